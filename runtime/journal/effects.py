@@ -1,0 +1,67 @@
+"""Outside effects, owned by the run rather than by the actor that asked for them."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar, cast
+
+import trio
+
+from runtime.journal.events import Keyed
+from runtime.journal.journal import Journal
+
+K = TypeVar("K", bound=Keyed)
+
+
+class _Flight:
+    def __init__(self) -> None:
+        self.landed = trio.Event()
+        self.outcome: Keyed | Exception | None = None
+
+
+class Effects:
+    """Causes each keyed effect at most once: a model call, a tool call, a person's answer.
+
+    An effect runs in the run's nursery, so an actor that crashes while waiting cancels nothing,
+    and its replacement waits for the same flight.
+    """
+
+    def __init__(self, journal: Journal, nursery: trio.Nursery) -> None:
+        self.journal = journal
+        self._nursery = nursery
+        self._flights: dict[tuple[type, str], _Flight] = {}
+
+    async def once(self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]]) -> K:
+        """The recorded event for `key`, or else the one that `cause` appends and returns.
+
+        It is durable when this returns. An error from `cause` reaches whoever is waiting, and
+        leaves the key free to try again.
+        """
+        flight = self._flights.get((kind, key))
+        if flight is None:
+            if recorded := self.journal.find(kind, key):
+                return recorded
+            flight = self._flights[kind, key] = _Flight()
+            self._nursery.start_soon(self._fly, kind, key, cause, flight, name=key)
+        await flight.landed.wait()
+        if isinstance(flight.outcome, Exception):
+            raise flight.outcome
+        if flight.outcome is None:
+            await trio.sleep_forever()  # The run is being cancelled, and this task with it.
+        return cast(K, flight.outcome)
+
+    async def settle(self) -> None:
+        """Wait until nothing is in flight."""
+        while self._flights:
+            await next(iter(self._flights.values())).landed.wait()
+
+    async def _fly(
+        self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]], flight: _Flight
+    ) -> None:
+        try:
+            event = await cause()
+            await self.journal.commit()
+            flight.outcome = event
+        except Exception as error:
+            flight.outcome = error
+        finally:
+            del self._flights[kind, key]
+            flight.landed.set()

@@ -1,0 +1,1 @@
+"""Language models: providers, and everything that stands between them and a debate."""

@@ -1,0 +1,43 @@
+"""Everything that a run is started with, resolved and ready to journal."""
+
+from msgspec import Struct
+
+from runtime.values.brief import Brief
+from runtime.values.calls import Profile, ToolSpec
+from runtime.values.text import Text
+
+LEAD = "lead"
+SYNTHESIZER = "synthesizer"
+EVERYONE = "everyone"
+
+DEFAULT_BUDGET = 10.0
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """A run's inputs. Resuming or forking with changes journals a new one.
+
+    It names models and tools but grants nothing: commands, endpoints and folders come from the
+    flags and settings of whoever runs it.
+    """
+
+    protocol: Text
+    """The resolved protocol with its prompts and templates, as JSON."""
+    brief: Brief
+    models: dict[str, str]
+    """A model spec for each seat, the lead and the synthesizer."""
+    profiles: dict[str, Profile]
+    """By spec, for every model that the run may call."""
+    fallbacks: dict[str, str] = {}
+    """By seat: the model that takes over when the seat's own stays down."""
+    agents: dict[str, str] = {}
+    """Specs by agent name, for the lead to assign to seats. Empty when the user has chosen."""
+    tools: tuple[ToolSpec, ...] = ()
+    web_search: bool = False
+    screen: bool = True
+    review: bool = True
+    audit: bool = False
+    max_redos: int = 1
+    budget: float = DEFAULT_BUDGET
+    seed: int = 0
+    without: tuple[str, ...] = ()
+    """Seats that the user took out."""
