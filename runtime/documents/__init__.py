@@ -1,0 +1,1 @@
+"""Files to text: documents, briefs and TOML."""
