@@ -31,7 +31,7 @@ class FileStore:
         try:
             if create:
                 folder.mkdir(parents=True, exist_ok=True)
-            self._file = open(os.open(path, flags, 0o666), "r+b", buffering=0)  # noqa: SIM115
+            self._file = os.fdopen(os.open(path, flags, 0o666), "r+b", buffering=0)
         except OSError as error:
             raise JournalError(f"Cannot open {path}: {error.strerror}.") from None
         try:
