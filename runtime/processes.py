@@ -1,0 +1,139 @@
+"""Child processes that see no secrets and leave nothing running."""
+
+import contextlib
+import os
+import re
+import signal
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from subprocess import PIPE
+
+import trio
+from msgspec import Struct
+
+_INHERITED = frozenset(
+    {"HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER", "VIRTUAL_ENV"}
+)
+_DRAIN_SECONDS = 2.0
+_GAP = b"\n[...]\n"
+
+_REMOVED = "[secret]"
+_SECRET_NAME = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|$)", re.IGNORECASE
+)
+# Shorter values, such as "true" or "none", would blank out ordinary words.
+_SHORTEST_SECRET = 8
+_KEY_SHAPED = re.compile(
+    r"(?<![\w-])(?:sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|hf_[A-Za-z0-9]{30,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
+    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
+    r"|(?<=Bearer )[\w.~+/=-]{20,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
+    re.ASCII,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
+
+
+class Finished(Struct, frozen=True):
+    """How a child ended, and what it printed."""
+
+    code: int | None
+    """None after a timeout, and negative when a signal ended the child."""
+    stdout: str
+    stderr: str
+    timed_out: bool
+    truncated: bool
+    """One of the streams passed the limit, and only its start and its end were kept."""
+
+
+def child_environment(extra: Iterable[str] = ()) -> dict[str, str]:
+    """The few variables that any program needs, and those named in `extra`."""
+    allowed = _INHERITED.union(extra)
+    return {k: v for k, v in os.environ.items() if k in allowed or k.startswith("LC_")}
+
+
+def scrub(text: str, secrets: Iterable[str] = ()) -> str:
+    """Remove `secrets`, the environment's secrets, key-shaped tokens and passwords in URLs."""
+    known = {*secrets, *(v for k, v in os.environ.items() if _SECRET_NAME.search(k))}
+    # Longest first, so that a secret which contains another goes whole.
+    for secret in sorted((value.strip() for value in known), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, _REMOVED)
+    return _URL_PASSWORD.sub(rf"\1{_REMOVED}", _KEY_SHAPED.sub(_REMOVED, text))
+
+
+async def run_child(
+    args: Sequence[str],
+    *,
+    stdin: bytes = b"",
+    cwd: Path,
+    timeout: float,  # noqa: ASYNC109 - unlike a cancel scope, it keeps the output so far
+    env: Iterable[str] = (),
+    limit: int = 1_000_000,
+) -> Finished:
+    """Run a program without a shell, and end its whole process group however the call ends.
+
+    `env` names more variables to pass on, and `limit` is the bytes kept of each stream.
+    Raises `OSError` if the program cannot start.
+    """
+    try:
+        process = await trio.lowlevel.open_process(
+            list(args),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            cwd=cwd,
+            env=child_environment(env),
+            start_new_session=True,
+        )
+    except ValueError as error:  # A NUL in an argument.
+        raise OSError(str(error)) from error
+    assert process.stdin
+    assert process.stdout
+    assert process.stderr
+    stdout, stderr, code = _Capture(limit), _Capture(limit), None
+    async with process.stdin, process.stdout, process.stderr, trio.open_nursery() as nursery:
+        try:
+            nursery.start_soon(_feed, process.stdin, stdin)
+            nursery.start_soon(stdout.read, process.stdout)
+            nursery.start_soon(stderr.read, process.stderr)
+            with trio.move_on_after(timeout):
+                code = await process.wait()
+        finally:
+            # macOS reports a group of zombies as PermissionError.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            with trio.CancelScope(shield=True):
+                await process.wait()
+        # A descendant that left the group may hold the pipes open for ever.
+        nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
+    return Finished(code, stdout.text(), stderr.text(), code is None, stdout.cut or stderr.cut)
+
+
+async def _feed(stream: trio.abc.SendStream, data: bytes) -> None:
+    async with stream:
+        with contextlib.suppress(trio.BrokenResourceError):  # The child need not read it all.
+            await stream.send_all(data)
+
+
+class _Capture:
+    """Keeps both ends of a stream: programs put their summary last."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._kept = bytearray()
+        self.cut = False
+
+    async def read(self, stream: trio.abc.ReceiveStream) -> None:
+        middle = self._limit // 2
+        async for chunk in stream:
+            self._kept += chunk
+            if (excess := len(self._kept) - self._limit) > 0:
+                del self._kept[middle : middle + excess]
+                self.cut = True
+
+    def text(self) -> str:
+        if self.cut:
+            middle = self._limit // 2
+            self._kept[middle : middle + len(_GAP)] = _GAP
+        return self._kept[: self._limit].decode(errors="replace")
