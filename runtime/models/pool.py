@@ -1,0 +1,192 @@
+"""The models of one process, shared by all its debates."""
+
+import importlib
+import importlib.util
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from types import MappingProxyType, ModuleType
+from typing import Self, TypeVar, assert_never, cast
+
+import trio
+from msgspec import Struct
+
+from runtime.documents.toml import nearest
+from runtime.models.cache import PromptCache
+from runtime.models.limiter import Limiter, SharedLimit
+from runtime.models.prices import price_of
+from runtime.models.provider import Provider
+from runtime.models.spec import Spec, has_anthropic_credentials, parse_spec
+from runtime.settings import Price, Settings
+from runtime.values.calls import Profile
+from runtime.values.errors import InputError
+
+__all__ = ["Model", "Models", "SharedLimit"]
+
+T = TypeVar("T")
+
+_EXTRAS = {"openai": "openai", "local": "xllamacpp"}
+"""For each kind of spec that needs the extra of the same name, a module that it installs."""
+
+_COMMAND_GRACE = 30
+"""Lets a command's own time limit, with its better message, end it first."""
+
+
+class Model(Struct, frozen=True):
+    """A provider, with what governs the calls to it."""
+
+    spec: str
+    provider: Provider
+    profile: Profile
+    price: Price | None
+    limiter: Limiter
+    cache: PromptCache | None
+    timeout: float
+
+
+class Models:
+    """Makes each provider when it is first needed, and closes those that it made.
+
+    `providers` are the caller's own, under any spec. They win over the built-in ones.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        providers: Mapping[str, Provider] = MappingProxyType({}),
+        on_download: Callable[..., None] | None = None,
+        shared_limit: SharedLimit | None = None,
+    ) -> None:
+        self.settings = settings
+        self._plugged = dict(providers)
+        self._on_download = on_download
+        self._shared_limit = shared_limit
+        self._prices = self._respelled(settings.prices)
+        self._limits = self._respelled(settings.limits)
+        self._admission = trio.Semaphore(settings.max_calls)
+        self._models: dict[str, Model] = {}
+        self._opening: defaultdict[str, trio.Lock] = defaultdict(trio.Lock)
+        self._made: dict[str, Provider] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        made, self._made, self._models = self._made, {}, {}
+        # Shielded, so that a cancelled run still ends its engine and its connections.
+        with trio.move_on_after(10, shield=True):
+            async with AsyncExitStack() as closing:
+                for provider in made.values():
+                    closing.push_async_callback(provider.aclose)
+
+    async def profile(self, spec: str) -> Profile:
+        """What the model can do. Raises `InputError` if it cannot be used here."""
+        return (await self.open(spec)).profile
+
+    def price(self, spec: str) -> Price | None:
+        """None when the price is unknown."""
+        return price_of(self._spelling(spec), self._prices)
+
+    def available(self, spec: str) -> bool:
+        """Whether what the model needs is in place. It imports and contacts nothing."""
+        try:
+            if spec not in self._plugged:
+                self._require(parse_spec(spec))
+        except InputError:
+            return False
+        return True
+
+    def secrets(self) -> list[str]:
+        """The values of the variables that hold the keys of endpoints."""
+        names = [endpoint.key_env for endpoint in self.settings.endpoints.values()]
+        return [value for name in names if (value := os.environ.get(name))]
+
+    async def open(self, spec: str) -> Model:
+        if model := self._models.get(spec):
+            return model
+        parsed = None if spec in self._plugged else parse_spec(spec)
+        if parsed:
+            self._require(parsed)
+        name = str(parsed or spec)
+        async with self._opening[name]:
+            if name not in self._models:
+                provider = self._plugged.get(name) or self._made.get(name)
+                if provider is None:
+                    provider = self._made[name] = await self._make(parse_spec(name))
+                self._models[name] = self._govern(name, provider, await provider.profile())
+        self._models[spec] = self._models[name]
+        return self._models[name]
+
+    def _govern(self, spec: str, provider: Provider, profile: Profile) -> Model:
+        kind, _, name = spec.partition(":")
+        price = self.price(spec)
+        caches = kind == "anthropic" or (price is not None and price.cache_read is not None)
+        command = self.settings.commands.get(name) if kind == "command" else None
+        return Model(
+            spec=spec,
+            provider=provider,
+            profile=profile,
+            price=price,
+            limiter=Limiter(spec, self._limits.get(spec), self._admission, self._shared_limit),
+            cache=PromptCache() if caches else None,
+            timeout=command.timeout + _COMMAND_GRACE if command else self.settings.call_timeout,
+        )
+
+    def _require(self, spec: Spec) -> None:
+        if (module := _EXTRAS.get(spec.kind)) and not importlib.util.find_spec(module):
+            raise InputError(
+                f"{spec} needs the {spec.kind} extra, which is not installed. "
+                f'Run: pip install "moot-runtime[{spec.kind}]"'
+            )
+        if spec.kind == "command" and spec.model not in self.settings.commands:
+            raise InputError(
+                f'No command "{spec.model}" is defined.'
+                f"{nearest(spec.model, self.settings.commands)} "
+                f"Define it under [commands.{spec.model}] in the settings."
+            )
+        if spec.kind == "anthropic" and not has_anthropic_credentials():
+            raise InputError(f"{spec} needs a key. Set ANTHROPIC_API_KEY, or choose another model.")
+        if spec.kind == "openai" and (variable := self._missing_key(spec.url)):
+            raise InputError(f"{spec} needs a key. Set {variable}, or choose another model.")
+
+    def _missing_key(self, url: str | None) -> str:
+        variable = "" if url or os.environ.get("OPENAI_BASE_URL") else "OPENAI_API_KEY"
+        for address, endpoint in self.settings.endpoints.items():
+            if address.rstrip("/") == (url or "https://api.openai.com/v1").rstrip("/"):
+                variable = endpoint.key_env or variable
+        return "" if os.environ.get(variable, "").strip() else variable
+
+    async def _make(self, spec: Spec) -> Provider:
+        match spec.kind:
+            case "anthropic":
+                made = (await _load("claude")).ClaudeProvider(spec.model)
+            case "openai":
+                endpoints = self.settings.endpoints
+                made = (await _load("openai")).OpenAIProvider(spec.model, spec.url, endpoints)
+            case "command":
+                command = self.settings.commands[spec.model]
+                made = (await _load("command")).CommandProvider(spec.model, command)
+            case "local":
+                made = (await _load("local")).LocalProvider(spec.model or None, self._on_download)
+            case _:
+                assert_never(spec.kind)
+        return cast(Provider, made)
+
+    def _spelling(self, spec: str) -> str:
+        try:
+            return spec if spec in self._plugged else str(parse_spec(spec))
+        except InputError:
+            return spec
+
+    def _respelled(self, by_spec: Mapping[str, T]) -> dict[str, T]:
+        return {self._spelling(spec): value for spec, value in by_spec.items()}
+
+
+async def _load(name: str) -> ModuleType:
+    """Import a provider on a thread: an SDK takes seconds, during which other debates go on."""
+    module = f"runtime.models.{name}"
+    return await trio.to_thread.run_sync(importlib.import_module, module, abandon_on_cancel=True)
