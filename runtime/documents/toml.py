@@ -11,7 +11,8 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 from msgspec import inspect
 
-from runtime.documents.decoding import Unreadable, decode
+from runtime.documents.decoding import decode
+from runtime.documents.errors import Unreadable
 from runtime.values.errors import InputError
 
 T = TypeVar("T")
@@ -208,9 +209,11 @@ class _Converter:
             if isinstance(member, inspect.CollectionType) and isinstance(value, str | dict):
                 return [self.fit(value, member.item_type, at)]
         wanted = " or ".join(dict.fromkeys(filter(None, map(_noun, members))))
-        found = {dict: "a table", list: "a list"}.get(type(value))
-        found = found or _brief(msgspec.json.encode(value, enc_hook=str).decode())
-        self.fail(at, f"expected {wanted}, not {found}.")
+        if isinstance(value, dict | list):
+            found = "a table" if isinstance(value, dict) else "a list"
+        else:
+            found = _brief(msgspec.json.encode(value, enc_hook=str).decode())
+        return self.fail(at, f"expected {wanted}, not {found}.")
 
     def _struct(self, table: dict[str, Any], takers: list[inspect.Type], at: str) -> Any:
         structs = [taker for taker in takers if isinstance(taker, inspect.StructType)]

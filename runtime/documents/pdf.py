@@ -1,0 +1,134 @@
+"""PDFs as text with page marks, and an account by page of what gave none."""
+
+import io
+import logging
+import re
+import unicodedata
+from collections import defaultdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from runtime.documents import limits
+from runtime.documents.errors import OverLimit, Unreadable
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
+
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+# What a font without a map to Unicode yields.
+_UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]|/(?:g|G|cid|uni)\d+")
+_STROKES_IN_A_FIGURE = 40
+
+_BLANK = "No text on {}: blank, scanned or only a figure."
+_GARBLED = "The text on {} is in a font that cannot be decoded, and was left out."
+_DAMAGED = "Text may be missing from {}, where the file is damaged."
+_FIGURES = "Images or figures on {} were not read."
+
+
+def read(data: bytes) -> tuple[str, tuple[str, ...]]:
+    from pypdf import PdfReader
+    from pypdf.errors import DependencyError
+
+    try:
+        reader = PdfReader(io.BytesIO(data))
+        # Many files are encrypted only to restrict printing, with an empty password.
+        if reader.is_encrypted and not reader.decrypt(""):
+            raise Unreadable("is encrypted. Save a copy without the password.")
+        pages = list(reader.pages)
+    except DependencyError:
+        raise Unreadable("is encrypted with AES. Run: pip install cryptography") from None
+    texts, size = [], 0
+    faults: dict[str, list[int]] = defaultdict(list)
+    for number, page in enumerate(pages, 1):
+        text, found = _read_page(page)
+        for fault in found:
+            faults[fault].append(number)
+        texts.append(text)
+        limits.check_text(size := size + len(text))
+    if not size:
+        if _DAMAGED in faults or not pages:
+            raise Unreadable("is damaged: no page can be read. Download or export it again.")
+        cause = "its fonts cannot be decoded" if _GARBLED in faults else "it is scanned or blank"
+        raise Unreadable(f"has no text: {cause}. Run OCR on it first, for example with ocrmypdf.")
+    return (
+        "\n\n".join(f"[page {number}]\n{text}".rstrip() for number, text in enumerate(texts, 1)),
+        tuple(fault.format(_ranges(numbers)) for fault, numbers in faults.items()),
+    )
+
+
+def _read_page(page: "PageObject") -> tuple[str, list[str]]:
+    from pypdf.errors import LimitReachedError
+
+    watch = _Watch()
+    logger = logging.getLogger("pypdf")
+    logger.addHandler(watch)
+    try:
+        text = page.extract_text(visitor_operand_before=watch.operator) + _annotations(page)
+        has_figure = watch.strokes >= _STROKES_IN_A_FIGURE or (watch.paints and len(page.images))
+    except MemoryError:
+        raise
+    except LimitReachedError:
+        raise OverLimit(
+            "has a page that unpacks to more than the limit for one page. Print it to a new PDF."
+        ) from None
+    except Exception:
+        return "", [_DAMAGED]
+    finally:
+        logger.removeHandler(watch)
+    if sum(map(len, _UNMAPPED.findall(text))) > len(text) / 4:
+        return "", [_GARBLED]
+    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text = re.sub("\r\n?", "\n", text).replace("\0", "\ufffd").strip()
+    if watch.damaged:
+        return text, [_DAMAGED]
+    return text, [_FIGURES] * bool(has_figure) if text else [_BLANK]
+
+
+def _annotations(page: "PageObject") -> str:
+    """What was typed into forms and comments, which is no part of the page's own text."""
+    lines = []
+    for reference in page.annotations or ():
+        note: Any = reference.get_object()
+        if not isinstance(note, dict):
+            continue
+        if note.get("/Subtype") == "/Widget":
+            field = note["/Parent"] if "/T" not in note and "/Parent" in note else note
+            if "/V" in field and isinstance(value := field["/V"], str) and value:
+                lines.append(f"\n[field {field.get('/T', '')}: {value}]")
+        elif note.get("/Subtype") != "/Link" and "/Contents" in note and note["/Contents"]:
+            lines.append(f"\n[comment: {note['/Contents']}]")
+    return "".join(lines)
+
+
+class _Watch(logging.Handler):
+    """Sees what a page draws, and the faults that pypdf logs and then steps over."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.damaged = self.paints = False
+        self.strokes = 0
+        self._point: list[Any] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        about = record.getMessage().lower()
+        self.damaged |= any(sign in about for sign in ("decompress", "xform", "not defined"))
+
+    def operator(self, name: bytes, operands: list[Any], *_: object) -> None:
+        if name in (b"Do", b"INLINE IMAGE"):
+            self.paints = True
+        elif name in (b"c", b"v", b"y"):
+            self.strokes += 1
+        elif name in (b"m", b"l"):
+            # Level and upright lines are the rules of a table, not a figure.
+            slanted = all(a != b for a, b in zip(self._point, operands, strict=False))
+            self.strokes += name == b"l" and slanted
+            self._point = operands
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"page{'s' * (len(numbers) > 1)} {listed}"
