@@ -1,6 +1,7 @@
 """The user's settings: the one place, besides flags, that grants commands, endpoints and keys."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +35,10 @@ class Endpoint(Struct, frozen=True):
     context: _Count | None = None
     tools: bool = True
     small: bool = False
+
+    def __post_init__(self) -> None:
+        if self.key_env and not self.key_env.isidentifier():
+            raise ValueError("key_env must be the name of a variable, not the key itself")
 
 
 class Price(Struct, frozen=True):
@@ -95,6 +100,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_models: tuple[str, ...] = ()
     allow_protocols: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if not all(url.lower().startswith(("http://", "https://")) for url in self.endpoints):
+            raise ValueError("endpoints: each must be a base URL that starts http:// or https://")
+
 
 def _number(text: str) -> object:
     for kind in (int, float):
@@ -109,7 +118,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-_VARIABLES = {
+_VARIABLES: dict[str, Callable[[str], object]] = {
     "model": str,
     "lead_model": str,
     "budget": _number,

@@ -14,7 +14,7 @@ TOKENS_PER_DOLLAR = 500_000
 _FRAMING = 1_000
 """Tokens that a provider may add to a request: roles, and instructions for tools and schemas."""
 
-_SEARCHES, _SEARCH_TOKENS = 10, 200_000
+WEB_SEARCHES, _SEARCH_TOKENS = 5, 200_000
 """An allowance, since the size of what a server-side search reads cannot be known beforehand."""
 
 
@@ -34,7 +34,7 @@ def worst_case(request: Request, profile: Profile, price: Price | None) -> Charg
     sent = min(request.tokens * 7 // 2 + _FRAMING, profile.context)
     searches = 0
     if request.web_search:
-        sent, searches = sent + _SEARCH_TOKENS, _SEARCHES
+        sent, searches = sent + _SEARCH_TOKENS, WEB_SEARCHES
     output = min(request.max_tokens, profile.max_output)
     if price is None:
         return Charge(None, sent + output)
@@ -94,6 +94,6 @@ class Budget:
             )
         return (
             f"The budget of {self._dollars.cap:g} USD has no room for the next call: "
-            f"{self._dollars.used:.2f} USD is charged, and a call to {spec} could cost up to "
-            f"{worst.cost:.2f} USD. Resume with a higher --budget."
+            f"{round(self._dollars.used, 4):g} USD is charged, and a call to {spec} could cost "
+            f"up to {round(worst.cost, 4):g} USD. Resume with a higher --budget."
         )

@@ -17,7 +17,7 @@ from runtime.models.pool import Model, Models
 from runtime.models.provider import ProviderError
 from runtime.models.spending import Spent, spent
 from runtime.processes import scrub
-from runtime.values.calls import Reply, Request, ToolRound
+from runtime.values.calls import Profile, Reply, Request, ToolRound
 from runtime.values.errors import Suspended
 from runtime.values.setup import Setup
 from runtime.values.text import EMPTY, Text, wellformed
@@ -25,6 +25,7 @@ from runtime.values.text import EMPTY, Text, wellformed
 __all__ = ["Call", "Calls", "Mismatch", "Spent", "spent"]
 
 _MAX_ERROR = 2_000
+_NOTHING = Charge(0.0, 0)
 
 
 class Call(Struct, frozen=True):
@@ -41,6 +42,14 @@ class Mismatch(Struct, frozen=True):
 
     recorded: ModelCall
     request: Request
+
+
+class _Tried(Struct, frozen=True):
+    model: Model | None
+    """None when it could not be opened."""
+    outcome: Reply | ProviderError
+    charge: Charge
+    seconds: float
 
 
 class _Down(Exception):
@@ -132,7 +141,7 @@ class Calls:
                 "end_of_journal", f"The journal ends before {call.seat}'s call in {call.phase}."
             )
         fallback = self._setup.fallbacks.get(call.seat, spec)
-        causes = []
+        causes: list[str] = []
         try:
             for each in dict.fromkeys((spec, fallback)):
                 if causes:
@@ -159,50 +168,15 @@ class Calls:
         for number in range(1, MAX_ATTEMPTS + 1):
             if cause := self._down.get((call.seat, spec)):
                 raise _Down(cause)
-            with self._waiting():
-                try:
-                    model = await models.open(spec)
-                except Exception as error:
-                    cause = _describe(as_failure(error), models)
-                    raise _Down(f"{spec} cannot be used: {cause}") from None
-            outcome, charge, seconds = await self._attempt(call, model, request)
-            if isinstance(outcome, Reply):
-                price, usage = model.price, outcome.usage
-                return self._journal.append(
-                    ModelCall(
-                        key=call.key,
-                        phase=call.phase,
-                        seat=call.seat,
-                        purpose=call.purpose,
-                        model=spec,
-                        request=request,
-                        digest=digest,
-                        reply=outcome,
-                        seconds=seconds,
-                        cost=charge.cost,
-                        saved=price.saved(usage) if price and usage else 0.0,
-                    )
-                )
-            pause = delay(outcome, number, f"{self._setup.seed}:{call.key}")
-            if outcome.rate_limited and outcome.retryable:
-                model.limiter.back_off(pause)
-            again = outcome.retryable and number < MAX_ATTEMPTS
-            cause = _describe(outcome, models)
-            self._journal.append(
-                CallFailed(
-                    key=call.key,
-                    phase=call.phase,
-                    seat=call.seat,
-                    model=spec,
-                    error=cause,
-                    seconds=seconds,
-                    cost=charge.cost or 0.0,
-                    tokens=charge.tokens,
-                    retry_in=round(pause, 3) if again and not self.suspended else None,
-                )
-            )
-            log.info("attempt failed", key=call.key, model=spec, attempt=number, error=cause)
-            self._show(call, None)
+            tried = await self._attempt(models, call, spec, request)
+            if isinstance(tried.outcome, Reply):
+                return self._record(call, spec, request, digest, tried.outcome, tried)
+            error, cause = tried.outcome, _describe(tried.outcome, models)
+            pause = delay(error, number, f"{self._setup.seed}:{call.key}")
+            if tried.model and error.rate_limited and error.retryable:
+                tried.model.limiter.back_off(pause)
+            again = error.retryable and number < MAX_ATTEMPTS
+            self._record_failure(call, spec, cause, tried, round(pause, 3) if again else None)
             if not again:
                 break
             with self._waiting():
@@ -210,48 +184,52 @@ class Calls:
         times = f" {number} times, last with" if number > 1 else ""
         raise _Down(f"{spec} failed{times}: {cause}")
 
-    async def _attempt(
-        self, call: Call, model: Model, request: Request
-    ) -> tuple[Reply | ProviderError, Charge, float]:
+    async def _attempt(self, models: Models, call: Call, spec: str, request: Request) -> _Tried:
         """Wait for the cache, the budget and the limiter, in that order, and send once.
 
         Nothing is awaited between its settling and its return, so the caller journals the
         outcome, and tells the limiter of a refusal, before any waiting call goes ahead.
         """
-        request = self._fitted(request, model)
-        worst = worst_case(request, model.profile, model.price)
         charge: Charge | None = None
         used: int | None = None
         with ExitStack() as held:
             with self._waiting():
+                try:
+                    model = await models.open(spec)
+                except Exception as error:
+                    # Without this, the failure would settle a reservation left by a crash.
+                    await self._reserve(call, spec, _NOTHING)
+                    return _Tried(None, as_failure(error), _NOTHING, 0.0)
+                request = self._fitted(request, model.profile, spec)
+                worst = worst_case(request, model.profile, model.price)
                 visit = await model.cache.enter(request) if model.cache else None
                 if visit:
                     held.callback(visit.leave)
-                await self._budget.hold(worst, model.spec)
+                await self._budget.hold(worst, spec)
                 held.callback(lambda: self._budget.settle(worst, charge))
                 permit = await model.limiter.acquire(self, request.tokens)
                 held.callback(lambda: permit.release(used))
             charge = worst
-            await self._reserve(call, model, worst)
+            await self._reserve(call, spec, worst)
             started = trio.current_time()
             outcome = await Attempt(model, permit, visit, partial(self._show, call)).run(request)
             if outcome.usage is not None:
                 charge, used = Charge.of(outcome.usage, model.price), outcome.usage.total
-            return outcome, charge, round(trio.current_time() - started, 3)
+            return _Tried(model, outcome, charge, round(trio.current_time() - started, 3))
 
-    async def _reserve(self, call: Call, model: Model, worst: Charge) -> None:
+    async def _reserve(self, call: Call, spec: str, worst: Charge) -> None:
         if worst.cost is None:
             text = (
-                f"The price of {model.spec} is unknown, so the cost leaves it out. Models without "
-                f"a price are capped at {self._budget.token_cap:,} tokens in all."
+                f"The price of {spec} is unknown, so the cost leaves it out. Models without a "
+                f"price are capped at {self._budget.token_cap:,} tokens in all."
             )
-            self._flag("unknown_price", model.spec, text)
+            self._flag("unknown_price", spec, text)
         self._journal.append(
             CallReserved(
                 key=call.key,
                 phase=call.phase,
                 seat=call.seat,
-                model=model.spec,
+                model=spec,
                 cost=worst.cost,
                 tokens=worst.tokens,
             )
@@ -259,15 +237,54 @@ class Calls:
         if worst.cost != 0:
             await self._journal.commit()
 
-    def _fitted(self, request: Request, model: Model) -> Request:
+    def _record(
+        self, call: Call, spec: str, request: Request, digest: str, reply: Reply, tried: _Tried
+    ) -> ModelCall:
+        price = tried.model.price if tried.model else None
+        return self._journal.append(
+            ModelCall(
+                key=call.key,
+                phase=call.phase,
+                seat=call.seat,
+                purpose=call.purpose,
+                model=spec,
+                request=request,
+                digest=digest,
+                reply=reply,
+                seconds=tried.seconds,
+                cost=tried.charge.cost,
+                saved=price.saved(reply.usage) if price and reply.usage else 0.0,
+            )
+        )
+
+    def _record_failure(
+        self, call: Call, spec: str, cause: str, tried: _Tried, retry_in: float | None
+    ) -> None:
+        self._journal.append(
+            CallFailed(
+                key=call.key,
+                phase=call.phase,
+                seat=call.seat,
+                model=spec,
+                error=cause,
+                seconds=tried.seconds,
+                cost=tried.charge.cost or 0.0,
+                tokens=tried.charge.tokens,
+                retry_in=None if self.suspended else retry_in,
+            )
+        )
+        log.info("attempt failed", key=call.key, model=spec, error=cause)
+        self._show(call, None)
+
+    def _fitted(self, request: Request, profile: Profile, spec: str) -> Request:
         """The request as this model can take it, when it may have been built for another."""
-        if request.max_tokens > model.profile.max_output:
-            request = replace(request, max_tokens=model.profile.max_output)
+        if request.max_tokens > profile.max_output:
+            request = replace(request, max_tokens=profile.max_output)
         if not request.rounds:
             return request
         rounds = (
             past
-            if self._authors.get(past.reply.native, model.spec) == model.spec
+            if self._authors.get(past.reply.native, spec) == spec
             else ToolRound(replace(past.reply, native=EMPTY), past.results)
             for past in request.rounds
         )

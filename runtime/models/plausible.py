@@ -1,5 +1,6 @@
 """Replies that have the form a request asks for, and no meaning."""
 
+import itertools
 import math
 import random
 import re
@@ -17,7 +18,10 @@ _WORDS = (  # noqa: SIM905
 ).split()
 _SENTENCE = 12
 _QUOTED = 8
+_WORD = re.compile(r"[^\W_]\S*")
 _RUN = re.compile(r'[^"“”„«»\n]+')
+# To stop just before a "not" would be to misquote.
+_OPENING = re.compile(rf"(?!#)[\W_]*+(\S++(?: ++\S++){{0,{_QUOTED - 1}}}(?: ++(?:not|never)\b)*+)")
 
 
 def plausible(request: Request) -> str:
@@ -48,7 +52,7 @@ def _sentences(count: int, rng: random.Random) -> str:
 
 def _prose(shape: Shape, rng: random.Random) -> str:
     quote = _quote(shape)
-    fixed = sum(len(text.split()) for text in (quote, *shape.sections))
+    fixed = sum(len(_WORD.findall(text)) for text in (quote, *shape.sections))
     shares = _shares(_length(shape, 60) - fixed, len(shape.sections) or 1)
     parts = [_sentences(count, rng) for count in shares]
     if quote:
@@ -62,24 +66,22 @@ def _prose(shape: Shape, rng: random.Random) -> str:
 
 def _quote(shape: Shape) -> str:
     """The first few words in a row that lie outside headings and other quotations."""
-    best: list[re.Match[str]] = []
+    best = ""
     for source in shape.quote_from:
         for run in _RUN.finditer(source):
-            if best and run[0].startswith("#"):
-                continue
-            words = list(re.finditer(r"\S+", run[0][:400].lstrip("# ")))[:_QUOTED]
-            if len(words) > len(best):
-                best = words
-            if len(best) == _QUOTED:
-                return best[0].string[best[0].start() : best[-1].end()]
-    return best[0].string[best[0].start() : best[-1].end()] if best else ""
+            if found := _OPENING.match(run[0]):
+                if len(found[1].split()) >= _QUOTED:
+                    return found[1]
+                best = max(best, found[1], key=lambda words: len(words.split()))
+    return best
 
 
 def _typed(schema: dict[str, Any], shape: Shape, rng: random.Random) -> str:
     # A first pass counts the free strings, among which the words are shared out.
-    free: list[None] = []
-    _value(schema, 0, lambda: free.append(None) or "")  # type: ignore[func-returns-value]
-    shares = iter(_shares(_length(shape, 8 * len(free)), len(free)))
+    counter = itertools.count()
+    _value(schema, 0, lambda: str(next(counter)))
+    free = next(counter)
+    shares = iter(_shares(_length(shape, 8 * free), free))
     value = _value(schema, 0, lambda: _sentences(next(shares), rng))
     return msgspec.json.encode(value).decode()
 

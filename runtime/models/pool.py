@@ -1,13 +1,12 @@
 """The models of one process, shared by all its debates."""
 
-import importlib
-import importlib.util
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from types import MappingProxyType, ModuleType
-from typing import Self, TypeVar, assert_never, cast
+from importlib.util import find_spec
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import trio
 from msgspec import Struct
@@ -17,17 +16,20 @@ from runtime.models.cache import PromptCache
 from runtime.models.limiter import Limiter, SharedLimit
 from runtime.models.prices import price_of
 from runtime.models.provider import Provider
+from runtime.models.server import endpoint_at, same_address
 from runtime.models.spec import Spec, has_anthropic_credentials, parse_spec
 from runtime.settings import Price, Settings
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError
 
+if TYPE_CHECKING:
+    from runtime.models.local import Download
+
 __all__ = ["Model", "Models", "SharedLimit"]
 
 T = TypeVar("T")
 
-_EXTRAS = {"openai": "openai", "local": "xllamacpp"}
-"""For each kind of spec that needs the extra of the same name, a module that it installs."""
+_HOMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 
 _COMMAND_GRACE = 30
 """Lets a command's own time limit, with its better message, end it first."""
@@ -36,7 +38,6 @@ _COMMAND_GRACE = 30
 class Model(Struct, frozen=True):
     """A provider, with what governs the calls to it."""
 
-    spec: str
     provider: Provider
     profile: Profile
     price: Price | None
@@ -55,7 +56,7 @@ class Models:
         self,
         settings: Settings,
         providers: Mapping[str, Provider] = MappingProxyType({}),
-        on_download: Callable[..., None] | None = None,
+        on_download: "Callable[[Download], None] | None" = None,
         shared_limit: SharedLimit | None = None,
     ) -> None:
         self.settings = settings
@@ -92,7 +93,7 @@ class Models:
         return price_of(self._spelling(spec), self._prices)
 
     def available(self, spec: str) -> bool:
-        """Whether what the model needs is in place. It imports and contacts nothing."""
+        """Whether what the model needs is in place. It loads no SDK and contacts nothing."""
         try:
             if spec not in self._plugged:
                 self._require(parse_spec(spec))
@@ -116,7 +117,7 @@ class Models:
             if name not in self._models:
                 provider = self._plugged.get(name) or self._made.get(name)
                 if provider is None:
-                    provider = self._made[name] = await self._make(parse_spec(name))
+                    provider = self._made[name] = self._make(parse_spec(name))
                 self._models[name] = self._govern(name, provider, await provider.profile())
         self._models[spec] = self._models[name]
         return self._models[name]
@@ -127,7 +128,6 @@ class Models:
         caches = kind == "anthropic" or (price is not None and price.cache_read is not None)
         command = self.settings.commands.get(name) if kind == "command" else None
         return Model(
-            spec=spec,
             provider=provider,
             profile=profile,
             price=price,
@@ -137,44 +137,50 @@ class Models:
         )
 
     def _require(self, spec: Spec) -> None:
-        if (module := _EXTRAS.get(spec.kind)) and not importlib.util.find_spec(module):
+        if not _installed(spec):
             raise InputError(
-                f"{spec} needs the {spec.kind} extra, which is not installed. "
-                f'Run: pip install "moot-runtime[{spec.kind}]"'
+                f"{spec} needs the `{spec.kind}` extra, which is not installed. "
+                f'In a clone of Moot, run: pip install ".[{spec.kind}]"'
             )
         if spec.kind == "command" and spec.model not in self.settings.commands:
+            known = nearest(spec.model, self.settings.commands) if self.settings.commands else ""
             raise InputError(
-                f'No command "{spec.model}" is defined.'
-                f"{nearest(spec.model, self.settings.commands)} "
+                f'No command "{spec.model}" is defined.{known} '
                 f"Define it under [commands.{spec.model}] in the settings."
             )
-        if spec.kind == "anthropic" and not has_anthropic_credentials():
-            raise InputError(f"{spec} needs a key. Set ANTHROPIC_API_KEY, or choose another model.")
-        if spec.kind == "openai" and (variable := self._missing_key(spec.url)):
+        if (variable := self._key_variable(spec)) and not os.environ.get(variable, "").strip():
             raise InputError(f"{spec} needs a key. Set {variable}, or choose another model.")
 
-    def _missing_key(self, url: str | None) -> str:
-        variable = "" if url or os.environ.get("OPENAI_BASE_URL") else "OPENAI_API_KEY"
-        for address, endpoint in self.settings.endpoints.items():
-            if address.rstrip("/") == (url or "https://api.openai.com/v1").rstrip("/"):
-                variable = endpoint.key_env or variable
-        return "" if os.environ.get(variable, "").strip() else variable
+    def _key_variable(self, spec: Spec) -> str:
+        """The variable without which the model is sure to refuse. Other servers may need none."""
+        if spec.kind not in _HOMES:
+            return ""
+        prefix, home = spec.kind.upper(), _HOMES[spec.kind]
+        url = spec.url or os.environ.get(f"{prefix}_BASE_URL") or home
+        if named := endpoint_at(url, self.settings.endpoints).key_env:
+            return named
+        has_token = spec.kind == "anthropic" and has_anthropic_credentials()
+        return f"{prefix}_API_KEY" if same_address(url, home) and not has_token else ""
 
-    async def _make(self, spec: Spec) -> Provider:
+    def _make(self, spec: Spec) -> Provider:
+        """Each provider imports its own SDK later, on a thread."""
         match spec.kind:
             case "anthropic":
-                made = (await _load("claude")).ClaudeProvider(spec.model)
+                from runtime.models.claude import ClaudeProvider
+
+                return ClaudeProvider(spec.model, self.settings.endpoints)
             case "openai":
-                endpoints = self.settings.endpoints
-                made = (await _load("openai")).OpenAIProvider(spec.model, spec.url, endpoints)
+                from runtime.models.openai import OpenAIProvider
+
+                return OpenAIProvider(spec.model, spec.url, self.settings.endpoints)
             case "command":
-                command = self.settings.commands[spec.model]
-                made = (await _load("command")).CommandProvider(spec.model, command)
+                from runtime.models.command import CommandProvider
+
+                return CommandProvider(spec.model, self.settings.commands[spec.model])
             case "local":
-                made = (await _load("local")).LocalProvider(spec.model or None, self._on_download)
-            case _:
-                assert_never(spec.kind)
-        return cast(Provider, made)
+                from runtime.models.local import LocalProvider
+
+                return LocalProvider(spec.model or None, self._on_download)
 
     def _spelling(self, spec: str) -> str:
         try:
@@ -186,7 +192,9 @@ class Models:
         return {self._spelling(spec): value for spec, value in by_spec.items()}
 
 
-async def _load(name: str) -> ModuleType:
-    """Import a provider on a thread: an SDK takes seconds, during which other debates go on."""
-    module = f"runtime.models.{name}"
-    return await trio.to_thread.run_sync(importlib.import_module, module, abandon_on_cancel=True)
+def _installed(spec: Spec) -> bool:
+    if spec.kind == "local":
+        from runtime.models.local import is_installed
+
+        return is_installed()
+    return spec.kind != "openai" or find_spec("openai") is not None

@@ -63,10 +63,10 @@ def _check_url(text: str, url: str) -> None:
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
-    # Specs are journalled and shown, so neither they nor this message may hold a secret.
+    # Specs are journalled and shown, so they may hold no secret.
     if re.search("[@?#]", url):
         raise _refuse(
-            text.partition("@")[0] + "@…",
+            text,
             "has a user name, password or query in its address. Give the bare base URL, and name "
             "the key's variable as key_env under [endpoints] in the settings.",
         )
@@ -75,6 +75,7 @@ def _check_url(text: str, url: str) -> None:
 
 
 def _refuse(text: str, cause: str) -> InputError:
+    text = re.sub(r"(?<=.)@.*[@?#].*", "@…", text[:1000], flags=re.DOTALL)
     shown = "".join(c if c.isprintable() else "?" for c in text[:200])
     return InputError(f'The model spec "{shown}" {cause}')
 
