@@ -13,7 +13,7 @@ _SAVED_PROMPTS_MIB = 1024
 
 
 def serve(parent: Parent, path: str, context: int) -> None:
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped]
 
     key = secrets.token_hex()
     server = xllamacpp.Server(_configure(xllamacpp.CommonParams(), path, context, key))
@@ -28,6 +28,8 @@ def _configure(params: Any, path: str, context: int, key: str) -> Any:
     params.n_parallel = 1
     params.fit_params = False
     params.warmup = False
+    # On a CPU, flash attention reads a quarter faster but writes at half the speed.
+    params.flash_attn_type = 0
     params.verbosity = -1
     # Without similarity matching the slot looks among the saved prompts for every request, so a
     # seat's own history is not read again after another seat has spoken.

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import huggingface_hub as hub
 from filelock import FileLock
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from runtime.models.local import convert
 from runtime.models.local.child import Failed, Finished, Parent

@@ -16,6 +16,7 @@ TOKENS_PER_WORD = 2
 
 _DEFAULT_WORDS = 120
 _DEFAULT_STRING_WORDS = 40
+_LABEL_WORDS = 4
 _OPEN_ITEMS = 3
 _LARGEST = 10**12
 
@@ -82,7 +83,8 @@ class _Typed:
         if other is False:
             return list(prefix)
         least = max(schema.get("minItems", 0), len(prefix))
-        most = schema.get("maxItems", least if prefix else max(least, _OPEN_ITEMS))
+        usual = least if prefix else max(least, _OPEN_ITEMS)
+        most = int(schema.get("maxItems", usual))
         count = min(most, max(1, least + self._extra_items))
         return [*prefix, *[{} if other is True else other] * count][:count]
 
@@ -109,7 +111,9 @@ class _Typed:
             low, high = schema["x-words"]
             high = max(low, 1, int(high * self._scale))
         mark = literal('"')
-        return self._rules.add(f"{mark} {prose.phrase(self._rules, low, high)} {mark}")
+        # After a capital the model writes a sentence; without one it tends to echo a key.
+        text = prose.phrase(self._rules, low, high, capitalized=high > _LABEL_WORDS)
+        return self._rules.add(f"{mark} {text} {mark}")
 
     def _measure(self, schema: Schema) -> tuple[list[Schema], int]:
         """The free strings of the largest value, and a high guess at the tokens of all the rest."""

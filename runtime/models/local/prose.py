@@ -22,20 +22,23 @@ _FOREIGN = r"\u00c0-\u167f\u1681-\u1fff\u3041-\ud7ff"
 """Letters of other scripts, without Unicode's spaces and quotation marks."""
 _ASKING = ("What", "Why", "How", "Which", "Who", "Is", "Are", "Do", "Does", "Can", "Would")
 
-_NOT_QUOTED = re.compile(r'^\s*(?:#.*|[-*+>]\s|\d+[.)]\s)|["“”„«»\x00-\x1f]', re.MULTILINE)
+_BLOCK_END = re.compile(r"^[ \t]*(?:#.*|[-*+>]\s|\d+[.)]\s|\r?$)", re.MULTILINE)
+_QUOTATION_MARK = re.compile('["“”„«»]')
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\s])")
 _CLAUSE_END = re.compile(r"[,;:]\s+")
 
 
 def quotations(texts: Iterable[str], longest: int = _QUOTE_WORDS[1]) -> list[str]:
     """Exact stretches of `texts`: whole sentences if any fit, or else clauses, or else runs."""
-    stretches = [part for text in texts for part in _NOT_QUOTED.split(text)]
-    sentences = [s.strip() for part in stretches for s in _SENTENCE_END.split(part)]
-    clauses = [clause for s in sentences for clause in _CLAUSE_END.split(s)]
+    blocks = [block for text in texts for block in _BLOCK_END.split(text)]
+    sentences = [s.strip() for block in blocks for s in _SENTENCE_END.split(block)]
+    whole = [s for s in sentences if not _QUOTATION_MARK.search(s)]
+    parts = [part.strip() for s in sentences for part in _QUOTATION_MARK.split(s)]
+    clauses = [clause for part in parts for clause in _CLAUSE_END.split(part)]
     start = re.compile(rf"\S+(?:\s+\S+){{0,{longest - 1}}}")
-    runs = [match[0] for s in sentences if (match := start.match(s))]
+    runs = [match[0] for part in parts if (match := start.match(part))]
     shortest = min(_QUOTE_WORDS[0], max((len(run.split()) for run in runs), default=1))
-    for pool in (sentences, clauses, runs):
+    for pool in (whole, clauses, runs):
         if found := list(dict.fromkeys(q for q in pool if shortest <= len(q.split()) <= longest)):
             return found[:: len(found) // (_MAX_QUOTES + 1) + 1]
     return []
@@ -59,9 +62,10 @@ def turn(rules: Rules, shape: Shape, low: int, high: int) -> str:
 
     rest = dict.fromkeys(range(high + 1), "")
     if asked:
-        rest = _question(rules, high)
+        rest = _question(rules, low, high)
         kept = min(_QUESTION_WORDS - asked, spare // (len(headings) + 2))
-        low, high, spare = low - asked, high - asked - kept, spare - kept
+        high, spare = high - asked - kept, spare - kept
+        low = min(low - asked, high)
     share = spare // len(headings)
     settle = max(low, high - SENTENCE_WORDS)
     for index in reversed(range(len(headings))):
@@ -78,8 +82,8 @@ def turn(rules: Rules, shape: Shape, low: int, high: int) -> str:
     return rest[0]
 
 
-def phrase(rules: Rules, low: int, high: int) -> str:
-    """One line of `low` to `high` words, which needs no capital and no full stop."""
+def phrase(rules: Rules, low: int, high: int, *, capitalized: bool) -> str:
+    """One line of `low` to `high` words, which needs no full stop."""
     word, capital = _word(rules), _word(rules, "A-Z")
     settle = max(low, high - SENTENCE_WORDS)
     following = ""
@@ -90,7 +94,8 @@ def phrase(rules: Rules, low: int, high: int) -> str:
         if count < settle:
             choices.append(f'[.?] " " {capital} {following}')
         following = rules.add(*choices)
-    start = f'"-"? {word} {following}' if high else '""'
+    first = _word(rules, "A-Z0-9") if capitalized else word
+    start = f'"-"? {first} {following}'
     return rules.add(start) if low else rules.add(start, '""')
 
 
@@ -116,14 +121,15 @@ def _sentences(
     return starts
 
 
-def _question(rules: Rules, limit: int) -> dict[int, str]:
+def _question(rules: Rules, enough: int, limit: int) -> dict[int, str]:
     """For each count so far, a rule for a last paragraph that is a question."""
     word, asking = _word(rules), rules.add(*map(literal, _ASKING))
     starts = {}
     following = '"?"'
     for count in range(limit, 2, -1):
         starts[count - 3] = f'"\\n\\n" {asking} " " {word} " " {word} {following}'
-        following = rules.add('"?"', f"{_gap(count - 1, 0, limit)} {word} {following}")
+        more = f"{_gap(count - 1, enough, limit)} {word} {following}"
+        following = rules.add('"?"', more) if count > enough else rules.add(more)
     return starts
 
 
@@ -137,6 +143,9 @@ def _gap(count: int, enough: int, limit: int) -> str:
     return '" "' if count >= max(enough, limit - _CLAUSE_WORDS) else '[,;]? " "'
 
 
-def _word(rules: Rules, first: str = "A-Za-z0-9$") -> str:
-    inner = rules.add(f"[-'’/_]? [A-Za-z0-9{_FOREIGN}]", "[.,:] [0-9]", '"." [a-z]')
-    return rules.add(f'[{first}{_FOREIGN}] {inner}{{0,23}} ("%" | "++")?')
+def _word(rules: Rules, first: str = "A-Za-z0-9") -> str:
+    # Only a number has inner stops: a model that is made to stop would go on through them.
+    letter = rules.add(f"[-'’/_]? [A-Za-z0-9{_FOREIGN}]")
+    word = f'[{first}{_FOREIGN}] {letter}{{0,23}} ("%" | "++")?'
+    figure = '"$"? [0-9] [0-9]{0,11} ([.,] [0-9] [0-9]{0,5}){0,3} [%A-Za-z]{0,2}'
+    return rules.add(word, figure) if "0-9" in first else rules.add(word)

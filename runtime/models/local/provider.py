@@ -26,6 +26,9 @@ MAX_CONTEXT = 8192
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
 _HUB_VARIABLES = ("HF_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_")
 
+_SPINS = "300"
+"""How long a thread spins for the others. OpenMP's default stalls the engine on a busy machine."""
+
 _SAMPLING = {
     "samplers": ["dry", "top_k", "min_p", "temperature"],
     "temperature": 0.6,
@@ -34,8 +37,11 @@ _SAMPLING = {
     # DRY penalises only the continuation of a repeated phrase. A penalty on single tokens would
     # also turn a vote away from whichever option the prompt names most.
     "dry_multiplier": 0.8,
-    "dry_allowed_length": 3,
-    "dry_penalty_last_n": 512,
+    # It sees the prompt too, and misspells what it may not copy: so it looks back only about one
+    # turn, and leaves figures alone.
+    "dry_allowed_length": 5,
+    "dry_penalty_last_n": 128,
+    "dry_sequence_breakers": list('\n:"0123456789'),
     # Shorter sentences, so that few meet the word limit halfway.
     "logit_bias": [[".", 1.0]],
 }
@@ -121,7 +127,13 @@ class LocalProvider:
         if self._engine is None:
             if is_repository(self._source) and not self._path.exists():
                 await self._fetch()
-            self._engine = await Child.start("engine", str(self._path), str(MAX_CONTEXT))
+            self._engine = await Child.start(
+                "engine",
+                str(self._path),
+                str(MAX_CONTEXT),
+                inherit=("GOMP_",),
+                GOMP_SPINCOUNT=_SPINS,
+            )
             try:
                 context = min(await self._loaded(self._engine), MAX_CONTEXT)
             except BaseException:
@@ -139,11 +151,13 @@ class LocalProvider:
         if isinstance(message, Ready):
             return message.trained_context
         assert isinstance(message, Failed)
-        again = "Delete it to download it again" if is_repository(self._source) else "Try another"
-        raise InputError(
-            f"Cannot load the model {self._path}: {message.cause.rstrip('.')}. "
-            f"The file may be damaged, or too large for this machine's memory. {again}."
-        )
+        if "libgomp" in message.cause:
+            advice = "Install the OpenMP library (libgomp1 on Debian and Ubuntu)."
+        else:
+            advice = "The file may be damaged, or too large for this machine's memory."
+            advice += " Delete it to download it again." * is_repository(self._source)
+        cause = message.cause.rstrip(".")
+        raise InputError(f"Cannot load the model {self._path}: {cause}. {advice}")
 
     async def _fetch(self) -> None:
         child = await Child.start("fetch", self._source, str(self._path), inherit=_HUB_VARIABLES)
