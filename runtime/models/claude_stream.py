@@ -21,6 +21,7 @@ _STOPS: dict[str, Stop] = {
     "model_context_window_exceeded": "context",
     "schema_enforcement_failed": "malformed",
 }
+_SEARCHING = ("server_tool_use", "web_search_tool_result")
 
 
 class Native(Struct, frozen=True):
@@ -119,7 +120,7 @@ class MessageAssembler:
             return Reply(EMPTY, "malformed", self._usage)
         native = EMPTY
         # Beyond the loop's needs, this is the journal's only record of queries and sources.
-        if stop in ("tools", "paused") or any(b["type"] == "server_tool_use" for b in content):
+        if stop in ("tools", "paused") or any(b["type"] in _SEARCHING for b in content):
             native = Text(msgspec.json.encode(Native(self._server.model, content)).decode())
         return Reply(self._text(content), stop, self._usage, uses, native)
 

@@ -18,6 +18,7 @@ class CommandProvider:
     def __init__(self, name: str, command: Command) -> None:
         self._name = name
         self._command = command
+        self._has_worked = False
 
     async def profile(self) -> Profile:
         context = self._command.context
@@ -25,13 +26,10 @@ class CommandProvider:
 
     async def complete(self, request: Request, progress: Progress) -> Reply:
         task = f"{request.system}\n\n{request.prompt}".strip() + "\n"
-        # A program reports no progress, so its own time limit stands in for the caller's.
-        progress.queued()
         try:
             finished = await self._run(task)
         except OSError as error:
             raise self._error(f"cannot start ({error})", "Check its `args`") from None
-        progress.taken()
         if finished.timed_out:
             what = f"took more than {self._command.timeout:g} s"
             raise self._error(what, "Raise its `timeout`", ran=True)
@@ -39,6 +37,7 @@ class CommandProvider:
             said = " ".join(scrub(finished.stderr.strip() or finished.stdout).split())
             what = f"exited with status {finished.code} ({said[-_LONGEST_DETAIL:] or 'no output'})"
             raise self._error(what, "Run it by hand, then check its `args` and `env`", ran=True)
+        self._has_worked = True
         # One byte more than a reply may hold was kept, to tell this from a long standard error.
         if len(finished.stdout.encode()) > MAX_REPLY_BYTES:
             return Reply(EMPTY, "malformed")
@@ -62,4 +61,7 @@ class CommandProvider:
 
     def _error(self, what: str, step: str, *, ran: bool = False) -> ProviderError:
         message = f"The command {self._name!r} {what}. {step} in your settings."
-        return ProviderError(message, retryable=True, usage=None) if ran else ProviderError(message)
+        if not ran:
+            return ProviderError(message)
+        # An exit status does not tell an outage from a missing login, but an earlier reply does.
+        return ProviderError(message, retryable=self._has_worked, usage=None)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -48,25 +47,18 @@ class OpenAIProvider:
         self._facts = _AT_OPENAI if self._at_openai else None
 
     async def profile(self) -> Profile:
-        self._check()
         if self._facts is None:
             root = self._server.url.rstrip("/").removesuffix("/v1")
             self._facts = await discover(self._sdk, self._server.model, "/models", root)
         return msgspec.structs.replace(self._facts.profile(self._endpoint), web_search=False)
 
     async def complete(self, request: Request, progress: Progress) -> Reply:
-        self._check()
         assembler = CompletionAssembler(self._server, progress, len(request.rounds))
         body = Body(self._body(request))
         return await self._sdk.stream("/chat/completions", body, assembler, progress)
 
     async def aclose(self) -> None:
         await self._sdk.aclose()
-
-    def _check(self) -> None:
-        self._server.check_url()
-        if not find_spec("openai"):
-            raise self._server.error("needs an extra. Run: pip install 'moot-runtime[openai]'")
 
     def _build(self, **options: Any) -> Any:
         openai, url = _load(), self._server.url

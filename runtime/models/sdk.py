@@ -21,8 +21,6 @@ from runtime.values.text import EMPTY
 if TYPE_CHECKING:
     import httpx2
 
-# A pool's work for each request grows with its connections, so many small pools are cheaper.
-_STREAMS_PER_CLIENT = 16
 _CONNECT_SECONDS = 15
 _LOOKUP_SECONDS = 20
 _LINGER_SECONDS = 1
@@ -45,9 +43,9 @@ class Assembler(Protocol):
 
 
 class Sdk:
-    """Clients for one server, made when first needed.
+    """The client for one server, made when first needed.
 
-    `load` imports the SDK, and `build` makes one of its clients from the given options.
+    `load` imports the SDK, and `build` makes its client from the given options.
     """
 
     def __init__(
@@ -61,7 +59,7 @@ class Sdk:
         self._load = load
         self._build = build
         self._http_client = http_client
-        self._streams: dict[Any, int] = {}
+        self._made: Any = None
         self._starting = trio.Lock()
 
     async def stream(
@@ -83,14 +81,12 @@ class Sdk:
         raise self._server.error("does not answer. Check that it is running.", retryable=True)
 
     async def aclose(self) -> None:
-        clients, self._streams = self._streams, {}
-        with trio.CancelScope(shield=True):
-            for client in clients:
+        client, self._made = self._made, None
+        if client:
+            with trio.CancelScope(shield=True):
                 await client.close()
 
     async def _assemble(self, chunks: AsyncIterator[bytes], assembler: Assembler) -> None:
-        import httpx2
-
         pending = b""
         # Reading on to the end keeps the connection, but is not worth a wait.
         with trio.CancelScope() as linger:
@@ -108,8 +104,8 @@ class Sdk:
                         linger.relative_deadline = _LINGER_SECONDS
             except (ValueError, LookupError, TypeError, RecursionError) as error:
                 raise self._server.broken(f"sent an unreadable event ({error})") from None
-            except httpx2.TransportError:
-                if not assembler.ended:
+            except Exception:
+                if not assembler.ended:  # A connection that breaks after the end has lost nothing.
                     raise
 
     @contextlib.asynccontextmanager
@@ -124,20 +120,15 @@ class Sdk:
         if body:
             options["headers"] = {"Content-Length": str(body.length)}
             arguments["content"] = body
-        streams = self._streams
-        streams[client] += 1
-        try:
-            with self._translated():
-                response = await getattr(client, method)(
-                    path, cast_to=httpx2.Response, stream=True, options=options, **arguments
-                )
-                chunks = response.aiter_bytes()
-                try:
-                    yield response, chunks
-                finally:
-                    await _abandon(response, chunks)
-        finally:
-            streams[client] -= 1
+        with self._translated():
+            response = await getattr(client, method)(
+                path, cast_to=httpx2.Response, stream=True, options=options, **arguments
+            )
+            chunks = response.aiter_bytes()
+            try:
+                yield response, chunks
+            finally:
+                await _abandon(response, chunks)
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
@@ -157,24 +148,20 @@ class Sdk:
                 what = f"cannot be reached ({reason}). Check the base URL and the network."
                 raise self._server.error(what, retryable=True) from None
             raise self._server.broken(f"dropped the connection ({reason})") from None
-        except sdk.APIError.__base__ as error:  # Such as credentials that cannot be renewed.
+        except _any_error(sdk) as error:  # Such as credentials that cannot be renewed.
             raise self._server.error(f"cannot be called ({error}). Check its key.") from None
 
     async def _client(self) -> Any:
-        if self._http_client:
+        if not self._made and self._http_client:
             # A caller's own transport may run in virtual time, which a thread would race.
-            if not self._streams:
-                self._streams[self._new_client()] = 0
-            return next(iter(self._streams))
-        while True:
-            for client, streams in self._streams.items():
-                if streams < _STREAMS_PER_CLIENT:
-                    return client
+            self._made = self._new_client()
+        if not self._made:
             async with self._starting:
-                if all(streams >= _STREAMS_PER_CLIENT for streams in self._streams.values()):
+                if not self._made:
                     # The import takes seconds, and loading certificates blocks too.
                     made = await trio.to_thread.run_sync(self._new_client, abandon_on_cancel=True)
-                    self._streams[made] = 0
+                    self._made = made
+        return self._made
 
     def _new_client(self) -> Any:
         self._server.check_url()
@@ -184,7 +171,7 @@ class Sdk:
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
         try:
             client = self._build(max_retries=0, timeout=timeout, http_client=self._http_client)
-        except (sdk.APIError.__base__, httpx2.InvalidURL, ValueError, ImportError) as error:
+        except (_any_error(sdk), httpx2.InvalidURL, ValueError, ImportError) as error:
             what = f"cannot be set up ({error}). Check its variables and any proxy's."
             raise self._server.error(what) from None
         # Unset, the SDK works this out on a thread for each request that starts before it is known.
@@ -208,6 +195,12 @@ class Body:
         return self._unsent.pop()
 
 
+def _any_error(sdk: ModuleType) -> type[Exception]:
+    """The root of the SDK's errors, which each vendor names after itself."""
+    root: type[Exception] = sdk.APIError.__base__
+    return root
+
+
 async def _read(chunks: AsyncIterator[bytes], limit: int) -> bytes:
     found = bytearray()
     async for chunk in chunks:
@@ -223,7 +216,7 @@ async def _abandon(response: "httpx2.Response", chunks: AsyncIterator[bytes]) ->
     Only an exception from the innermost read unwinds all of the HTTP library's nested
     generators. Closing the outermost one would leave the rest to the garbage collector.
     """
-    with trio.CancelScope() as scope, contextlib.suppress(Exception):
+    with trio.CancelScope(shield=True) as scope, contextlib.suppress(Exception):
         scope.cancel()
         async for _ in chunks:
             pass
