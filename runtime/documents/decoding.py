@@ -32,7 +32,7 @@ def decode(data: bytes) -> str:
     """The text of `data`, for files that must be read exactly or not at all."""
     text, doubts = decode_or_guess(data)
     if doubts:
-        raise Unreadable("is not valid UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise Unreadable("is not clean UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
     return text
 
 
@@ -43,17 +43,19 @@ def decode_or_guess(data: bytes, declared: str = "") -> tuple[str, tuple[str, ..
     """
     check_not_binary(data[:SAMPLE])
     text, doubt = _decode(data, declared)
-    # Old editors end a file with Ctrl-Z or pad it, and joining files leaves BOMs inside.
-    text = text.rstrip("\0\x1a").replace("\ufeff", "")
-    if "\0" in text:
-        raise Unreadable("is damaged: it has zero bytes among its text. Save it again as UTF-8.")
+    doubts = [doubt] if doubt else []
+    # Old editors end a file with Ctrl-Z, and joining files leaves BOMs inside.
+    text = text.rstrip("\x1a").replace("\ufeff", "")
+    if zeros := text.count("\0"):
+        doubts.append(f"{zeros:,} zero byte(s) were removed. The file may be damaged.")
+        text = text.replace("\0", "")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text, (doubt,) if doubt else ()
+    return text, tuple(doubts)
 
 
 def check_not_binary(head: bytes) -> None:
-    text = head.decode(_marked(head) or "latin-1", "replace").rstrip("\0")
-    if "\0" in text or len(_CONTROL.findall(text)) > max(1, len(text) // 50):
+    text = head.decode(_marked(head) or "latin-1", "replace")
+    if len(_CONTROL.findall(text)) > max(1, len(text) // 50):
         raise Unreadable(_BINARY)
 
 
@@ -67,13 +69,14 @@ def _marked(data: bytes) -> str | None:
     for bom, name in _BOMS:
         if data.startswith(bom):
             return name
-    head = data[:SAMPLE].rstrip(b"\0")
+    head = data[:SAMPLE]
     even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(10 * min(even, odd), len(head) // 25):
+    if max(even, odd) > max(10 * min(even, odd), len(head) // 25, 2):
         name = "utf-16-be" if even > odd else "utf-16-le"
         with suppress(UnicodeDecodeError):
             text = codecs.getincrementaldecoder(name)().decode(head)
-            if not _CONTROL.search(text):
+            # ASCII with a few stray zeros decodes too, but as Han characters without a space.
+            if not _CONTROL.search(text) and (text.isascii() or re.search("[ \n]", text)):
                 return name
     return None
 

@@ -8,7 +8,13 @@ from runtime.documents import limits
 from runtime.documents.errors import Unreadable
 from runtime.documents.html import to_markdown
 
-_STYLES = "comment-reference => span\np.Title => h1:fresh"
+_STYLES = """
+comment-reference => span
+p.Title => h1:fresh
+p[style-name='Source Code'] => pre:separator('\\n')
+p[style-name='HTML Preformatted'] => pre:separator('\\n')
+p[style-name='Code'] => pre:separator('\\n')
+"""
 # What mammoth leaves out, as it shows in the document's XML.
 _LEFT_OUT = {
     rb"<m:oMath[ >]": "equation(s) were not read",
@@ -36,6 +42,8 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
         include_embedded_style_map=False,
         convert_image=mammoth.images.img_element(lambda image: {}),
     ).value
+    if "<ol><li>" in page:
+        notices += ("Numbered lists each start at 1 here, and may be numbered otherwise in Word.",)
     # Notes end in a link back to the text, and their marks are bracketed already.
     page = re.sub(r' ?<a href="#[^"]*">↑</a>', "", page)
     page = re.sub(r'<sup>(<a href="#(?:foot|end)note-[^>]*>\[\d+\]</a>)</sup>', r"\1", page)

@@ -30,6 +30,7 @@ _MARKS = {
     "q": ("“", "”"),
     "rt": ("(", ")"),
     "annotation": (" (", ")"),
+    **{f"m{name}": (f"{name}(", ")") for name in ("frac", "root", "sqrt", "sub", "subsup", "sup")},
 }
 
 _Attributes = dict[str, str]
@@ -184,7 +185,7 @@ class _Page(HTMLParser):
             self.flow.space("\n" if self._lists else "\n\n")
         elif tag in ("br", "dd", "dt", "li"):
             self.flow.space("\n")
-        elif tag in ("button", "label"):
+        elif tag in ("button", "label", "mi", "mn", "mo"):
             self.flow.space(" ")
 
     def _open_in_list(self, tag: str, attributes: _Attributes) -> None:

@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -34,19 +35,21 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
         # Many files are encrypted only to restrict printing, with an empty password.
         if reader.is_encrypted and not reader.decrypt(""):
             raise Unreadable("is encrypted. Save a copy without the password.")
-        pages = list(reader.pages)
+        return _join(map(_read_page, reader.pages))
     except DependencyError:
         raise Unreadable("is encrypted with AES. Run: pip install cryptography") from None
+
+
+def _join(pages: Iterable[tuple[str, list[str]]]) -> tuple[str, tuple[str, ...]]:
     texts, size = [], 0
     faults: dict[str, list[int]] = defaultdict(list)
-    for number, page in enumerate(pages, 1):
-        text, found = _read_page(page)
+    for number, (text, found) in enumerate(pages, 1):
         for fault in found:
             faults[fault].append(number)
         texts.append(text)
         limits.check_text(size := size + len(text))
     if not size:
-        if _DAMAGED in faults or not pages:
+        if _DAMAGED in faults or not texts:
             raise Unreadable("is damaged: no page can be read. Download or export it again.")
         cause = "its fonts cannot be decoded" if _GARBLED in faults else "it is scanned or blank"
         raise Unreadable(f"has no text: {cause}. Run OCR on it first, for example with ocrmypdf.")
@@ -57,22 +60,23 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
 
 
 def _read_page(page: "PageObject") -> tuple[str, list[str]]:
-    from pypdf.errors import LimitReachedError
+    from pypdf.errors import DependencyError, LimitReachedError
 
-    watch = _Watch()
+    text, has_figure, watch = "", False, _Watch()
     logger = logging.getLogger("pypdf")
     logger.addHandler(watch)
     try:
-        text = page.extract_text(visitor_operand_before=watch.operator) + _annotations(page)
-        has_figure = watch.strokes >= _STROKES_IN_A_FIGURE or (watch.paints and len(page.images))
-    except MemoryError:
+        text = page.extract_text(visitor_operand_before=watch.operator)
+        text += _annotations(page)
+        has_figure = watch.strokes >= _STROKES_IN_A_FIGURE or bool(watch.painted - _forms(page))
+    except (MemoryError, DependencyError):
         raise
     except LimitReachedError:
         raise OverLimit(
             "has a page that unpacks to more than the limit for one page. Print it to a new PDF."
         ) from None
     except Exception:
-        return "", [_DAMAGED]
+        watch.damaged = True
     finally:
         logger.removeHandler(watch)
     if sum(map(len, _UNMAPPED.findall(text))) > len(text) / 4:
@@ -81,7 +85,15 @@ def _read_page(page: "PageObject") -> tuple[str, list[str]]:
     text = re.sub("\r\n?", "\n", text).replace("\0", "\ufffd").strip()
     if watch.damaged:
         return text, [_DAMAGED]
-    return text, [_FIGURES] * bool(has_figure) if text else [_BLANK]
+    return text, [_FIGURES] * has_figure if text else [_BLANK]
+
+
+def _forms(page: "PageObject") -> set[str]:
+    """The names of the page's reusable parts that are not images, and so were read."""
+    found: Any = page
+    for key in ("/Resources", "/XObject"):
+        found = found[key] if key in found else {}  # noqa: SIM401  `get` follows no references.
+    return {name for name in found if found[name].get("/Subtype") == "/Form"}
 
 
 def _annotations(page: "PageObject") -> str:
@@ -105,17 +117,18 @@ class _Watch(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.damaged = self.paints = False
+        self.damaged = False
+        self.painted: set[str] = set()
         self.strokes = 0
         self._point: list[Any] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         about = record.getMessage().lower()
-        self.damaged |= any(sign in about for sign in ("decompress", "xform", "not defined"))
+        self.damaged |= record.name == "pypdf.filters" or "xform" in about or "not defined" in about
 
     def operator(self, name: bytes, operands: list[Any], *_: object) -> None:
         if name in (b"Do", b"INLINE IMAGE"):
-            self.paints = True
+            self.painted.add(str(operands[0]) if name == b"Do" and operands else "")
         elif name in (b"c", b"v", b"y"):
             self.strokes += 1
         elif name in (b"m", b"l"):

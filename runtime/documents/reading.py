@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,8 +41,11 @@ def read_documents(
         return reading.finish()
 
 
-def load(file: BinaryIO, name: str) -> tuple[Format, bytes]:
-    """A file's format and content. A binary or oversized file is refused before it is read."""
+def load(file: BinaryIO, name: str, *, put_off: Container[Format] = ()) -> tuple[Format, bytes]:
+    """A file's format and content. A binary or oversized file is refused before it is read.
+
+    Of the formats in `put_off`, a file that can be opened again gives only its start.
+    """
     try:
         head = file.read(SAMPLE)
         kind = identify(name, head)
@@ -50,7 +53,7 @@ def load(file: BinaryIO, name: str) -> tuple[Format, bytes]:
             start = file.tell() - len(head)
             limits.check_file(file.seek(0, os.SEEK_END) - start)
             file.seek(start)
-            return kind, file.read()
+            return kind, head if kind in put_off else file.read()
         data = head + file.read(limits.MAX_FILE_BYTES + 1 - len(head))
     except OSError as error:
         raise unreadable(error) from None
@@ -141,7 +144,7 @@ class _Reading:
 
     def _add_file(self, entry: _Entry, path: Path) -> None:
         with open_file(path, pipe=self._root is None) as file:
-            kind, data = load(file, entry.name)
+            kind, data = load(file, entry.name, put_off=("pdf", "html"))
             entry.path = path if file.seekable() else None
         if self._is_new(os.path.realpath(path), entry.shown):
             self._admit(entry, kind, data)

@@ -25,6 +25,7 @@ _TOKEN = re.compile(
     | '''.*?'{3,5} | '[^'\n]*+'
     | (?P<basic> "{3}(?:[^"\\]++|\\.|"(?!""))*+(?:"{3,5})? | "(?:[^"\\\n]++|\\.)*+"? )
     | (?P<curly> [“”„‟‘’‚«»＂] )
+    | (?P<space> [\u00a0\u2000-\u200b\u202f\u3000] ) | (?P<fence> ``` )
     | (?P<key> \. ) | (?P<end> [=,\n] )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -82,6 +83,10 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 def _mistake(token: re.Match[str]) -> str:
     if token.lastgroup == "curly":
         return f'{token[0]} is a typographic quote, which TOML does not take. Use a straight ".'
+    if token.lastgroup == "space":
+        return f"there is a no-break or other special space (U+{ord(token[0]):04X}). Retype it."
+    if token.lastgroup == "fence":
+        return "``` is a Markdown code fence, not TOML. Delete the fence lines."
     if token.lastgroup != "basic":
         return ""
     string = token[0]

@@ -25,7 +25,7 @@ from runtime.tools.tool import PAGE_TOKENS, RESULT_TOKENS, Refused, Tool
 from runtime.values.brief import Document
 from runtime.values.calls import MAX_REPLY_BYTES, ToolResult, ToolSpec
 from runtime.values.errors import InputError
-from runtime.values.text import Text, estimate_tokens
+from runtime.values.text import Text, estimate_tokens, wellformed
 
 TOOL_SECONDS = 150
 
@@ -107,7 +107,7 @@ class Toolbox:
 
 
 def _bounded(text: str) -> Text:
-    clean = scrub(text[:MAX_REPLY_BYTES])
+    clean = scrub(wellformed(text[:MAX_REPLY_BYTES]))
     if len(text) > MAX_REPLY_BYTES or estimate_tokens(clean) > RESULT_TOKENS:
         kept = take(clean, PAGE_TOKENS)
         clean = f"{kept}\n[Cut here, after {len(kept):,} of {len(text):,} characters.]"
