@@ -105,7 +105,9 @@ class OpenAIProvider:
             ]
         # Other servers enforce a schema by a grammar, which leaves no way to call a tool.
         enforce = self._at_openai or not request.tools or request.tools_closed
-        if enforce and request.schema and (schema := strict_schema(request.schema, bounds=True)):
+        small = self._endpoint.small
+        schema = request.schema and strict_schema(request.schema, bounds=True, small=small)
+        if enforce and schema:
             typed = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": typed}
         return body

@@ -8,6 +8,8 @@ import msgspec
 _SCALAR = ("type", "description", "enum", "const")
 _BOUNDS = ("minimum", "maximum", "minItems", "maxItems")
 _MOST_UNIONS = 16
+_SMALL_WORDS = (0, 30)
+_LETTERS_A_WORD = 8
 
 
 class _Inexpressible(Exception):
@@ -15,11 +17,12 @@ class _Inexpressible(Exception):
 
 
 @lru_cache(maxsize=256)
-def strict_schema(schema: str, *, bounds: bool) -> msgspec.Raw | None:
+def strict_schema(schema: str, *, bounds: bool, small: bool = False) -> msgspec.Raw | None:
     """`schema` with closed objects, every property required, and no unknown keyword.
 
     Whatever fits the result has the shape that `schema` asks for. None means that the subset
     cannot express it. Either way the prompt describes the schema, and the reply is checked.
+    For a `small` model strings are bounded too, or it would run on and never close the JSON.
     """
     unions = 0
 
@@ -35,6 +38,8 @@ def strict_schema(schema: str, *, bounds: bool) -> msgspec.Raw | None:
             kept["anyOf"] = [adapt(option) for option in options]
         elif not kept.keys() & {"type", "enum", "const"}:
             raise _Inexpressible
+        if small and "string" in kinds and not kept.keys() & {"enum", "const"}:
+            kept["maxLength"] = node.get("x-words", _SMALL_WORDS)[1] * _LETTERS_A_WORD
         if "array" in kinds:
             kept["items"] = adapt(node.get("items"))
             if node.get("minItems"):

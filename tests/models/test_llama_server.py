@@ -7,6 +7,7 @@ import pytest
 
 from runtime.models.claude import ClaudeProvider
 from runtime.models.openai import OpenAIProvider
+from runtime.settings import Endpoint
 from runtime.values.calls import Profile, Reply, ToolResult, ToolRound, ToolUse
 from runtime.values.text import Text
 from tests.support.attempts import READ, Watcher, ask, attempt, failure
@@ -70,3 +71,10 @@ async def test_the_openai_route_enforces_a_schema_and_its_bounds(url):
     request = ask("Vote.", schema=Text(json.dumps(schema)), max_tokens=200)
     reply = await attempt(OpenAIProvider("tiny", f"{url}/v1", {}), request)
     jsonschema.validate(json.loads(reply.text), schema | {"required": ["votes", "score"]})
+
+
+async def test_a_small_models_strings_are_bounded_so_that_its_json_closes(url):
+    schema = {"type": "object", "properties": {"story": {"type": "string", "x-words": [1, 2]}}}
+    request = ask("Tell a very long story.", schema=Text(json.dumps(schema)), max_tokens=200)
+    provider = OpenAIProvider("tiny", f"{url}/v1", {f"{url}/v1": Endpoint(small=True)})
+    assert len(json.loads((await attempt(provider, request)).text)["story"]) <= 16
