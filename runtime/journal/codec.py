@@ -1,5 +1,6 @@
 """Events to checksummed JSON lines and back, with each text stored once."""
 
+import json
 import zlib
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,7 @@ import msgspec
 
 from runtime.journal.events import FORMAT, Event, RunStarted
 from runtime.values.errors import JournalError
-from runtime.values.text import Text
+from runtime.values.text import EMPTY, Text, wellformed
 
 _SEAL = b',"crc":"%08x"}'
 _SEAL_LENGTH = len(_SEAL % 0)
@@ -48,11 +49,40 @@ class Codec:
         self._texts: dict[int, Text] = {}
         self._encoder = msgspec.json.Encoder(enc_hook=self._encode_text)
         self._decoder = msgspec.json.Decoder(Event, dec_hook=self._decode_text)
+        self._proofreader = msgspec.json.Decoder(Event, dec_hook=self._tick_off)
+        self._unread = 0
 
     def encode(self, event: Event) -> bytes:
-        """One line, without its line break."""
-        body = self._encoder.encode(event)[:-1]
+        """One line, without its line break. An event that would not read back is refused."""
+        known = len(self._numbers)
+        try:
+            line = self._encode(event)
+        except (msgspec.DecodeError, TypeError, ValueError):
+            # A `Text` stands where a `str` is declared, or the reverse, or a string is malformed.
+            while len(self._numbers) > known:
+                self._numbers.popitem()
+            written = wellformed(json.dumps(plain(event), ensure_ascii=False))
+            line = self._encode(
+                msgspec.json.decode(written, type=Event, dec_hook=lambda _, s: Text(s))
+            )
+        body = line[:-1]
         return body + _SEAL % zlib.crc32(body)
+
+    def _encode(self, event: Event) -> bytes:
+        # msgspec encodes by value but decodes by declared type, and one line on which the two
+        # disagree would make every later line unreadable. So each is read before it is stored.
+        self._unread = 0
+        line = self._encoder.encode(event)
+        self._proofreader.decode(line)
+        if self._unread:
+            raise ValueError("it holds a text in a field of another type")
+        return line
+
+    def _tick_off(self, _type: type, stored: object) -> Text:
+        if not isinstance(stored, int | list):
+            raise ValueError("it holds no text where one is declared")
+        self._unread -= 1
+        return EMPTY
 
     def decode(self, lines: Iterable[bytes]) -> list[Event]:
         """Read the journal's next lines, and return their events."""
@@ -68,7 +98,7 @@ class Codec:
             raise self._damaged("its checksum does not match")
         try:
             event: Event = self._decoder.decode(line)
-        except (ValueError, RecursionError) as error:
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise self._damaged(f"it is not a valid event ({error})") from None
         if event.seq != len(self.events) + 1:
             raise self._damaged(f"it holds event {event.seq}, so lines were lost or moved")
@@ -79,7 +109,7 @@ class Codec:
     def _refuse_newer(self, line: bytes) -> None:
         try:
             found = msgspec.json.decode(line, type=_Header).format
-        except (ValueError, RecursionError):
+        except (msgspec.DecodeError, ValueError, RecursionError):
             return
         if found > FORMAT:
             raise JournalError(
@@ -91,6 +121,7 @@ class Codec:
         return DamagedJournal(self._name, cause, self.events)
 
     def _encode_text(self, text: Text) -> int | tuple[int, str]:
+        self._unread += 1
         if (number := self._numbers.get(text)) is not None:
             return number
         number = self._numbers[text] = len(self._numbers)

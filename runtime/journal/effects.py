@@ -37,6 +37,8 @@ class Effects:
         """
         flight = self._flights.get((kind, key))
         if flight is None:
+            # After a failed write a recorded event may not be durable, and a new one would be lost.
+            self.journal.check()
             if recorded := self.journal.find(kind, key):
                 return recorded
             flight = self._flights[kind, key] = _Flight()

@@ -26,6 +26,7 @@ class FileStore:
         self._whole: int | None = None
         self._written = self._synced = 0
         self._syncing = trio.Lock()
+        self._refusal = ""
         self._new_in = folder if create else None
         flags = os.O_RDWR | os.O_APPEND | os.O_NOFOLLOW | (os.O_CREAT | os.O_EXCL if create else 0)
         try:
@@ -36,19 +37,25 @@ class FileStore:
             raise JournalError(f"Cannot open {path}: {error.strerror}.") from None
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
+        except OSError as error:
             self._file.close()
             raise JournalError(
                 f"Another process is writing {path}. Wait for it to end, or stop it first."
+                if isinstance(error, BlockingIOError)
+                else f"Cannot lock {path}: {error.strerror}. Keep the run on a local disk."
             ) from None
 
     def load(self) -> Sequence[bytes]:
-        data = self._file.readall()
+        try:
+            data = self._file.readall()
+        except OSError as error:
+            raise JournalError(f"Cannot read {self.name}: {error.strerror}.") from None
         lines, self.torn = split_lines(data)
         self._whole = len(data) - self.torn if self.torn else None
         return lines
 
     def append(self, line: bytes) -> None:
+        self._check()
         try:
             # Truncating only now leaves a journal that turns out to be damaged untouched.
             if self._whole is not None:
@@ -65,6 +72,8 @@ class FileStore:
         wanted = self._written
         async with self._syncing:
             if self._synced < wanted:
+                # The kernel reports a lost write once, so a second fsync would falsely succeed.
+                self._check()
                 covered = self._written
                 try:
                     await trio.to_thread.run_sync(self._sync)
@@ -73,6 +82,7 @@ class FileStore:
                 self._synced = covered
 
     async def aclose(self) -> None:
+        self._refusal = self._refusal or f"Cannot write {self.name}: it is closed."
         self._file.close()
         await trio.lowlevel.checkpoint()
 
@@ -87,8 +97,13 @@ class FileStore:
                 os.close(folder)
             self._new_in = None
 
+    def _check(self) -> None:
+        if self._refusal:
+            raise JournalError(self._refusal)
+
     def _unwritable(self, error: OSError) -> JournalError:
-        return JournalError(
+        self._refusal = (
             f"Cannot write {self.name}: {error.strerror}. What it holds so far is safe; "
             "free some space or mend the disk, then resume the run."
         )
+        return JournalError(self._refusal)

@@ -38,8 +38,7 @@ class Journal:
 
     def append(self, event: E) -> E:
         """Number, stamp and store an event. After one failure, every append fails."""
-        if self._failure:
-            raise self._failure
+        self.check()
         event = replace(event, seq=len(self.events) + 1, at=round(self._clock(), 3))
         try:
             self._store.append(self._codec.encode(cast(Event, event)))
@@ -49,10 +48,15 @@ class Journal:
         self.events.append(cast(Event, event))
         if isinstance(event, Keyed):
             self._keyed[type(event), event.key] = event
-        if self._grown:
+        if self._grown is not None:
             self._grown.set()
             self._grown = None
         return event
+
+    def check(self) -> None:
+        """Raise the `JournalError` that ended all appends, if there was one."""
+        if self._failure:
+            raise self._failure
 
     def once(self, event: K) -> K:
         """Append `event` unless its key is recorded. Returns the one that counts."""
@@ -66,8 +70,7 @@ class Journal:
 
     async def commit(self) -> None:
         """Make everything durable. Await it before acting on a paid result or a gate answer."""
-        if self._failure:
-            raise self._failure
+        self.check()
         try:
             await self._store.commit()
         except JournalError as error:
@@ -77,7 +80,8 @@ class Journal:
         """The events after `seq`, once there are any. A slow reader delays nobody."""
         await trio.lowlevel.checkpoint()
         while len(self.events) <= seq:
-            self._grown = self._grown or trio.Event()
+            if self._grown is None:
+                self._grown = trio.Event()
             await self._grown.wait()
         return self.events[seq:]
 
