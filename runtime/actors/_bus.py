@@ -116,7 +116,10 @@ class Ref(Generic[M]):
     async def stop(self, *, grace: float | None = None) -> None:
         """See `Supervisor.stop`."""
         recipient = self._bus._recipients.get(self.name)
-        await (checkpoint() if recipient is None else recipient.stop(grace))
+        if recipient is None:
+            await checkpoint()
+        else:
+            await recipient.stop(grace)
 
 
 class Subscription:

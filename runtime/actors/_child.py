@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 class Restart(Enum):
-    """When an actor that ended by itself is replaced. One that was told to stop never is."""
+    """When an actor that ended by itself is replaced. One that is stopping is replaced only
+    to handle what its mailbox still holds.
+    """
 
     ALWAYS = "always"
     ON_CRASH = "on_crash"
@@ -106,7 +108,9 @@ class Child:
             for envelope in self.mailbox.take_all():
                 self._abandon(envelope, end, was_handling=False)
             if self._starting is not None:
-                self._start_error = end.error
+                self._start_error = end.error or ActorStopped(
+                    f"Actor {name!r} ended ({end.reason}) before it had started."
+                )
                 self._starting.set()
             self._gone.set()
 
@@ -167,6 +171,7 @@ class Child:
             end.reason not in self._restarts_after
             or self._starting is not None  # the first start failed, and its caller is told
             or self._scope.cancel_called
+            or self.mailbox.exhausted
             or supervisor._failure is not None
         ):
             return False
@@ -181,7 +186,7 @@ class Child:
             supervisor._fail(failure)
             return False
         self._scope = trio.CancelScope(shield=True, deadline=self._scope.deadline)
-        return not self.mailbox.exhausted
+        return True
 
     def _abandon(self, envelope: Envelope, end: Stopped, *, was_handling: bool) -> None:
         """Fail an ask that somebody waits for; anything else is a dead letter."""

@@ -1,0 +1,251 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from runtime.actors import (
+    ActorCrashed,
+    ActorStopped,
+    Bus,
+    NoSuchActor,
+    Restart,
+    Started,
+    Stopped,
+    TooManyRestarts,
+    open_supervisor,
+)
+from tests.support.puppet import Puppet, crash, finish, hang, instance, nap
+
+
+def ends(events):
+    return [(event.name, event.reason) for event in events if isinstance(event, Stopped)]
+
+
+REPLACED = {
+    (Restart.ALWAYS, "crashed"),
+    (Restart.ALWAYS, "finished"),
+    (Restart.ON_CRASH, "crashed"),
+}
+
+
+@pytest.mark.parametrize("restart", Restart)
+@pytest.mark.parametrize("reason", ["crashed", "finished", "stopped", "killed", "cancelled"])
+async def test_the_policy_and_the_reason_decide_whether_an_actor_is_replaced(
+    restart, reason, autojump_clock
+):
+    events = []
+    with trio.CancelScope() as outside:
+        async with open_supervisor(Bus(), on_event=events.append) as supervisor:
+            ref = await supervisor.start("a", Puppet, restart=restart)
+            first = await ref.ask(instance)
+            await ref.tell({"crashed": crash, "finished": finish, "stopped": nap}.get(reason, hang))
+            if reason in ("stopped", "killed"):
+                await ref.stop()
+            elif reason == "cancelled":
+                outside.cancel()
+            await trio.sleep(10)
+            if (restart, reason) in REPLACED:
+                assert await ref.ask(instance) is not first
+            else:
+                with pytest.raises(NoSuchActor):
+                    await ref.ask(instance)
+    starts = [event.restarts for event in events if isinstance(event, Started)]
+    assert starts == ([0, 1] if (restart, reason) in REPLACED else [0])
+    assert ends(events) == [("a", reason), ("a", "stopped")][: len(starts)]
+    assert first.cleaned_up
+
+
+async def test_a_replacement_handles_the_queue_but_not_the_message_that_crashed(autojump_clock):
+    bus = Bus()
+    async with open_supervisor(bus) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        for message in (1, crash, 2, 3):
+            await ref.tell(message)
+        assert (await ref.ask(instance)).seen == [2, 3]
+    assert [(dead.message, dead.reason) for dead in bus.dead_letters] == [(crash, "crashed")]
+
+
+async def test_too_many_restarts_end_the_block_and_every_other_actor(autojump_clock):
+    events = []
+
+    async def run():
+        async with open_supervisor(Bus(), max_restarts=2, on_event=events.append) as supervisor:
+            await supervisor.start("bystander", Puppet)
+            ref = await supervisor.start("a", Puppet)
+            for _ in range(5):
+                await ref.tell(crash)
+            await trio.sleep_forever()
+
+    with pytest.raises(TooManyRestarts, match=r"'a'.*2 restarts") as failure:
+        await run()
+    assert isinstance(failure.value.__cause__, ZeroDivisionError)
+    assert ends(events) == [("a", "crashed")] * 3 + [("bystander", "cancelled")]
+
+
+async def test_restarts_outside_the_period_are_forgotten(autojump_clock):
+    async with open_supervisor(Bus(), max_restarts=1, period=10) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        for _ in range(4):
+            with pytest.raises(ActorCrashed):
+                await ref.ask(crash)
+            await trio.sleep(11)
+        assert supervisor.running == ["a"]
+
+
+async def test_a_last_crash_while_stopping_needs_no_restart_and_so_passes_no_limit(autojump_clock):
+    events = []
+    async with open_supervisor(Bus(), max_restarts=0, on_event=events.append) as supervisor:
+        await supervisor.start("a", lambda: Puppet(on_stop=crash))
+    assert ends(events) == [("a", "crashed")]
+
+
+async def test_a_first_start_that_fails_is_raised_and_frees_the_name(autojump_clock):
+    events = []
+    async with open_supervisor(Bus(), on_event=events.append) as supervisor:
+        with pytest.raises(ZeroDivisionError):
+            await supervisor.start("a", lambda: Puppet(on_start=crash))
+        assert ends(events) == [("a", "crashed")]
+        await supervisor.start("a", Puppet)
+
+
+async def test_a_start_that_is_cancelled_leaves_no_actor(autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+        with trio.move_on_after(1):
+            await supervisor.start("a", lambda: Puppet(on_start=hang))
+        assert supervisor.running == []
+
+
+async def test_an_actor_killed_while_starting_fails_its_start(nursery, autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+
+        async def kill():
+            await trio.sleep(1)
+            await supervisor.stop("a")
+
+        nursery.start_soon(kill)
+        with pytest.raises(ActorStopped, match="killed"):
+            await supervisor.start("a", lambda: Puppet(on_start=hang))
+
+
+async def test_a_replacement_that_cannot_start_counts_towards_the_limit(autojump_clock):
+    hooks = iter([None, crash, crash, crash])
+
+    async def run():
+        async with open_supervisor(Bus()) as supervisor:
+            ref = await supervisor.start("a", lambda: Puppet(on_start=next(hooks)))
+            await ref.tell(crash)
+            await trio.sleep_forever()
+
+    with pytest.raises(TooManyRestarts):
+        await run()
+
+
+@pytest.mark.parametrize("ending", ["return", "error", "cancel"])
+async def test_actors_stop_one_by_one_in_reverse_and_no_task_is_left(ending, autojump_clock):
+    tasks = trio.lowlevel.current_statistics().tasks_living
+    stops = []
+
+    def record(event):
+        if isinstance(event, Stopped):
+            stops.append((event.name, trio.current_time()))
+
+    async def run():
+        with trio.CancelScope() as outside:
+            async with open_supervisor(Bus(), on_event=record) as supervisor:
+                for name in "abc":
+                    await supervisor.start(name, lambda: Puppet(on_stop=nap))
+                if ending == "cancel":
+                    outside.cancel()
+                elif ending == "error":
+                    raise KeyError
+
+    if ending == "error":
+        with pytest.raises(KeyError):
+            await run()
+    else:
+        await run()
+    assert stops == [("c", 1), ("b", 2), ("a", 3)]
+    assert trio.lowlevel.current_statistics().tasks_living == tasks
+
+
+async def test_a_stopping_actor_has_its_grace_for_what_was_already_sent(autojump_clock):
+    bus = Bus()
+    async with open_supervisor(bus) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        actor = await ref.ask(instance)
+        for message in (nap, "in time", hang, "too late"):
+            await ref.tell(message)
+        await supervisor.stop("a", "unknown", grace=3)
+        assert trio.current_time() == 3
+    assert actor.seen == ["in time"]
+    assert [(d.message, d.reason) for d in bus.dead_letters] == [
+        (hang, "killed"),
+        ("too late", "killed"),
+    ]
+
+
+async def test_a_restart_does_not_extend_the_grace(autojump_clock):
+    async with open_supervisor(Bus(), grace=3) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        for message in (nap, crash, hang):
+            await ref.tell(message)
+    assert trio.current_time() == 3
+
+
+async def test_a_cleanup_that_hangs_is_cut_off(autojump_clock):
+    events = []
+    async with open_supervisor(Bus(), grace=2, on_event=events.append) as supervisor:
+        await supervisor.start("a", lambda: Puppet(on_stop=hang))
+    assert (ends(events), trio.current_time()) == ([("a", "killed")], 2)
+
+
+async def test_an_actor_may_stop_itself(autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+        ref = await supervisor.start("a", Puppet, restart=Restart.ALWAYS)
+        await ref.ask(lambda _: ref.stop())
+        await trio.sleep(1)
+        assert supervisor.running == []
+
+
+@pytest.mark.parametrize("source", ["actor", "observer"])
+async def test_an_exit_or_a_broken_observer_ends_the_block_unwrapped(source, autojump_clock):
+    async def leave(_):
+        raise SystemExit
+
+    def observe(event):
+        if source == "observer" and isinstance(event, Stopped):
+            raise OSError
+
+    async def run():
+        async with open_supervisor(Bus(), on_event=observe) as supervisor:
+            ref = await supervisor.start("a", Puppet)
+            await ref.tell(leave if source == "actor" else crash)
+            await trio.sleep_forever()
+
+    with pytest.raises(SystemExit if source == "actor" else OSError):
+        await run()
+
+
+async def test_misuse_is_refused_with_its_cause(autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+        await supervisor.start("a", Puppet)
+        with pytest.raises(ValueError, match="'a' is running"):
+            await supervisor.start("a", Puppet)
+        with pytest.raises(TypeError, match="class or function"):
+            await supervisor.start("b", Puppet())
+        with pytest.raises(ValueError, match="capacity"):
+            await supervisor.start("b", Puppet, capacity=0)
+        with pytest.raises(ValueError, match="grace"):
+            await supervisor.stop("a", grace=float("nan"))
+    with pytest.raises(RuntimeError, match="has ended"):
+        await supervisor.start("b", Puppet)
+
+
+def test_the_example_runs():
+    example = Path(__file__).parents[2] / "examples" / "actors.py"
+    printed = subprocess.check_output([sys.executable, example], text=True)
+    assert "total: 5" in printed
+    assert "total after the restart: 1" in printed
+    assert "too late" in printed
