@@ -42,7 +42,8 @@ def fences(text: str) -> Iterator[Fence]:
 
 def mask_code(text: str, *, inline: bool = True) -> str:
     """Overwrite code with `x`, so that a search finds only prose, at unchanged offsets."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, _ in fences(text):
         parts += text[done:start], "x" * (end - start)
         done = end

@@ -18,6 +18,7 @@ _MARK_OR_BREAK = re.compile(rf"[{MARKS}\n](?:(?<!\n)|[ \t\r>]*+\n)")
 _ELISION = re.compile(r"(?:\d\d(?:s|\b(?![ .,%]))|tis|twas|em|til|cause(?= [Ii]t?\b)|n)\b", re.I)
 _BLOCK = re.compile(r"^(?: {0,3}>[ \t>]*+\S.*+(?:\n|\Z))++", re.M)
 _ATTRIBUTION = re.compile(r"\n[ \t>]*+[*_]*+(?:[—–―]|--).*+\n?\Z")
+_NOT_VERBATIM = re.compile(rf"[> ]*+(?:\[!|[^\n:]{{1,60}}+:[*_ ]++[{MARKS}])")
 _PREFIX = re.compile(r"^[ \t]*+>[ \t>]*+", re.M)
 
 
@@ -44,8 +45,9 @@ def _block_quotes(prose: str) -> Iterator[Span]:
     for block in _BLOCK.finditer(prose):
         body = _ATTRIBUTION.sub("", block[0])
         # In `> Purist: "..." (paper)` only the marked part claims to be verbatim.
-        marked = sum(end - start for start, end in _between_marks(body))
-        if not (marked * 2 > len(body) or body.lstrip("> ").startswith("[!")):
+        marked = _between_marks(body)
+        mostly_marked = sum(end - start for start, end in marked) * 2 > len(body)
+        if not (mostly_marked or _NOT_VERBATIM.match(body)):
             yield block.start(), block.start() + len(body)
 
 

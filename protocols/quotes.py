@@ -17,7 +17,7 @@ from runtime.values.text import Text
 
 _MIN_WORDS = 4
 _MAX_OMITTED = 2000  # characters that one ellipsis may stand for
-_MAX_HITS = 500  # near misses examined for one quotation, so that repetitive text stays cheap
+_MAX_HITS = 500  # hits examined for one quotation, so that repetitive text stays cheap
 _BLOCK = 256
 
 _DASHES = r"\-‐‑‒–—―−"
@@ -112,7 +112,7 @@ class _Source:
 
     def find(self, pieces: list[str]) -> int | None:
         """Give the offset at which `pieces` begin to stand in order, each close to the last."""
-        self._hits_left = _MAX_HITS + len(pieces)
+        self._hits_left = _MAX_HITS
         for after, (start, end) in self._matches(pieces[0], 0, len(self._squeezed)):
             # Every way to have matched so far: the nearest may be the one that hides a "not".
             ends = {after: end}

@@ -18,8 +18,10 @@ _MAX_DEPTH = 32
 _TAGS = "think|thinking|thought|reasoning"
 _OPENING = re.compile(rf"^[ \t]*+<({_TAGS})>", re.I | re.M)
 # Some chat templates write the opening tag themselves, so the reply holds only the closing one.
-_BARE_CLOSING = re.compile(r"^</think>|</think>(?=[ \t\r]*+(?:\n|\{|\Z))", re.I | re.M)
-_START = re.compile(r"""\{\s*+(?:"|\Z|['“]?(?P<loose>[\w -]{1,80}+)['”]?\s*+:)""")
+_BARE_CLOSING = re.compile(r'^</think>|</think>(?=[ \t\r]*+(?:\n|\{\s*+"\w|\Z))', re.I | re.M)
+_START = re.compile(
+    r"""\{\s*+(?:"|\Z|['“]?(?P<loose>[\w -]{1,80}+)['”]?\s*+:\s*+(?P<nested>[{\[])?)"""
+)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}\[\]]", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])", re.S)
@@ -35,7 +37,8 @@ def strip_thinking(text: str) -> str:
     """Remove `<think>` blocks and their kin. Tags in code or within a sentence are only text."""
     if "<" not in text:
         return text.strip()
-    if (bare := _BARE_CLOSING.search(text)) and "<think>" not in text[: bare.start()].lower():
+    bare = _BARE_CLOSING.search(mask_code(text, inline=False))
+    if bare and "<think>" not in text[: bare.start()].lower():
         text = text[bare.end() :]
     text = text.lstrip()
     # A leading block goes first, because a fence that it leaves open would hide the rest.
@@ -97,8 +100,8 @@ def _objects(text: str, schema: Schema) -> Iterator[tuple[int, int]]:
     at = 0
     while start := _START.search(text, at):
         at = start.end()
-        # Without JSON's quotes, braces are an attempt at an answer only if they name a field.
-        if start["loose"] and field_name(start["loose"]) not in fields:
+        # Without JSON's quotes, braces are mere prose unless they name a field or hold more.
+        if start["loose"] and not (start["nested"] or field_name(start["loose"]) in fields):
             continue
         depth = 0
         for token in _TOKEN.finditer(text, start.start()):

@@ -14,7 +14,7 @@ from jinja2.exceptions import SecurityError
 from msgspec import Struct
 from msgspec.structs import astuple
 
-ITEM = 16  # an item of a list, a call or a look-up
+ITEM = 16  # an item of a list, a filter or a look-up
 NODE = 4  # one piece of syntax, run once
 _BASE = 16_000_000
 _TIMES_CONTEXT = 8

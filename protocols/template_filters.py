@@ -42,7 +42,7 @@ def series(values: Iterable[object], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def tally(votes: Mapping[str, Any] | Iterable[Any], field: str | None = None) -> answers.Tally:
+def tally(votes: Any, field: str | None = None) -> answers.Tally:
     """Count a mapping of seats to answers, or one field of each author's last turn."""
     if isinstance(votes, Mapping):
         return answers.tally({s: v[field] for s, v in votes.items()} if field else votes)

@@ -23,6 +23,7 @@ from runtime.protocols.template_filters import FILTERS
 
 _MAX_RANGE = 100_000
 _MAX_BITS = 64
+_CALL = 16 * ITEM
 
 # Jinja's filters, by how much of their input they touch: none, each item, or all of it.
 _GLANCING = {"count", "d", "default", "first", "last", "length"}
@@ -155,10 +156,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         _budget.get().spend(ITEM)
         return super().getitem(obj, argument)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **named: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **named: Any) -> Any:
         budget = _budget.get()
         given = {k: v for k, v in named.items() if k not in ("_loop_vars", "_block_vars")}
-        budget.spend(ITEM * 4)
+        budget.spend(_CALL)
         budget.read((*args, *given.values()))
         owner = getattr(function, "__self__", None)
         if isinstance(owner, str | list | tuple | range):
@@ -191,8 +192,8 @@ class _Meter(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         super().generic_visit(node)
         match node:
-            case nodes.For():
-                node.iter = _through("<repeat>", node.iter, nodes.Const(_cost(node)))
+            case nodes.For(iter=nodes.Expr() as items):
+                node.iter = _through("<repeat>", items, nodes.Const(_cost(node)))
             case nodes.Macro() | nodes.CallBlock():
                 once = _through("<repeat>", nodes.Const("1"), nodes.Const(_cost(node)))
                 node.body.insert(

@@ -27,7 +27,7 @@ _SENTENCE_END = re.compile(
     r"|\n(?=[ \t\r]*+(?:\n|[-*+#] |\d{1,3}[.)] ))"
 )
 _ABBREVIATION = re.compile(
-    r"(?<![\w.])(?:(?i:mrs?|ms|dr|prof|st|vs|cf|approx|ca|viz|e\.g|i\.e|z\.b|d\.h|bzw)"
+    r"(?<![\w.])(?:Mrs?|Ms|Dr|Prof|St|(?i:vs|cf|approx|ca|viz|e\.g|i\.e|z\.b|d\.h|bzw)"
     r"|(?:[A-Z]\.)+[A-Z])\Z|(?:\A|\n)[ \t]*\d{1,2}\Z"
 )
 _BEFORE_A_NUMBER = re.compile(
@@ -92,10 +92,10 @@ def sentence_ends(text: str) -> Iterator[int]:
     """Yield the offset just after each sentence. A paragraph or list item ends one too."""
     prose, start = mask_code(text), 0
     for end in _SENTENCE_END.finditer(prose):
-        if not _goes_on(prose, end):
-            if _ALPHANUMERIC.search(prose, start, end.start()):
-                yield end.end()
+        if not _ALPHANUMERIC.search(prose, start, end.start()):
             start = end.end()
+        elif not _goes_on(prose, end):
+            yield (start := end.end())
     if _ALPHANUMERIC.search(prose, start):
         yield len(text)
 
