@@ -15,7 +15,11 @@ from runtime.documents.errors import OverLimit, Unreadable
 if TYPE_CHECKING:
     from pypdf import PageObject
 
-_LIGATURE = re.compile("[\ufb00-\ufb06]")
+# Many fonts also keep "fi" and "fl" at two private code points.
+_LIGATURES = {0xF001: "fi", 0xF002: "fl"} | {
+    code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)
+}
+_LOST = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 # What a font without a map to Unicode yields.
 _UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]|/(?:g|G|cid|uni)\d+")
 _STROKES_IN_A_FIGURE = 40
@@ -23,6 +27,7 @@ _STROKES_IN_A_FIGURE = 40
 _BLANK = "No text on {}: blank, scanned or only a figure."
 _GARBLED = "The text on {} is in a font that cannot be decoded, and was left out."
 _DAMAGED = "Text may be missing from {}, where the file is damaged."
+_GAPS = "Some characters on {} cannot be decoded, and stand as \ufffd."
 _FIGURES = "Images or figures on {} were not read."
 
 
@@ -79,13 +84,14 @@ def _read_page(page: "PageObject") -> tuple[str, list[str]]:
         watch.damaged = True
     finally:
         logger.removeHandler(watch)
+    text = text.translate(_LIGATURES)
     if sum(map(len, _UNMAPPED.findall(text))) > len(text) / 4:
         return "", [_GARBLED]
-    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = re.sub("\r\n?", "\n", text).replace("\0", "\ufffd").strip()
-    if watch.damaged:
-        return text, [_DAMAGED]
-    return text, [_FIGURES] * has_figure if text else [_BLANK]
+    text, lost = _LOST.subn("\ufffd", re.sub("\r\n?", "\n", text).strip())
+    if not text:
+        return "", [_DAMAGED if watch.damaged else _BLANK]
+    found = {_DAMAGED: watch.damaged, _GAPS: lost, _FIGURES: has_figure}
+    return text, [fault for fault in found if found[fault]]
 
 
 def _forms(page: "PageObject") -> set[str]:

@@ -40,6 +40,12 @@ def test_text_in_an_undecodable_font_is_reported_and_not_passed_on():
     assert "page 2 is in a font that cannot be decoded" in notice
 
 
+def test_a_few_undecodable_characters_are_marked_and_reported():
+    text, (notice,) = read(pdf("Costs \x01 5 a day"))
+    assert text == "[page 1]\nCosts \ufffd 5 a day"
+    assert "Some characters on page 1" in notice
+
+
 def test_a_damaged_page_is_reported_and_the_others_are_kept():
     data = pdf("Fine", b"noise" * 9, packed=lambda s: s if b"noise" in s else zlib.compress(s))
     text, (notice,) = read(data)

@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from xml.sax.saxutils import escape
 
 IMAGE = b"q 50 0 0 50 0 0 cm /Im Do Q\n"
@@ -10,13 +11,15 @@ _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _MATH = "http://schemas.openxmlformats.org/officeDocument/2006/math"
 
 
-def words(text):
+def words(text: str) -> bytes:
     """Drawing operators that show `text`."""
     lines = (line.encode("cp1252").hex().encode() for line in text.split("\n"))
     return b"BT /F 10 Tf 12 TL 40 800 Td %b ET\n" % b" ".join(b"<%b> Tj T*" % x for x in lines)
 
 
-def pdf(*pages, packed=zlib.compress, page_keys=b""):
+def pdf(
+    *pages: str | bytes, packed: Callable[[bytes], bytes] = zlib.compress, page_keys: bytes = b""
+) -> bytes:
     """Each page is text, or drawing operators."""
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
@@ -43,16 +46,16 @@ def pdf(*pages, packed=zlib.compress, page_keys=b""):
     return bytes(body) + end % (size, index, size, len(body))
 
 
-def paragraph(text, after=""):
+def paragraph(text: str, after: str = "") -> str:
     return f'<w:p><w:r><w:t xml:space="preserve">{escape(text)}</w:t></w:r>{after}</w:p>'
 
 
-def table(*rows):
+def table(*rows: list[str]) -> str:
     cells = ("".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in row) for row in rows)
     return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
 
 
-def docx(body, padding_mb=0, **parts):
+def docx(body: str, padding_mb: int = 0, **parts: str) -> bytes:
     """`body` is WordprocessingML, and so is each further part, such as `footnotes`."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
