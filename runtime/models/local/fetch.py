@@ -93,7 +93,7 @@ class _Meter:
     def __init__(
         self, name: str, stage: Literal["download", "convert"], total: int, report: Report
     ) -> None:
-        self._report = lambda done: report(Download(name, done, total, stage))
+        self._report: Callable[[int], None] = lambda n: report(Download(name, n, total, stage))
         self._total, self._done, self._reported = total, 0, 0
         self._report(0)
 

@@ -22,10 +22,21 @@ _FOREIGN = r"\u00c0-\u167f\u1681-\u1fff\u3041-\ud7ff"
 """Letters of other scripts, without Unicode's spaces and quotation marks."""
 _ASKING = ("What", "Why", "How", "Which", "Who", "Is", "Are", "Do", "Does", "Can", "Would")
 
+_MARK = "...\u200b"
+_SPILL = f'" " [A-Za-z0-9$] [a-z]{{0,9}} "{_MARK}"'
+"""A model that is denied a space at the limit runs its words together. So it may start one
+more word, which is marked for `mend` to take back."""
+_SPILLED = re.compile(rf" \S+{re.escape(_MARK)}")
+
 _BLOCK_END = re.compile(r"^[ \t]*(?:#.*|[-*+>]\s|\d+[.)]\s|\r?$)", re.MULTILINE)
 _QUOTATION_MARK = re.compile('["“”„«»]')
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\s])")
 _CLAUSE_END = re.compile(r"[,;:]\s+")
+
+
+def mend(text: str) -> str:
+    """End a sentence that met the word limit after its last whole word, with an ellipsis."""
+    return _SPILLED.sub("...", text)
 
 
 def quotations(texts: Iterable[str], longest: int = _QUOTE_WORDS[1]) -> list[str]:
@@ -91,6 +102,8 @@ def phrase(rules: Rules, low: int, high: int, *, capitalized: bool) -> str:
         choices = ["[.?]?"] if count >= low else []
         if count < high:
             choices.append(f"{_gap(count, low, high)} {word} {following}")
+        else:
+            choices.append(_SPILL)
         if count < settle:
             choices.append(f'[.?] " " {capital} {following}')
         following = rules.add(*choices)
@@ -116,6 +129,8 @@ def _sentences(
             choices.append(f"{_gap(count, enough, limit)} {word} {following}")
             if count < max(enough, settle):
                 choices.append(f'[.?] (" " | "\\n\\n") {starts[count]}')
+        else:
+            choices.append(f"{_SPILL} {rest[count]}")
         following = rules.add(*choices)
         starts[count - 1] = f"{capital} {following}"
     return starts
@@ -125,7 +140,7 @@ def _question(rules: Rules, enough: int, limit: int) -> dict[int, str]:
     """For each count so far, a rule for a last paragraph that is a question."""
     word, asking = _word(rules), rules.add(*map(literal, _ASKING))
     starts = {}
-    following = '"?"'
+    following = rules.add('"?"', f'{_SPILL} "?"')
     for count in range(limit, 2, -1):
         starts[count - 3] = f'"\\n\\n" {asking} " " {word} " " {word} {following}'
         more = f"{_gap(count - 1, enough, limit)} {word} {following}"

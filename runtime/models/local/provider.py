@@ -15,6 +15,7 @@ from runtime.models.local.download import (
 )
 from runtime.models.local.grammar import grammar_for
 from runtime.models.local.line import Line
+from runtime.models.local.prose import mend
 from runtime.models.provider import Progress, ProviderError
 from runtime.values.calls import Profile, Reply, Request, Stop, Usage
 from runtime.values.errors import InputError
@@ -39,9 +40,9 @@ _SAMPLING = {
     "dry_multiplier": 0.8,
     # It sees the prompt too, and misspells what it may not copy: so it looks back only about one
     # turn, and leaves figures alone.
-    "dry_allowed_length": 5,
+    "dry_allowed_length": 4,
     "dry_penalty_last_n": 128,
-    "dry_sequence_breakers": list('\n:"0123456789'),
+    "dry_sequence_breakers": list('"0123456789'),
     # Shorter sentences, so that few meet the word limit halfway.
     "logit_bias": [[".", 1.0]],
 }
@@ -188,11 +189,15 @@ def _job(request: Request, room: int, limit: int) -> dict[str, Any]:
 
 async def _generate(engine: Child, job: dict[str, Any], progress: Progress) -> tuple[str, Finished]:
     await engine.send(job)
-    pieces = []
+    text, shown = "", 0
     while isinstance(message := await engine.receive(), Piece):
-        pieces.append(message.text)
-        progress.content(message.text)
+        text = mend(text + message.text)
+        settled = max(shown, text.rfind(" "))  # `mend` may yet take back the last word.
+        progress.content(text[shown:settled])
+        shown = settled
     if isinstance(message, Failed):
         raise ProviderError(f"The embedded model failed: {message.cause}")
     assert isinstance(message, Finished)
-    return "".join(pieces), message
+    if rest := text[shown:]:
+        progress.content(rest)
+    return text, message

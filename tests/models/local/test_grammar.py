@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from runtime.models.local.gbnf import Rules, number
 from runtime.models.local.grammar import grammar_for
-from runtime.models.local.prose import quotations
+from runtime.models.local.prose import mend, quotations
 from runtime.values.calls import Shape
 from runtime.values.text import Text
 
@@ -65,7 +65,7 @@ def walks(grammar, count=6):
             habit = options[min(seed, len(options) - 1)] if seed < 2 else rng.choice(options)
             for part, most in reversed(habit if rng.random() < 0.97 else rng.choice(options)):
                 stack += [part] * (1 if most is None else rng.randint(0, min(most, 4)))
-        yield "".join(text)
+        yield mend("".join(text))
 
 
 def language(rules, atom="root"):
