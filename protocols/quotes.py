@@ -22,12 +22,14 @@ _BLOCK = 256
 
 _DASHES = r"\-‐‑‒–—―−"
 _IGNORED = re.compile(rf"[\s{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]+")
+_IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 _PAGE = re.compile(r"^\[page (\d+)\]\r?$", re.M)
 _QUOTE_PREFIX = re.compile(r"\n {0,3}>(?: ?>)*+(?![\d=])")
 _ELLIPSIS = re.compile(r"[\[(] ?(?:…|\.\.\.|\. \. \.) ?[\])]|…+|\.(?: ?\.){2,}")
 _PUNCTUATION = f" .,;:!?。，、；：！？؟،।*_`{MARKS}"
 _NUMBER = re.compile(
+    r"(?=[-‐‑‒–−.\d])"  # lets the search skip other characters quickly
     r"(?P<minus>(?<![\w%)\-–])[\-‐‑‒–−][*_`]{0,3}[$€£¥]?)?"
     r"(?P<digits>(?:(?<![\w.])\.)?\d++(?:[.,:/]\d++)*+%?)"
 )
@@ -76,6 +78,8 @@ def _compose(text: str) -> str:
 
 
 def _squeeze(text: str) -> str:
+    if text.isascii():
+        return text.encode().translate(None, _IGNORED_ASCII).decode()
     return _IGNORED.sub("", text.replace(" ", ""))
 
 
@@ -160,7 +164,7 @@ class _Source:
             _joined(found[0], before[::-1])
             or _joined(found[-1], after)
             or _numbers(text, start, end) != _numbers(piece, 0, len(piece))
-            or len(_NEGATIONS.findall(found)) != len(_NEGATIONS.findall(_plain(piece)))
+            or _negations_differ(found, _plain(piece))
             or _NEGATES_NEXT.search(before)
             or (_AUXILIARY.search(found[-8:]) and re.match(r"\s+(?:not|never)\b", after))
         )
@@ -175,6 +179,13 @@ def _joined(edge: str, beyond: str) -> bool:
     joiners = "-‐‑'’\xad" + ("–" if edge.isdigit() and beyond[1:2].isdigit() else "")
     neighbour = beyond[1:2] if beyond[:1] in joiners else beyond[:1]
     return in_word(edge) and in_word(neighbour)
+
+
+def _negations_differ(one: str, other: str) -> bool:
+    """Say whether spacing makes or hides a negation, as in "not able" against "notable"."""
+    if one.split() == other.split():
+        return False
+    return len(_NEGATIONS.findall(one)) != len(_NEGATIONS.findall(other))
 
 
 def _numbers(text: str, start: int, end: int) -> list[tuple[bool, str]]:

@@ -134,6 +134,8 @@ GROWTH: dict[str, Callable[..., int]] = {
     "rjust": _padding,
     "round": lambda value, precision=0, method="": precision * precision * ITEM,
     "rstrip": _strip_cost,
+    "shorten": lambda text, n: length(text) * NODE + min(n, length(text)) * ITEM * 8,
+    "slug": lambda text, limit=0: min(length(text), 4096) * ITEM,
     "split": lambda text, *_, **__: len(text) * 2,
     "splitlines": lambda text, *_, **__: len(text) * 2,
     "strip": _strip_cost,

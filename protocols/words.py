@@ -1,10 +1,12 @@
 """Measure prose in any script: words, sentences, sections and phrases."""
 
 import re
+import string
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import filterfalse
 
 from runtime.protocols.markdown import HEADING, mask_code
 from runtime.protocols.quotation_marks import MARKS, quoted_spans
@@ -15,10 +17,11 @@ _HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _KANA = "\u3041-\u30fa\u30fc-\u30ff\uff66-\uff9f"
 _THAI_AND_KIN = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
 _WORD_LENGTHS = {_HAN: 1.6, _KANA: 2.5, _THAI_AND_KIN: 4.5}
-# The same scripts as whole blocks, for a character class that compiles quickly.
-_MAYBE_UNSPACED = re.compile("[\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3]|[^\x00-\u3040]")
+# A wider net than the classes above, which compiles and searches quickly.
+_MAYBE_UNSPACED = re.compile("[^\x00-\u0e00\u1800-\u3040]")
 
-_WORD = re.compile(r"[^\W_]\S*")
+_PIECE = 1_000_000  # characters counted at once: a list of words is ten times its text's size
+_PUNCTUATION = string.punctuation.encode()
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _CLOSING = MARKS + "*_`~)]）】"
 _SENTENCE_END = re.compile(
@@ -46,13 +49,18 @@ _LABEL = re.compile(
 
 def count_words(text: str) -> int:
     """Count the words that hold a letter or digit, estimating where a script has no spaces."""
+    if len(text) > _PIECE and (middle := text.find(" ", len(text) // 2, len(text) * 3 // 4)) > 0:
+        return count_words(text[:middle]) + count_words(text[middle:])
     estimate = 0.0
     if not text.isascii() and _MAYBE_UNSPACED.search(text):
         for script, length in _WORD_LENGTHS.items():
             rest, runs = _runs_of(script).subn(" ", text)
             estimate += (len(text) - len(rest) + runs) / length
             text = rest
-    return _WORD.subn("", text)[1] + (max(1, round(estimate)) if estimate else 0)
+    # Without ASCII punctuation nearly every word is alphanumeric, and needs no pattern.
+    words = text.encode(errors="replace").translate(None, _PUNCTUATION).decode().split()
+    symbols = sum(not _ALPHANUMERIC.search(word) for word in filterfalse(str.isalnum, words))
+    return len(words) - symbols + (max(1, round(estimate)) if estimate else 0)
 
 
 def unspaced(character: str) -> bool:

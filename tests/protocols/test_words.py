@@ -35,6 +35,10 @@ def test_a_word_holds_a_letter_or_a_digit(text, count):
     assert count_words(text) == count
 
 
+def test_a_long_document_is_counted_exactly():
+    assert count_words("a long-ish word — " * 100_001) == 300_003
+
+
 @pytest.mark.parametrize(
     ("text", "low", "high"),
     [
