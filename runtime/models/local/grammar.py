@@ -82,9 +82,9 @@ class _Typed:
         prefix, other = schema.get("prefixItems", []), schema.get("items", {})
         if other is False:
             return list(prefix)
-        least = max(schema.get("minItems", 0), len(prefix))
+        least: int = max(schema.get("minItems", 0), len(prefix))
         usual = least if prefix else max(least, _OPEN_ITEMS)
-        most = int(schema.get("maxItems", usual))
+        most = schema.get("maxItems", usual)
         count = min(most, max(1, least + self._extra_items))
         return [*prefix, *[{} if other is True else other] * count][:count]
 
