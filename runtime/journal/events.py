@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from runtime.values.brief import Brief
 from runtime.values.calls import Reply, Request, ToolResult, Usage
 from runtime.values.gates import Answer, Gate
+from runtime.values.result import Status
 from runtime.values.setup import Setup
 from runtime.values.text import EMPTY, Text
 
 FORMAT = 1
-
-Status = Literal["complete", "degraded", "paused", "declined", "failed", "cancelled"]
 
 Purpose = Literal["turn", "redo", "screen", "cases", "digest", "review", "audit"]
 """Why a model was called. Only `turn` is the protocol's own."""
@@ -40,6 +40,8 @@ class Quote(Struct, frozen=True, omit_defaults=True):
 
     text: str
     source: str = ""
+    kind: str = ""
+    """The kind of item that the source is, or `tool`."""
     place: str = ""
     attributed_to: str = ""
     """The seat that is said to have written it; only that seat's turns count as a source."""
@@ -99,6 +101,24 @@ class Message(Keyed, frozen=True, kw_only=True, tag="message"):
     items: tuple[Item, ...] = ()
     """The material that a cue hands over."""
     quotes: tuple[Quote, ...] = ()
+    problems: tuple[str, ...] = ()
+    """The rules that a turn still breaks."""
+    tools: tuple[str, ...] = ()
+    """What its author did with tools, in words."""
+
+
+class Briefed(Keyed, frozen=True, kw_only=True, tag="briefed"):
+    """The brief as intake left it, with the user's edits and the drafted cases."""
+
+    brief: Brief
+
+
+class Listed(Keyed, frozen=True, kw_only=True, tag="listed"):
+    """A phase's items after its gate. A pruned item's `marks` holds the user's reason."""
+
+    phase: str
+    items: tuple[Item, ...]
+    pruned: tuple[Item, ...] = ()
 
 
 class CallReserved(Entry, frozen=True, kw_only=True, tag="call_reserved"):
@@ -182,6 +202,7 @@ class Decided(Keyed, frozen=True, kw_only=True, tag="decided"):
     """A choice made by code that must hold on every later pass, such as a digest plan."""
 
     value: Any
+    """Plain JSON, without `Text`."""
 
 
 class Flagged(Keyed, frozen=True, kw_only=True, tag="flag"):
@@ -241,6 +262,8 @@ Event = (
     | RunResumed
     | PhaseStarted
     | Message
+    | Briefed
+    | Listed
     | CallReserved
     | CallFailed
     | ModelCall

@@ -19,6 +19,8 @@ class GateItem(Struct, frozen=True):
     id: str
     label: str
     text: Text
+    options: tuple[str, ...] = ()
+    """When set, an edit must be one of these."""
 
 
 class Answer(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -74,5 +76,8 @@ class Gate(Struct, frozen=True):
         for name, text in (answer.edits | answer.documents).items():
             if not text.strip():
                 raise InputError(f"The text for {name!r} is empty. Write some, or leave it out.")
+        for item in self.items:
+            if item.options and answer.edits.get(item.id, item.text) not in item.options:
+                raise InputError(f"{item.label} must be one of: {', '.join(item.options)}.")
         if len(ids) - len(answer.deselect) < self.keep:
             raise InputError(f"Gate {self.id} needs at least {self.keep} item(s) to stay selected.")

@@ -1,5 +1,7 @@
 """Everything that a run is started with, resolved and ready to journal."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from runtime.values.brief import Brief
@@ -25,6 +27,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     brief: Brief
     models: dict[str, str]
     """A model spec for each seat, the lead and the synthesizer."""
+    names: dict[str, str] = {}
+    """For each of those, a short name of its model that is safe in a file name."""
     profiles: dict[str, Profile]
     """By spec, for every model that the run may call."""
     fallbacks: dict[str, str] = {}
@@ -41,3 +45,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     seed: int = 0
     without: tuple[str, ...] = ()
     """Seats that the user took out."""
+
+    def model(self, seat: str, assigned: Mapping[str, str]) -> str:
+        """A seat's model spec, given the agents that the lead has assigned."""
+        return self.agents.get(assigned.get(seat, "")) or self.models[seat]

@@ -1,0 +1,69 @@
+"""The evidence ledger: each quotation in a turn, against what its author could see."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from runtime.journal.events import Quote
+from runtime.protocols.jobs import Draft
+from runtime.protocols.minutes import Turn
+from runtime.protocols.outputs import leaves
+from runtime.protocols.quotes import Sources, find_quotes
+from runtime.protocols.schema import Phase
+from runtime.values.brief import Brief
+from runtime.values.text import Text
+
+
+class _Source(NamedTuple):
+    kind: str
+    name: str
+    text: Text
+    author: str = ""
+
+
+def ledger(draft: Draft, phase: Phase, brief: Brief, sources: Sources) -> tuple[Quote, ...]:
+    """A typed quote that stands beside a seat counts only if that seat wrote it."""
+    claimed = [
+        (value, seat)
+        for _, field, value, seat in leaves(phase.output, draft.fields)
+        if field.type == "quote" and (value or not field.optional)
+    ]
+    typed = [Text(value) for value, _ in claimed if value]
+    claimed += [
+        (quote, "")
+        for quote in find_quotes(draft.text)
+        if not any(sources.locate(quote, text) for text in typed)
+    ]
+    visible = list(_visible(draft, brief)) if claimed else []
+
+    def traced(quote: str, seat: str) -> Quote:
+        for source in visible if quote else ():
+            if (not seat or source.author == seat) and (at := sources.locate(quote, source.text)):
+                return Quote(quote, source.name, source.kind, at, seat)
+        return Quote(quote, attributed_to=seat)
+
+    return tuple(traced(*claim) for claim in dict.fromkeys(claimed))
+
+
+def _visible(draft: Draft, brief: Brief) -> Iterator[_Source]:
+    """First-hand sources first, so that a quotation is traced to where it began."""
+    named = {item.name for item in draft.seen if item.kind in ("document", "digest")}
+    yield from (_Source("document", d.name, d.text) for d in brief.documents if d.name in named)
+    for finding in draft.findings:
+        yield _Source("tool", f"tool: {finding.action or 'passages'}", finding.text)
+    for item in draft.seen:
+        if item.kind == "turn":
+            yield _Source("turn", f"{item.phase} by {item.author}", item.text, item.author)
+        elif item.kind != "document":
+            yield _Source(item.kind, f"{item.kind} {item.name}".strip(), item.text)
+
+
+def marks(turn: Turn) -> Text:
+    """What code found in a turn, for those who judge it."""
+    lines = [f"Broken rule: {problem}" for problem in turn.problems]
+    lines += (f"Its author {action}." for action in turn.tools)
+    for quote in turn.quotes:
+        words = quote.text.split()
+        opening = " ".join(words[:10]) + " …" * (len(words) > 10)
+        found = f"verified in {quote.source}, {quote.place}" if quote.source else "NOT FOUND"
+        lines.append(f"Quotation {found}: {opening or '(none given)'}")
+    return Text("\n".join(lines))

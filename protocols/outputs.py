@@ -1,0 +1,180 @@
+"""Typed replies: their JSON Schema, their description in words, and their Markdown."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from runtime.protocols.schema import Field
+
+_SMALL_WORDS = 40
+_JSON_TYPES = {"bool": "boolean", "int": "integer", "number": "number"}
+
+
+class Vocabulary(Struct, frozen=True):
+    """The names that a reply may use. Each maps the name a model sees to the real one."""
+
+    seats: dict[str, str]
+    cases: dict[str, str]
+    agents: tuple[str, ...] = ()
+    small: bool = False
+
+    def each(self, field: Field) -> dict[str, str]:
+        return self.seats if field.each == "seat" else self.cases
+
+    def options(self, field: Field) -> tuple[str, ...]:
+        return {"seat": tuple(self.seats), "agent": self.agents}.get(field.type, field.options)
+
+
+def json_schema(fields: Mapping[str, Field], names: Vocabulary) -> dict[str, Any]:
+    return _object({name: _schema(field, names) for name, field in fields.items()})
+
+
+def _object(properties: dict[str, Any]) -> dict[str, Any]:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
+    schema = _one(field, names)
+    if field.many:
+        least, most = field.many
+        most = max(least, 1) if names.small else most
+        schema = {"type": "array", "items": schema, "minItems": least, "maxItems": most}
+    if field.each:
+        schema = _object(dict.fromkeys(names.each(field), schema))
+    return schema | {"description": text} if (text := _help(field)) else schema
+
+
+def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
+    schema: dict[str, Any]
+    if field.fields:
+        schema = json_schema(field.fields, names)
+    elif options := names.options(field):
+        schema = {"type": "string", "enum": list(options)}
+    elif field.type in _JSON_TYPES:
+        bounds = {"minimum": field.min, "maximum": field.max}
+        kind = int if field.type == "int" else float
+        schema = {key: kind(bound) for key, bound in bounds.items() if bound is not None}
+        schema["type"] = _JSON_TYPES[field.type]
+    elif field.type == "quote":
+        return {"type": "string"} | ({"x-quote": True} if names.small else {})
+    else:
+        schema = {"type": "string"} if field.optional else {"type": "string", "minLength": 1}
+        return schema | {"x-words": _small_words(field)} if names.small else schema
+    return {"anyOf": [schema, {"type": "null"}]} if field.optional else schema
+
+
+def _small_words(field: Field) -> list[int]:
+    least, most = field.words or (5, 22 * (field.sentences or (1, 1))[0])
+    most = min(most, _SMALL_WORDS)
+    return [0 if field.optional else max(1, min(least, most // 2)), most]
+
+
+def _help(field: Field) -> str:
+    parts = [" ".join(field.help.split())]
+    if field.many:
+        parts.append(f"A list of {span(field.many)} entries.")
+    if field.type == "quote":
+        parts.append("Copied word for word.")
+    if field.words:
+        parts.append(f"Words: {span(field.words)}.")
+    if field.sentences:
+        parts.append(f"Sentences: {span(field.sentences)}.")
+    return " ".join(filter(None, parts))
+
+
+def span(bounds: tuple[int, int]) -> str:
+    least, most = bounds
+    return f"{least}" if least == most else f"{least} to {most}" if least else f"at most {most}"
+
+
+def outline(fields: Mapping[str, Field], names: Vocabulary, indent: str = "") -> Iterator[str]:
+    """The fields as a nested list, for endpoints that ignore a schema. It holds no example."""
+    for name, field in fields.items():
+        kind = "object" if field.fields else _JSON_TYPES.get(field.type, "string")
+        if options := names.options(field):
+            kind = "one of " + ", ".join(f'"{option}"' for option in options)
+        if field.optional:
+            kind += ", may be empty" if kind == "string" else ", or null"
+        if field.many:
+            kind = f"array; each entry: {kind}"
+        if field.each:
+            kind = f"object with the keys {', '.join(names.each(field))}; each value: {kind}"
+        yield f"{indent}- `{name}` ({kind}) {_help(field)}".rstrip()
+        yield from outline(field.fields, names, indent + "  ")
+
+
+def restored(
+    fields: Mapping[str, Field],
+    values: Mapping[str, Any],
+    names: Vocabulary,
+    unmask: Callable[[str], str],
+) -> dict[str, Any]:
+    """A validated reply, with the real names in place of those that the model saw."""
+
+    def one(field: Field, value: Any) -> Any:
+        if field.fields and value is not None:
+            return restored(field.fields, value, names, unmask)
+        if field.type == "seat" and value is not None:
+            return names.seats[value]
+        return unmask(value.strip()) if isinstance(value, str) else value
+
+    def several(field: Field, value: Any) -> Any:
+        return [one(field, each) for each in value] if field.many else one(field, value)
+
+    return {
+        name: {real: several(field, values[name][key]) for key, real in names.each(field).items()}
+        if field.each
+        else several(field, values[name])
+        for name, field in fields.items()
+    }
+
+
+def leaves(
+    fields: Mapping[str, Field], values: Mapping[str, Any], at: str = "", seat: str = ""
+) -> Iterator[tuple[str, Field, Any, str]]:
+    """Each plain value with its path, its field, and the seat that its group is about."""
+    seat = next(
+        (values[n] for n, f in fields.items() if f.type == "seat" and not (f.many or f.each)), seat
+    )
+    for name, field in fields.items():
+        for key, held in (values[name] if field.each else {"": values[name]}).items():
+            path = f"{at}{name}.{key}" if key else f"{at}{name}"
+            about = key if field.each == "seat" else seat
+            for value in held if field.many else [held]:
+                if not field.fields:
+                    yield path, field, value, about or ""
+                elif value is not None:
+                    yield from leaves(field.fields, value, f"{path}.", about)
+
+
+def markdown(value: Any, titles: Mapping[str, str]) -> str:
+    """Any typed value for people to read, when the protocol has no template for it."""
+    if not isinstance(value, dict):
+        return _nested(value, titles, "").strip()
+    return "\n\n".join(
+        f"**{_label(key, titles)}:**{_nested(each, titles, '')}"
+        for key, each in value.items()
+        if each not in (None, "", [])
+    )
+
+
+def _label(key: str, titles: Mapping[str, str]) -> str:
+    return titles.get(key) or key[:1].upper() + key[1:].replace("_", " ")
+
+
+def _nested(value: Any, titles: Mapping[str, str], indent: str) -> str:
+    if isinstance(value, dict):
+        rows = [(f" {_label(key, titles)}:", each) for key, each in value.items()]
+    elif isinstance(value, list):
+        rows = [(f" {n}." * isinstance(each, dict), each) for n, each in enumerate(value, 1)]
+    elif isinstance(value, bool):
+        return " yes" if value else " no"
+    else:
+        return f" {titles.get(value, value)}"
+    return "".join(
+        f"\n{indent}-{label}{_nested(each, titles, indent + '  ')}"
+        for label, each in rows
+        if each not in (None, "", [])
+    )

@@ -1,0 +1,254 @@
+"""The protocol language. docs/protocol-language.md explains each key.
+
+Journals store these structs without their defaults, so a default can never change.
+"""
+
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from runtime.values.calls import Effort
+from runtime.values.gates import GateKind
+from runtime.values.setup import EVERYONE, LEAD, SYNTHESIZER
+from runtime.values.text import Text
+
+FORMAT = 1
+
+MAX_SEATS = 32
+MAX_PHASES = 64
+MAX_TURNS = 2000
+
+INTAKE = "intake"
+"""The phase in which the lead readies the brief. Every protocol has it, and none declares it."""
+
+CHECKS = ("quotes_recipient", "quotes_opponent", "ends_with_question")
+TOOL_GROUPS = ("documents", "files", "checks", "web", "custom")
+CUSTOM = "custom:"
+"""Begins the name of a check or tool group that a Python program plugs in."""
+
+Count = Annotated[int, Meta(ge=0, le=100_000)]
+Range = tuple[Count, Count]
+Value = bool | int | str | tuple[str, ...]
+
+
+class Table(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A table in a protocol file."""
+
+
+class Parameter(Table, frozen=True):
+    """A value that `--set` can change. `"$name"` stands for it anywhere in the file."""
+
+    default: Value
+    help: str = ""
+    min: int | None = None
+    max: int | None = None
+
+
+class Mode(Table, frozen=True):
+    """A named variation of the file."""
+
+    summary: str = ""
+    drop_seats: tuple[str, ...] = ()
+    drop_phases: tuple[str, ...] = ()
+    set: dict[str, Value] = {}
+    phases: dict[str, dict[str, Any]] = {}
+
+
+class Intake(Table, frozen=True):
+    """What a brief must hold before the debate starts."""
+
+    documents: Count = 0
+    cases: Annotated[int, Meta(ge=0, le=20)] = 0
+    one_sentence: bool = False
+    screen: str = ""
+    offer_document: bool = False
+
+
+class Seat(Table, frozen=True):
+    """A place in the debate, which one actor at a time holds."""
+
+    title: str = ""
+    role: Literal["debater", "judge"] = "debater"
+    brief: str = ""
+    model: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    count: Annotated[int, Meta(ge=1)] = 1
+
+
+class Casting(Table, frozen=True):
+    """Debaters run on different models, which the lead assigns by their strengths."""
+
+    strengths: dict[str, str] = {}
+
+
+class Field(Table, frozen=True):
+    """One field of a typed reply."""
+
+    help: str = ""
+    type: Literal["text", "bool", "int", "number", "seat", "agent", "quote"] = "text"
+    options: tuple[str, ...] = ()
+    fields: dict[str, "Field"] = {}
+    many: Range | None = field(default=None, name="list")
+    each: Literal["seat", "case"] | None = None
+    optional: bool = False
+    min: float | None = None
+    max: float | None = None
+    words: Range | None = None
+    sentences: Range | None = None
+
+
+class Requirement(Table, frozen=True):
+    """A condition on a turn, and what its author is told when it does not hold."""
+
+    that: str
+    otherwise: str
+
+
+class Items(Table, frozen=True):
+    """Splits one output field into items, which gates and later phases take one by one."""
+
+    source: str = field(name="from")
+    label: str = ""
+    text: str = ""
+    cast: bool = False
+
+
+class GateRule(Table, frozen=True):
+    """A question for the user at the end of a phase."""
+
+    kind: GateKind
+    question: str
+    when: str = ""
+    warning: str = ""
+    redo: bool = False
+    drop_seats: bool = False
+    keep: Count = 1
+    consent: bool = False
+
+
+class Phase(Table, frozen=True):
+    """Who speaks, to whom, with what in view, under which rules."""
+
+    id: str
+    like: str = ""
+    title: str = ""
+    speakers: tuple[str, ...] = ()
+    to: str = LEAD
+    order: Literal["parallel", "sequential"] = "parallel"
+    sees: tuple[str, ...] = ()
+    fresh: bool = False
+    anonymous: bool = False
+    shuffle: bool = False
+    prompt: str = ""
+    effort: Effort = "medium"
+    words: Range | None = None
+    sections: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    review: str = ""
+    output: dict[str, Field] = {}
+    render: str = ""
+    items: Items | None = None
+    gate: GateRule | None = None
+    when: str = ""
+    rounds: Annotated[int, Meta(ge=1, le=MAX_TURNS)] | None = None
+    until: str = ""
+    repeat_from: str = ""
+    restart_if: str = ""
+    restart_from: str = ""
+
+    @property
+    def direct(self) -> bool:
+        """Whether its turns are DMs."""
+        return self.to not in (LEAD, EVERYONE)
+
+
+class VerdictRule(Table, frozen=True):
+    """Where the verdict comes from. An expression defaults to the field of the same name."""
+
+    source: tuple[str, ...] = field(name="from")
+    tally: bool = False
+    audit: bool = False
+    answer: str = ""
+    confidence: str = ""
+    dissent: str = ""
+    would_change_if: str = ""
+    reason: str = ""
+    compare: str = ""
+
+
+class Movement(Table, frozen=True):
+    """Which fields say where a seat stands."""
+
+    position: str = ""
+    evidence: str = ""
+    summary: str = ""
+
+
+class File(Table, frozen=True):
+    """A workspace file, or one for each value of `each`."""
+
+    path: str
+    template: str
+    each: str = ""
+    when: str = ""
+    summary: bool = False
+
+
+class Protocol(Table, frozen=True, kw_only=True):
+    """A protocol file. Once resolved, it has one mode, plain values and named speakers."""
+
+    format: int = FORMAT
+    name: str = ""
+    summary: str = ""
+    example: str = ""
+    rules: str = ""
+    mode: str = ""
+    ask_mode: bool = False
+    modes: dict[str, Mode] = {}
+    parameters: dict[str, Parameter] = {}
+    intake: Intake = Intake()
+    seats: dict[str, Seat]
+    casting: Casting | None = None
+    phases: tuple[Phase, ...]
+    verdict: VerdictRule
+    movement: Movement = Movement()
+    files: tuple[File, ...] = ()
+
+    @property
+    def params(self) -> dict[str, Value]:
+        return {name: parameter.default for name, parameter in self.parameters.items()}
+
+    @property
+    def debaters(self) -> tuple[str, ...]:
+        return tuple(name for name, seat in self.seats.items() if seat.role == "debater")
+
+    @property
+    def phase_ids(self) -> tuple[str, ...]:
+        """Including those that the mode leaves out, which templates may still ask about."""
+        dropped = self.modes[self.mode].drop_phases if self.mode else ()
+        return (*(phase.id for phase in self.phases), *dropped)
+
+    def debates(self, name: str) -> bool:
+        return name in self.seats and self.seats[name].role == "debater"
+
+    def index(self, phase_id: str) -> int:
+        return self.phase_ids.index(phase_id)
+
+    def title(self, name: str) -> str:
+        """How readers know a seat, the lead or the synthesizer."""
+        if name in self.seats:
+            return self.seats[name].title
+        return {LEAD: "Team lead", SYNTHESIZER: "Synthesizer"}.get(name, name)
+
+    def stored(self) -> Text:
+        return Text(msgspec.json.encode(self).decode())
+
+
+@lru_cache(maxsize=32)
+def restore(stored: Text) -> Protocol:
+    """The inverse of `Protocol.stored`."""
+    return msgspec.json.decode(stored.encode(), type=Protocol)

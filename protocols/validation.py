@@ -1,0 +1,275 @@
+"""What a resolved protocol must satisfy before any model is called."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
+from typing import NoReturn
+
+from runtime.documents.toml import nearest
+from runtime.protocols import minutes, plan
+from runtime.protocols.schema import (
+    CHECKS,
+    CUSTOM,
+    INTAKE,
+    MAX_TURNS,
+    TOOL_GROUPS,
+    Field,
+    Phase,
+    Protocol,
+)
+from runtime.protocols.templates import TemplateError, variables
+from runtime.values.errors import InputError
+from runtime.values.setup import EVERYONE, LEAD
+
+ENGINE_FILES = ("journal.jsonl", "result.json", "report.html", "evidence.md")
+MATERIAL = ("documents", "cases", "scrapped")
+"""What `sees` can name besides phases."""
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+_PROMPT_NAMES = ("seat", "round", "take", "params", "mode", "agents")
+_LOCAL_NAMES = ("turn", "turns", "previous", "item", "estimate", "round", "take")
+_ROUTES = (LEAD, EVERYONE, plan.EACH_OPPONENT, plan.NEIGHBOURS)
+
+
+def unsafe_path(path: str) -> str:
+    """Why a file may not be written at `path` within a run folder; empty if it may."""
+    parts = PurePosixPath(path).parts
+    if (
+        not parts
+        or path.startswith(("/", "~"))
+        or ".." in parts
+        or re.search(r"[\\:\0-\x1f]", path)
+    ):
+        return "it must be a relative path that stays inside the workspace"
+    if parts[0].casefold() in ENGINE_FILES or ".git" in map(str.casefold, parts):
+        return "that name is reserved"
+    if any(len(part.encode()) > 200 for part in parts):
+        return "the name is too long"
+    return ""
+
+
+def validate(protocol: Protocol, source: str) -> None:
+    """Raise `InputError` naming `source`, the key and the cause."""
+    _Validator(protocol, source).run()
+
+
+class _Validator:
+    def __init__(self, protocol: Protocol, source: str) -> None:
+        self._protocol = protocol
+        self._source = source
+        self._phases = {phase.id: phase for phase in protocol.phases}
+        self._names = {*minutes.NAMES, *protocol.phase_ids}
+
+    def fail(self, at: str, cause: str) -> NoReturn:
+        raise InputError(f"{self._source}: {at}: {cause}")
+
+    def run(self) -> None:
+        protocol = self._protocol
+        if not protocol.debaters:
+            self.fail("seats", "there is no debater. Add a seat.")
+        for name, seat in protocol.seats.items():
+            self._name(f"seats.{name}", name, _ROUTES)
+            self._extensible(f"seats.{name}.tools", seat.tools, TOOL_GROUPS, "tool group")
+        taken = {*minutes.NAMES, *minutes.FILE_NAMES, *_LOCAL_NAMES, *MATERIAL, INTAKE}
+        for phase in protocol.phases:
+            self._name(f"phases.{phase.id}.id", phase.id, taken)
+            taken.add(phase.id)
+        for phase in protocol.phases:
+            at = f"phases.{phase.id}"
+            self._flow(at, phase)
+            self._speakers(at, phase)
+            self._sees(at, phase)
+            self._reply(at, phase)
+            self._gate(at, phase)
+        self._verdict()
+        self._files()
+        size = 0
+        for _, turns in plan.planned(protocol):
+            if (size := size + (len(turns) or 1)) > MAX_TURNS:
+                self.fail("phases", f"the debate would pass the limit of {MAX_TURNS:,} turns.")
+
+    def _name(self, at: str, name: str, taken: Collection[str]) -> None:
+        if not _NAME.fullmatch(name):
+            self.fail(at, f'"{name}" must be up to 40 letters, digits and _, a letter first.')
+        if name in taken:
+            self.fail(at, f'"{name}" is taken. Choose another name.')
+
+    def _known(self, at: str, name: str, options: Iterable[str], what: str) -> None:
+        if name not in (options := list(options)):
+            self.fail(at, f'unknown {what} "{name}".{nearest(name, options)}')
+
+    def _extensible(self, at: str, names: Iterable[str], ours: Iterable[str], what: str) -> None:
+        for name in names:
+            if not name.startswith(CUSTOM):
+                self._known(at, name, ours, what)
+
+    def _template(self, at: str, source: str, names: Iterable[str], *, test: bool = False) -> None:
+        if not source:
+            return
+        try:
+            used = variables(source, expression=test)
+        except TemplateError as error:
+            self.fail(at, str(error))
+        for name in sorted(used):
+            self._known(at, name, sorted(names), "name")
+
+    def _earlier(self, at: str, name: str, phase: Phase, *, itself: bool) -> Phase:
+        self._known(at, name, self._phases, "phase")
+        if self._protocol.index(name) > self._protocol.index(phase.id) - (not itself):
+            self.fail(at, f'"{name}" does not come before "{phase.id}". Name an earlier phase.')
+        return self._phases[name]
+
+    def _flow(self, at: str, phase: Phase) -> None:
+        for key in ("until", "repeat_from"):
+            if getattr(phase, key) and phase.rounds is None:
+                self.fail(
+                    f"{at}.{key}", "the loop has no bound. Set rounds to the most it may take."
+                )
+        if phase.repeat_from:
+            self._earlier(f"{at}.repeat_from", phase.repeat_from, phase, itself=True)
+        if phase.rounds:
+            start, end = plan.loop_start(self._protocol, phase), self._protocol.index(phase.id)
+            loop = self._protocol.phases[start : end + 1]
+            if any(p.rounds for p in loop[:-1]) or any(p.gate and p.gate.redo for p in loop):
+                self.fail(f"{at}.rounds", "a loop cannot hold another loop, or a gate with redo.")
+        if bool(phase.restart_if) != bool(phase.restart_from):
+            self.fail(at, "restart_if and restart_from go together. Add the missing one.")
+        if phase.restart_from:
+            self._earlier(f"{at}.restart_from", phase.restart_from, phase, itself=True)
+        for key in ("when", "until", "restart_if"):
+            names = {*self._names, "round", "take", "turns"}
+            self._template(f"{at}.{key}", getattr(phase, key), names, test=True)
+
+    def _speakers(self, at: str, phase: Phase) -> None:
+        protocol = self._protocol
+        if not phase.speakers and not phase.gate:
+            self.fail(f"{at}.speakers", "nobody speaks. Name the speakers, or add a gate.")
+        if bool(phase.speakers) != bool(phase.prompt):
+            self.fail(at, "speakers and prompt go together. Add the missing one.")
+        self._template(f"{at}.prompt", phase.prompt, _PROMPT_NAMES)
+        judges = [name for name in phase.speakers if not protocol.debates(name)]
+        if judges and (len(judges) < len(phase.speakers) or phase.direct):
+            self.fail(
+                f"{at}.speakers",
+                f'"{judges[0]}" would both judge and debate. Only debaters send DMs or share a '
+                "phase with debaters; give it a phase of its own.",
+            )
+        if phase.to.startswith(plan.SENDERS):
+            name = phase.to.removeprefix(plan.SENDERS)
+            if not self._earlier(f"{at}.to", name, phase, itself=False).direct:
+                self.fail(f"{at}.to", f'"{name}" sends no DMs, so there is nobody to answer.')
+        else:
+            self._known(f"{at}.to", phase.to, (*_ROUTES, *protocol.debaters), "recipient")
+
+    def _sees(self, at: str, phase: Phase) -> None:
+        for entry in phase.sees:
+            scope, _, name = entry.rpartition(":")
+            if entry in MATERIAL:
+                continue
+            self._known(f"{at}.sees", name, (*MATERIAL, *self._phases), "name")
+            if scope:
+                self._known(f"{at}.sees", scope, ("own", "pruned"), "prefix")
+            if not self._loops_back(name, phase):
+                seen = self._earlier(f"{at}.sees", name, phase, itself=phase.order == "sequential")
+                if scope == "pruned" and not seen.items:
+                    self.fail(f"{at}.sees", f'"{name}" has no items to prune.')
+
+    def _loops_back(self, name: str, phase: Phase) -> bool:
+        """Whether one loop holds both, so that `phase` sees the earlier rounds of `name`."""
+        protocol = self._protocol
+        return name in self._phases and any(
+            plan.loop_start(protocol, last)
+            <= protocol.index(phase.id)
+            <= protocol.index(name)
+            <= protocol.index(last.id)
+            for last in protocol.phases
+            if last.rounds and (last.repeat_from or last.id) in self._phases
+        )
+
+    def _reply(self, at: str, phase: Phase) -> None:
+        self._range(f"{at}.words", phase.words)
+        self._fields(f"{at}.output", phase.output, minutes.ATTRIBUTES)
+        self._extensible(f"{at}.checks", phase.checks, CHECKS, "check")
+        if "quotes_recipient" in phase.checks and not phase.direct:
+            self.fail(f"{at}.checks", "quotes_recipient needs DMs. Set to, or use quotes_opponent.")
+        if phase.render and not phase.output:
+            self.fail(f"{at}.render", "there are no fields to render. Add output.")
+        self._template(f"{at}.render", phase.render, (*phase.output, "titles"))
+        for index, requirement in enumerate(phase.require):
+            names = {*self._names, "turn", "previous", "round"}
+            self._template(f"{at}.require[{index}].that", requirement.that, names, test=True)
+        if items := phase.items:
+            self._known(f"{at}.items.from", items.source, phase.output, "output field")
+            field = phase.output[items.source]
+            if not (field.many or field.each) or len(phase.speakers) != 1:
+                self.fail(f"{at}.items", "items need one speaker, and a field with list or each.")
+            if items.cast and (field.type, field.each) != ("agent", "seat"):
+                self.fail(f"{at}.items.cast", 'the field needs type = "agent" and each = "seat".')
+            self._template(f"{at}.items.label", items.label, ("item", "titles"))
+            self._template(f"{at}.items.text", items.text, ("item", "titles"))
+
+    def _fields(self, at: str, fields: Mapping[str, Field], taken: Collection[str]) -> None:
+        for name, field in fields.items():
+            self._name(f"{at}.{name}", name, taken)
+            if (field.type != "text") + bool(field.options) + bool(field.fields) > 1:
+                self.fail(f"{at}.{name}", "use only one of type, options and fields.")
+            if field.many and field.many[1] > 100:
+                self.fail(f"{at}.{name}.list", "a list holds 100 values at most.")
+            self._range(f"{at}.{name}.list", field.many)
+            self._range(f"{at}.{name}.words", field.words)
+            self._range(f"{at}.{name}.sentences", field.sentences)
+            self._fields(f"{at}.{name}.fields", field.fields, ())
+
+    def _range(self, at: str, bounds: tuple[int, int] | None) -> None:
+        if bounds and (bounds[0] > bounds[1] or not bounds[1]):
+            self.fail(at, f"{list(bounds)} must be [least, most], with most above 0.")
+
+    def _gate(self, at: str, phase: Phase) -> None:
+        if not (gate := phase.gate):
+            return
+        if gate.kind in ("edit", "select") and not phase.items:
+            self.fail(f"{at}.gate.kind", f'a gate of kind "{gate.kind}" needs the phase\'s items.')
+        if gate.drop_seats and not (
+            phase.items and phase.output[phase.items.source].each == "seat"
+        ):
+            self.fail(f"{at}.gate.drop_seats", 'it needs items from a field with each = "seat".')
+        names = {*self._names, "round", "take", "turns", "estimate"}
+        self._template(f"{at}.gate.when", gate.when, names, test=True)
+        self._template(f"{at}.gate.question", gate.question, names)
+        self._template(f"{at}.gate.warning", gate.warning, names)
+
+    def _verdict(self) -> None:
+        protocol, rule = self._protocol, self._protocol.verdict
+        if not rule.source:
+            self.fail("verdict.from", "name the phase that gives the verdict.")
+        for name in rule.source:
+            self._known("verdict.from", name, self._phases, "phase")
+            phase = self._phases[name]
+            if not phase.speakers or phase.direct:
+                self.fail("verdict.from", f'"{name}" needs speakers who each take one turn.')
+            if protocol.debates(phase.speakers[0]) and not rule.tally:
+                self.fail(
+                    "verdict.from",
+                    f'"{phase.speakers[0]}" would both debate and judge. Give the verdict to the '
+                    'synthesizer or a seat with role = "judge", or set tally = true for a vote.',
+                )
+            if len(phase.speakers) > 1 and not (rule.answer or "answer" in phase.output):
+                self.fail("verdict.answer", f'a tally needs a typed answer in "{name}".')
+        for key in ("answer", "confidence", "dissent", "would_change_if", "reason", "compare"):
+            self._template(f"verdict.{key}", getattr(rule, key), {*self._names, "turn"}, test=True)
+        fields = [name for phase in protocol.phases for name in phase.output]
+        for key in ("position", "evidence"):
+            if name := getattr(protocol.movement, key):
+                self._known(f"movement.{key}", name, fields, "output field")
+        self._template("movement.summary", protocol.movement.summary, self._names, test=True)
+
+    def _files(self) -> None:
+        names = {*self._names, *minutes.FILE_NAMES, "item"}
+        for index, file in enumerate(self._protocol.files):
+            at = f"files[{index}]"
+            if cause := unsafe_path(re.sub(r"\{[{%].*?[%}]\}", "x", file.path)):
+                self.fail(f"{at}.path", f'"{file.path}" cannot be written: {cause}.')
+            self._template(f"{at}.path", file.path, names)
+            self._template(f"{at}.template", file.template, names)
+            self._template(f"{at}.each", file.each, names, test=True)
+            self._template(f"{at}.when", file.when, names, test=True)

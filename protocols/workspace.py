@@ -1,0 +1,152 @@
+"""The workspace's Markdown files, as a pure function of a record."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from runtime.protocols.record import Record
+from runtime.protocols.schema import File
+from runtime.protocols.templates import TemplateError, evaluate, render
+from runtime.protocols.validation import ENGINE_FILES, unsafe_path
+from runtime.values.result import Flag, Result
+
+MAX_FILES = 2000
+
+EVIDENCE = """\
+# Evidence
+
+Code looked for each quotation in what its author could see: the documents, tool results and
+earlier turns. "Verified" means that the words are there, not that they are true.
+
+{% if result.evidence %}
+{{ result.evidence | selectattr("verified") | list | length }} of {{ result.evidence | length }} \
+quotations verified.
+
+| Turn | Quotation | Finding |
+|---|---|---|
+{% for line in result.evidence %}
+| `{{ line.turn }}` | {{ line.quote | cell or "(none given)" }}\
+{{ " (attributed to " ~ line.attributed_to ~ ")" if line.attributed_to else "" }} | \
+{{ ("verified: " ~ line.source ~ ", " ~ line.place) | cell if line.source else "**not found**" }} |
+{% endfor %}
+{% else %}
+No turn quoted anything.
+{% endif %}
+{% if result.audit %}
+
+## Audit
+
+Judged again with the order reversed and the names hidden, the verdict \
+{{ "**changed**" if result.audit.order_sensitive else "held" }}: \
+"{{ result.audit.first | oneline }}", then "{{ result.audit.second | oneline }}".
+{% endif %}
+{% if result.movement %}
+
+## Movement
+
+| Turn | From | To | New evidence |
+|---|---|---|---|
+{% for move in result.movement %}
+| `{{ move.turn }}` | {{ move.before | cell }} | {{ move.after | cell }} | \
+{{ move.evidence | cell or "**none**" }} |
+{% endfor %}
+{% endif %}
+{% if result.flags %}
+
+## Flags
+
+{% for flag in result.flags %}
+- {{ flag.text | oneline }}
+{% endfor %}
+{% endif %}
+"""
+
+TRANSCRIPT = File(
+    path="transcript.md",
+    template="""\
+# {{ question | oneline }}
+{% if verdict %}
+
+**Answer:** {{ verdict.answer }}
+{% endif %}
+{% for turn in transcript %}
+
+## {{ turn.phase }}{{ ", round " ~ turn.round if turn.round > 1 else "" }}: \
+{{ titles[turn.author] }}\
+{{ " to " ~ titles[turn.recipient] if turn.recipient in seats else "" }}
+
+{{ turn.text | demote(3) }}
+{% endfor %}
+""",
+)
+"""For a protocol that lists no files."""
+
+
+class Workspace(NamedTuple):
+    result: Result
+    files: dict[str, str]
+    """Text by path. The result and the report are listed in `result.files`, but not held here."""
+
+
+def workspace(record: Record) -> Workspace:
+    """A file that cannot be rendered is left out and flagged, and costs no other file."""
+    result = record.result
+    context = record.context | {
+        "result": result,
+        "verdict": result.verdict,
+        "cast": {seat.name: seat for seat in result.seats},
+        "started": record.started,
+        "paths": (),
+    }
+    faults: list[Flag] = []
+
+    def fault(file: File, error: TemplateError) -> None:
+        faults.append(Flag("template", f"{file.path} was not written: {error}", alert=True))
+
+    planned: dict[str, tuple[File, Any]] = {}
+    for file in record.protocol.files or (TRANSCRIPT,):
+        try:
+            for item in _each(file, context):
+                planned[_path(file, context | {"item": item}, planned)] = file, item
+        except TemplateError as error:
+            fault(file, error)
+    context["paths"] = (*planned, *ENGINE_FILES)
+    files = {}
+    for path, (file, item) in planned.items():
+        try:
+            text = render(file.template, context | {"item": item}).strip() + "\n"
+        except TemplateError as error:
+            fault(file, error)
+        else:
+            files[path] = _alerts(result.flags) + text if path.endswith(".md") else text
+    summaries = [path for path in files if planned[path][0].summary] or list(files)[:1]
+    result = replace(
+        result,
+        flags=(*faults, *result.flags),
+        files=(*files, *ENGINE_FILES),
+        summary=summaries[0] if summaries else "",
+    )
+    return Workspace(result, files | {"evidence.md": render(EVIDENCE, {"result": result})})
+
+
+def _each(file: File, context: dict[str, Any]) -> list[Any]:
+    if file.when and not evaluate(file.when, context):
+        return []
+    values = evaluate(file.each, context) if file.each else [None]
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TemplateError("`each` must give a list.")
+    return list(values)
+
+
+def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
+    path = render(file.path, context).strip()
+    if cause := unsafe_path(path):
+        raise TemplateError(f'"{path}" cannot be written: {cause}.')
+    if path in taken or len(taken) >= MAX_FILES:
+        raise TemplateError(f'"{path}" comes twice, or passes the limit of {MAX_FILES:,} files.')
+    return path
+
+
+def _alerts(flags: Iterable[Flag]) -> str:
+    return "".join(f"> **Note:** {' '.join(f.text.split())}\n\n" for f in flags if f.alert)

@@ -1,0 +1,135 @@
+"""What a run comes to: the content of `result.json`."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from runtime.values.gates import Gate
+
+FORMAT = 1
+
+Status = Literal["complete", "degraded", "paused", "declined", "failed", "cancelled"]
+LiveStatus = Literal["queued", "running"]
+
+FINAL: tuple[Status, ...] = ("complete", "degraded", "declined")
+"""A run with one of these has nothing left to resume."""
+
+
+class Dissent(Struct, frozen=True):
+    seat: str
+    reason: str
+
+
+class Verdict(Struct, frozen=True):
+    """The decision, in the same form for every protocol. `detail` has the protocol's own fields."""
+
+    answer: str
+    confidence: str | None = None
+    dissent: tuple[Dissent, ...] = ()
+    would_change_if: str | None = None
+    detail: dict[str, Any] = {}
+
+
+class Flag(Struct, frozen=True):
+    """Something to know before trusting the verdict. An `alert` stands above the answer."""
+
+    kind: str
+    text: str
+    phase: str = ""
+    seat: str = ""
+    turn: str = ""
+    alert: bool = False
+
+
+class Evidence(Struct, frozen=True):
+    """A quotation in a turn, and where code found it among what its author could see."""
+
+    turn: str
+    seat: str
+    quote: str
+    verified: bool
+    source: str = ""
+    place: str = ""
+    attributed_to: str = ""
+
+
+class Move(Struct, frozen=True):
+    """A seat changed its typed position. `evidence` is what it newly brought, if anything."""
+
+    seat: str
+    turn: str
+    phase: str
+    round: int
+    before: str
+    after: str
+    evidence: str = ""
+
+
+class Audit(Struct, frozen=True):
+    """The verdict, against a second one given with the order reversed and the names hidden."""
+
+    first: str
+    second: str
+    order_sensitive: bool
+
+
+class SeatSummary(Struct, frozen=True):
+    """`began` and `ended` are its first and last positions, where the protocol types them."""
+
+    name: str
+    title: str
+    role: str
+    model: str
+    agent: str
+    """A short name for the model, distinct among the seats."""
+    dropped: str = ""
+    """Why it left the debate."""
+    began: str = ""
+    ended: str = ""
+
+
+class Spend(Struct, frozen=True):
+    """`input_tokens` leaves out the two cache counters. Money is in US dollars."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = 0.0
+    """None when a model's price is unknown."""
+    cache_savings: float = 0.0
+    calls: dict[str, int] = {}
+    """Model calls by purpose: `turn`, `redo`, `screen`, `cases`, `digest`, `review`, `audit`."""
+
+    @property
+    def tokens(self) -> int:
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        return self.input_tokens + self.output_tokens + cached
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    id: str
+    protocol: str
+    mode: str = ""
+    question: str
+    status: Status | LiveStatus
+    cause: str = ""
+    """Why it stopped short, in one word for programs."""
+    reason: str = ""
+    """The same, for people."""
+    verdict: Verdict | None = None
+    flags: tuple[Flag, ...] = ()
+    gate: Gate | None = None
+    """The gate that waits for an answer."""
+    usage: Spend = Spend()
+    seats: tuple[SeatSummary, ...] = ()
+    rounds: int = 0
+    turns: int = 0
+    audit: Audit | None = None
+    movement: tuple[Move, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    files: tuple[str, ...] = ()
+    """The workspace's paths, relative to the run folder."""
+    summary: str = ""
+    """The file to read first."""
