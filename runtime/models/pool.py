@@ -101,6 +101,9 @@ class Models:
             return False
         return True
 
+    def plugged(self, spec: str) -> bool:
+        return spec in self._plugged
+
     def secrets(self) -> list[str]:
         """The values of the variables that hold the keys of endpoints."""
         names = [endpoint.key_env for endpoint in self.settings.endpoints.values()]

@@ -1,0 +1,59 @@
+"""The lead's look at one draft: the checks that code makes, then its own review."""
+
+from collections.abc import Callable
+from typing import Any
+
+from runtime.agents.services import Services
+from runtime.agents.speaking import speak
+from runtime.journal.events import Checked, Item
+from runtime.protocols import checks, chores
+from runtime.protocols.jobs import Draft, Failure, Job, Stage
+from runtime.protocols.minutes import Turn
+from runtime.values.setup import LEAD
+from runtime.values.text import Text
+
+
+async def vet(
+    services: Services, stage: Stage, job: Job, draft: Draft, context: Callable[[], dict[str, Any]]
+) -> tuple[str, ...]:
+    """What is wrong with the draft. The outcome is recorded, and final."""
+    # Even when the outcome is recorded, so that a replay compares the review's request too.
+    reviewed = await _review(services, stage, job, draft)
+    if recorded := services.journal.find(Checked, job.key):
+        return recorded.problems
+    phase = job.phase
+    problems = list(dict.fromkeys(checks.problems(draft, job, stage, services.sources)))
+    if phase.require or phase.checks:
+        said = (job.seat, job.recipient, draft.text, draft.fields)
+        tools = tuple(finding.action for finding in draft.findings if finding.action)
+        turn = Turn(job.key, phase.id, stage.step.round, *said, tools=tools)
+        problems += checks.unmet(turn, job, context(), services.checks)
+    found = Checked(key=job.key, phase=phase.id, seat=job.seat, problems=(*problems, *reviewed))
+    return services.journal.append(found).problems
+
+
+async def _review(services: Services, stage: Stage, job: Job, draft: Draft) -> list[str]:
+    if not (stage.setup.review and job.phase.review):
+        return []
+    phase, ends = job.phase, {job.seat, job.recipient}
+
+    def matters(item: Item) -> bool:
+        if item.kind != "turn":
+            return item.kind not in ("document", "digest")
+        between = {item.author, item.recipient} - {"", LEAD}
+        return not phase.direct or between <= ends
+
+    under_review = Item(
+        job.key, "turn", draft.text, "the draft", phase.id, stage.step.round, job.seat, LEAD
+    )
+    addressed = f"\nThis message goes to {job.recipient} alone." * phase.direct
+    review = chores.reviewing(phase, job.task + addressed)
+    chore = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review")
+    ruling = await speak(services, stage, chore, [*filter(matters, draft.seen), under_review])
+    if isinstance(ruling, Failure):
+        text = f"The lead could not review a {phase.id} turn of {job.seat}. {ruling.cause}"
+        services.flag(job.key, "unreviewed", text, phase.id, job.seat)
+        return []
+    if not ruling.fields["send_back"]:
+        return []
+    return [f"The lead's review: {ruling.fields['reason'] or 'it does not do what was asked.'}"]

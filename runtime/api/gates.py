@@ -1,0 +1,41 @@
+"""Who answers a run's gates."""
+
+from collections.abc import Awaitable, Callable
+
+from runtime.values.errors import MootError, Suspended
+from runtime.values.gates import Answer, Gate, GatePolicy
+
+GateCallback = Callable[[Gate], Awaitable[Answer | None]]
+"""Returns the user's answer, or None to pause the run at this gate."""
+
+
+class Gatekeeper:
+    """With no policy, a callback is asked if there is one; otherwise all but consent is automatic.
+
+    `answers`, by gate id, come before either.
+    """
+
+    def __init__(
+        self,
+        policy: GatePolicy | None = None,
+        callback: GateCallback | None = None,
+        answers: dict[str, Answer] | None = None,
+    ) -> None:
+        self._policy, self._callback, self._answers = policy, callback, answers or {}
+
+    async def decide(self, gate: Gate) -> Answer | None:
+        """None takes the gate's default."""
+        answer = self._answers.get(gate.id)
+        if answer is None and self._callback and self._policy in ("ask", None):
+            try:
+                answer = await self._callback(gate)
+            except MootError:
+                raise
+            except Exception as error:
+                raise MootError(f"The callback for the gate {gate.id} raised {error!r}.") from error
+        elif answer is None and (self._policy == "auto" or not (self._policy or gate.consent)):
+            return None
+        if answer is None:
+            raise Suspended("gate", f"The gate {gate.id} waits for an answer: {gate.question}")
+        gate.validate(answer)
+        return answer

@@ -1,0 +1,167 @@
+"""One run, advanced from wherever its journal ends. Starting, resuming and replaying are this."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from types import MappingProxyType
+
+import trio
+from structlog.contextvars import bound_contextvars
+
+from runtime import __version__
+from runtime.actors import TooManyRestarts
+from runtime.agents.services import Ended, Services
+from runtime.agents.supervision import MAILBOX, hold_debate, write_workspace
+from runtime.agents.synthesizer import Desk
+from runtime.api.desks import render
+from runtime.api.estimate import estimate
+from runtime.api.gates import Gatekeeper
+from runtime.journal import events as ev
+from runtime.journal.effects import Effects
+from runtime.journal.journal import Journal
+from runtime.journal.setups import Setups
+from runtime.logs import log
+from runtime.models.calls import Call, Calls, Mismatch
+from runtime.models.pool import Models
+from runtime.processes import scrub
+from runtime.protocols.checks import Check
+from runtime.tools import Toolbox
+from runtime.values.errors import JournalError, MootError, Suspended
+from runtime.values.result import Result
+from runtime.values.setup import Setup
+
+
+def new_id() -> str:
+    """Sorts by time, and is safe in a path or a URL."""
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+
+
+def started(run_id: str, setup: Setup) -> ev.RunStarted:
+    """The first event of a new run's journal."""
+    return ev.RunStarted(format=ev.FORMAT, id=run_id, version=__version__, setup=setup)
+
+
+def run_id(events: Sequence[ev.Event]) -> str:
+    forks = (e.fork_id for e in reversed(events) if isinstance(e, ev.RunResumed) and e.fork_id)
+    assert isinstance(events[0], ev.RunStarted)
+    return next(forks, events[0].id)
+
+
+class Run:
+    """`journal` must hold a `RunStarted`. One that has concluded needs a `RunResumed` to go on.
+
+    Without `models` and `toolbox`, nothing outside the journal is touched.
+    """
+
+    def __init__(
+        self,
+        journal: Journal,
+        desk: Desk,
+        *,
+        models: Models | None,
+        toolbox: Toolbox | None,
+        gates: Gatekeeper,
+        checks: Mapping[str, Check] = MappingProxyType({}),
+        on_text: Callable[[Call, str | None], None] | None = None,
+        on_mismatch: Callable[[Mismatch], None] | None = None,
+        mailbox: int = MAILBOX,
+    ) -> None:
+        self.journal = journal
+        self.setups = Setups(journal.events)
+        self._desk, self._models, self._toolbox = desk, models, toolbox
+        self._gates, self._checks, self._mailbox = gates, checks, mailbox
+        self._on_text, self._on_mismatch = on_text, on_mismatch
+        self._scope = trio.CancelScope()
+        self._calls: Calls | None = None
+        self._cut_short = ev.Concluded(
+            status="cancelled", cause="interrupted", reason="It was interrupted."
+        )
+
+    def cancel(self) -> None:
+        """End the run now, as cancelled. Calls in flight are given up."""
+        self._cut_short = ev.Concluded(
+            status="cancelled", cause="user", reason="The user cancelled it."
+        )
+        self._scope.cancel()
+
+    def stop(self, grace: float) -> None:
+        """Pause the run for another process to take up. Calls in flight get `grace` seconds."""
+        if not self._scope.cancel_called:
+            reason = "Its process was asked to stop."
+            self._cut_short = ev.Concluded(status="paused", cause="stopped", reason=reason)
+            self._scope.deadline = trio.current_time() + grace
+            if self._calls:
+                self._calls.halt(reason)
+
+    async def advance(self) -> Result:
+        """Debate until the run ends or pauses, and write its workspace, even if cancelled.
+
+        Raises `MootError` only when the journal or the workspace cannot be written.
+        """
+        conclusion = self._standing()
+        with bound_contextvars(run=run_id(self.journal.events)):
+            try:
+                conclusion = conclusion or await self.debate()
+            finally:
+                with trio.CancelScope(shield=True):
+                    result = await self._close(conclusion or self._cut_short)
+        return result
+
+    def _standing(self) -> ev.Concluded | None:
+        """How the run ended, if it has not been resumed since."""
+        for event in reversed(self.journal.events):
+            if isinstance(event, ev.Concluded | ev.RunResumed):
+                return event if isinstance(event, ev.Concluded) else None
+        return None
+
+    async def debate(self) -> ev.Concluded:
+        """Run the actors, and say how it ended without recording that."""
+        conclusion = None
+        with self._scope:
+            async with trio.open_nursery() as nursery:
+                effects = Effects(self.journal, nursery)
+                self._calls = Calls(effects, self._models, self.setups[-1], self._on_text)
+                self._calls.on_mismatch = self._on_mismatch
+                conclusion = await self._hold(effects, self._calls)
+                # What is in flight has been paid for, so it lands in the journal first.
+                self._calls.halt("The debate has stopped.")
+        return conclusion or self._cut_short
+
+    async def _hold(self, effects: Effects, calls: Calls) -> ev.Concluded:
+        describe = partial(estimate, self.setups[-1], self._models)
+        services = Services(
+            self.journal,
+            self.setups,
+            effects,
+            calls,
+            self._toolbox,
+            self._gates.decide,
+            lambda: str(describe()),
+            self._checks,
+        )
+        try:
+            return ev.Concluded(status=await hold_debate(services, self._mailbox))
+        except Ended as end:
+            return ev.Concluded(status=end.status, cause=end.cause, reason=str(end))
+        except Suspended as pause:
+            return ev.Concluded(status="paused", cause=pause.cause, reason=str(pause))
+        except MootError as error:
+            cause = "journal" if isinstance(error, JournalError) else "error"
+            return ev.Concluded(status="failed", cause=cause, reason=scrub(str(error)))
+        except TooManyRestarts as error:
+            log.debug("last crash", exc_info=error)
+            return ev.Concluded(status="failed", cause="crash", reason=scrub(str(error)))
+
+    async def _close(self, conclusion: ev.Concluded) -> Result:
+        journal = self.journal
+        conclusion = conclusion if conclusion.seq else journal.append(conclusion)
+        await journal.commit()
+        log.info("concluded", status=conclusion.status, cause=conclusion.cause)
+        try:
+            result = await write_workspace(journal, conclusion, render, self._desk)
+        except TooManyRestarts as error:
+            raise MootError(f"The workspace could not be written. {scrub(str(error))}") from error
+        journal.append(ev.RunClosed())
+        await journal.commit()
+        return result

@@ -1,0 +1,1 @@
+"""Moot behind other programs: HTTP and MCP over one backend."""

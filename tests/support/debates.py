@@ -1,0 +1,96 @@
+"""Whole debates in memory, on the real actors and a scripted model."""
+
+import json
+from dataclasses import dataclass
+
+from runtime.api.desks import MemoryDesk
+from runtime.api.gates import Gatekeeper
+from runtime.api.inputs import read_inputs
+from runtime.api.options import Options
+from runtime.api.run import Run, started
+from runtime.api.setups import amend, prepare, toolbox_for
+from runtime.journal import events as ev
+from runtime.journal.journal import Journal
+from runtime.journal.store import MemoryStore
+from runtime.models.pool import Models
+from runtime.models.scripted import ScriptedProvider, plausible
+from runtime.protocols.record import Record
+from runtime.settings import Price, Settings
+from runtime.values.result import Result
+
+
+@dataclass
+class Debate:
+    result: Result
+    events: list
+    lines: list
+    files: dict
+    mismatches: list
+
+    def of(self, kind, **fields):
+        """The events of one type that have these field values."""
+        return [
+            event
+            for event in self.events
+            if isinstance(event, kind) and all(getattr(event, k) == v for k, v in fields.items())
+        ]
+
+    def turns(self, **fields):
+        return self.of(ev.Message, kind="turn", **fields)
+
+    def calls(self, **fields):
+        return self.of(ev.ModelCall, **fields)
+
+    def text(self, path):
+        return self.files[path].decode()
+
+    def flags(self, kind):
+        return [flag for flag in self.result.flags if flag.kind == kind]
+
+
+def speaker(request):
+    """The seat that a request is for."""
+    identity = next(block.body for block in request.blocks if block.body.startswith("You are "))
+    return identity.split()[2]
+
+
+def fields(request, **changes):
+    """A valid typed reply, with these fields changed."""
+    return json.loads(plausible(request)) | changes
+
+
+def asks_for(request, name):
+    """Whether the request wants a typed reply with this field."""
+    return name in (request.json_schema or {}).get("properties", {})
+
+
+async def debate(protocol, script=None, *, lines=(), providers=None, **keywords):
+    """Run a debate, or resume the one in `lines`. Other keywords are `Options`.
+
+    It also takes `on_gate`, `answers`, `tools`, `checks` and `settings`.
+    """
+    on_gate, answers = keywords.pop("on_gate", None), keywords.pop("answers", None)
+    tools, checks = keywords.pop("tools", ()), keywords.pop("checks", {})
+    providers = providers or {"scripted": ScriptedProvider(script)}
+    settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
+    defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
+    options = Options(**defaults | keywords)
+    store, desk, mismatches = MemoryStore(lines), MemoryDesk(), []
+    journal, toolbox = Journal(store), toolbox_for(options, settings, tuple(tools))
+    async with Models(settings, providers) as models:
+        if lines:
+            setup = await amend(Record(journal.events), options, models, toolbox, checks)
+            journal.append(ev.RunResumed(setup=setup))
+        else:
+            setup = await prepare(read_inputs(protocol, options), options, models, toolbox, checks)
+            journal.append(started("test", setup))
+        result = await Run(
+            journal,
+            desk,
+            models=models,
+            toolbox=toolbox,
+            gates=Gatekeeper(options.gates, on_gate, answers),
+            checks=checks,
+            on_mismatch=mismatches.append,
+        ).advance()
+    return Debate(result, journal.events, store.lines, desk.files, mismatches)
