@@ -10,3 +10,13 @@ def _isolated(monkeypatch, tmp_path_factory):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "MOOT_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="Fail the run if a test skips.")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--forbid-skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,48 @@
+# Needs Python 3.11 or later, make and git. Uses uv when it is installed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-full lint lock cluster bench
+
+run: .venv/run
+	$(BIN)/python -m runtime configs/four_position.toml $(ARGS)
+
+test: .venv/dev
+	$(BIN)/python -m pytest -n 2 -m "not slow" $(ARGS)
+
+# Real models, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
+test-full: .venv/dev
+	$(BIN)/python -m pytest -n 2 -m slow $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+cluster: .venv/dev
+	$(BIN)/python -m runtime.cluster.local $(ARGS)
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock:
+	uv export --quiet --all-extras --no-emit-project --no-header --no-hashes --no-annotate -o requirements.lock
+
+ifneq ($(shell command -v uv),)
+VENV := uv venv --quiet --allow-existing --python $(PYTHON) .venv
+INSTALL := uv pip install --quiet --compile-bytecode --python $(BIN)/python
+else
+VENV := $(PYTHON) -m venv .venv
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+endif
+
+.venv/run: pyproject.toml requirements.lock
+	$(VENV)
+	$(INSTALL) -c requirements.lock -e ".[local]"
+	touch $@
+
+.venv/dev: pyproject.toml requirements.lock
+	$(VENV)
+	$(INSTALL) -r requirements.lock -e .
+	touch $@ .venv/run
