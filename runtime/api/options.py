@@ -41,3 +41,7 @@ class Options(Struct, frozen=True, kw_only=True):
     root: str | Path | None = None
     allow_checks: Mapping[str, str] = {}
     web_search: bool = False
+
+    repo: str | Path | None = None
+    """The repository that gets the files which the protocol exports."""
+    commit: bool = False
