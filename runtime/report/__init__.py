@@ -1,12 +1,17 @@
 """`report.html`: one file that shows a debate, and works offline."""
 
 from collections.abc import Mapping
-from html import escape
+from pathlib import Path
 
 from runtime.protocols.record import Record
+from runtime.report.page import bundle
+from runtime.report.view import view_json
 from runtime.values.result import Result
+
+_ASSETS = Path(__file__).with_name("assets")
 
 
 def render_report(record: Record, result: Result, files: Mapping[str, str]) -> str:
     """The report of a run, whether or not it has ended. `files` is the rest of its workspace."""
-    return f"<!doctype html><meta charset=utf-8><pre>{escape(files.get(result.summary, ''))}</pre>"
+    view = view_json(record, result, files.get(result.summary, ""))
+    return bundle(_ASSETS).html(" ".join(result.question[:200].split()), view.decode())
