@@ -223,11 +223,13 @@ class Prompt:
         if job.problems:
             yield "\nYour draft was sent back. Write it again in full, and mend this:"
             yield from (f"* {mask.hide(problem)}" for problem in job.problems)
+        if self._profile.small:
+            # A grammar enforces the form. Such a model echoes what it read last, so that had
+            # better be the subject than an instruction.
+            yield f"\n{excerpt(self._stage.brief.question, 60)}"
+            return
         if phase.output:
             yield "\nReply with one JSON object and nothing else."
-        if self._profile.small:
-            return  # Its grammar enforces the rest.
-        if phase.output:
             yield mask.hide("\n".join(outputs.outline(phase.output, self._names)))
         if rules := list(self._rules()):
             yield "\nCode checks these requirements:"

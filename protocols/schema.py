@@ -196,6 +196,36 @@ class File(Table, frozen=True):
     each: str = ""
     when: str = ""
     summary: bool = False
+    export: bool = False
+
+
+class Cap(Table, frozen=True):
+    """A limit on the record file, measured on its text."""
+
+    name: str
+    limit: Count
+    measure: Literal["words", "count", "bytes"]
+    sections: str = ""
+    advice: str = ""
+    parameter: str = ""
+    opt_in: str = ""
+
+
+class Accept(Table, frozen=True):
+    """The entry that accepting the verdict adds to a list in a YAML file."""
+
+    file: str
+    under: str
+    entry: dict[str, str]
+
+
+class Repository(Table, frozen=True):
+    """How a debate is kept with the code. `record` is the path of its main exported file."""
+
+    record: str
+    plan: str = ""
+    caps: tuple[Cap, ...] = ()
+    accept: Accept | None = None
 
 
 class Protocol(Table, frozen=True, kw_only=True):
@@ -217,6 +247,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     verdict: VerdictRule
     movement: Movement = Movement()
     files: tuple[File, ...] = ()
+    repository: Repository | None = None
 
     @property
     def params(self) -> dict[str, Value]:

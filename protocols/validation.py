@@ -48,6 +48,11 @@ def unsafe_path(path: str) -> str:
     return ""
 
 
+def pattern(path: str) -> str:
+    """A path template with `*` for whatever it fills in."""
+    return re.sub(r"\{[{%].*?[%}]\}", "*", path)
+
+
 def validate(protocol: Protocol, source: str) -> None:
     """Raise `InputError` naming `source`, the key and the cause."""
     _Validator(protocol, source).run()
@@ -83,6 +88,7 @@ class _Validator:
             self._gate(at, phase)
         self._verdict()
         self._files()
+        self._repository()
         size = 0
         for _, turns in plan.planned(protocol):
             if (size := size + (len(turns) or 1)) > MAX_TURNS:
@@ -267,9 +273,34 @@ class _Validator:
         names = {*self._names, *minutes.FILE_NAMES, "item"}
         for index, file in enumerate(self._protocol.files):
             at = f"files[{index}]"
-            if cause := unsafe_path(re.sub(r"\{[{%].*?[%}]\}", "x", file.path)):
-                self.fail(f"{at}.path", f'"{file.path}" cannot be written: {cause}.')
+            self._path(f"{at}.path", pattern(file.path))
             self._template(f"{at}.path", file.path, names)
             self._template(f"{at}.template", file.template, names)
             self._template(f"{at}.each", file.each, names, test=True)
             self._template(f"{at}.when", file.when, names, test=True)
+
+    def _path(self, at: str, path: str) -> None:
+        if cause := unsafe_path(path):
+            self.fail(at, f'"{path}" cannot be used: {cause}.')
+
+    def _repository(self) -> None:
+        protocol = self._protocol
+        if not (rule := protocol.repository):
+            return
+        exported = [file.path for file in protocol.files if file.export]
+        self._known("repository.record", rule.record, exported, "exported file")
+        self._template("repository.record", rule.record, ("question", "params", "mode"))
+        if rule.plan:
+            self._path("repository.plan", rule.plan)
+        numbers = [name for name, value in protocol.params.items() if isinstance(value, int)]
+        for index, cap in enumerate(rule.caps):
+            at = f"repository.caps[{index}]"
+            if bool(cap.parameter) != bool(cap.opt_in) or (cap.opt_in and not rule.plan):
+                self.fail(at, "parameter, opt_in and repository.plan go together.")
+            if cap.parameter:
+                self._known(f"{at}.parameter", cap.parameter, numbers, "whole-number parameter")
+        if rule.accept:
+            self._path("repository.accept.file", rule.accept.file)
+            names = {*self._names, *minutes.FILE_NAMES, "record"}
+            for key, template in rule.accept.entry.items():
+                self._template(f"repository.accept.entry.{key}", template, names)

@@ -1,14 +1,16 @@
 """The workspace's Markdown files, as a pure function of a record."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from runtime.protocols.caps import measure, record_path
 from runtime.protocols.record import Record
 from runtime.protocols.schema import File
 from runtime.protocols.templates import TemplateError, evaluate, render
-from runtime.protocols.validation import ENGINE_FILES, unsafe_path
+from runtime.protocols.validation import ENGINE_FILES, pattern, unsafe_path
 from runtime.values.result import Flag, Result
 
 MAX_FILES = 2000
@@ -89,16 +91,20 @@ class Workspace(NamedTuple):
     """Text by path. The result and the report are listed in `result.files`, but not held here."""
 
 
-def workspace(record: Record) -> Workspace:
-    """A file that cannot be rendered is left out and flagged, and costs no other file."""
+def file_context(record: Record) -> dict[str, Any]:
     result = record.result
-    context = record.context | {
+    return record.context | {
         "result": result,
         "verdict": result.verdict,
         "cast": {seat.name: seat for seat in result.seats},
         "started": record.started,
         "paths": (),
     }
+
+
+def workspace(record: Record) -> Workspace:
+    """A file that cannot be rendered is left out and flagged, and costs no other file."""
+    result, context = record.result, file_context(record)
     faults: list[Flag] = []
 
     def fault(file: File, error: TemplateError) -> None:
@@ -120,14 +126,23 @@ def workspace(record: Record) -> Workspace:
             fault(file, error)
         else:
             files[path] = _alerts(result.flags) + text if path.endswith(".md") else text
+    kept = files.get(record_path(record.protocol, record.brief.question))
     summaries = [path for path in files if planned[path][0].summary] or list(files)[:1]
     result = replace(
         result,
         flags=(*faults, *result.flags),
+        caps=measure(record.protocol, kept, record.protocol.params) if kept else (),
         files=(*files, *ENGINE_FILES),
         summary=summaries[0] if summaries else "",
     )
     return Workspace(result, files | {"evidence.md": render(EVIDENCE, {"result": result})})
+
+
+def exported(record: Record) -> dict[str, str]:
+    """The files that go into a repository."""
+    patterns = [pattern(file.path) for file in record.protocol.files if file.export]
+    files = workspace(record).files.items()
+    return {path: text for path, text in files if any(fnmatchcase(path, p) for p in patterns)}
 
 
 def _each(file: File, context: dict[str, Any]) -> list[Any]:

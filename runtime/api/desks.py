@@ -1,6 +1,5 @@
 """A run's workspace: what it holds, and where it is written."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from runtime.protocols.record import Record
 from runtime.protocols.validation import unsafe_path
 from runtime.protocols.workspace import workspace
 from runtime.report import render_report
-from runtime.values.errors import MootError
 from runtime.values.result import Result
+from runtime.writing import inside, write_whole
 
 
 def result_json(result: Result) -> bytes:
@@ -54,32 +53,7 @@ class FolderDesk:
                 write_whole(self._folder, path, content)
             for path in set(earlier) - set(rendered.files):
                 if not unsafe_path(path):
-                    _inside(self._folder, path).unlink(missing_ok=True)
+                    inside(self._folder, path).unlink(missing_ok=True)
             return rendered
 
         return await trio.to_thread.run_sync(work)
-
-
-def write_whole(folder: Path, path: str, content: bytes) -> None:
-    """Write a file under `folder` so that a reader sees all of it or none."""
-    target = _inside(folder, path)
-    partial = target.with_name(f".{target.name}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
-            file.write(content)
-        partial.replace(target)
-    except OSError as error:
-        raise MootError(
-            f"Cannot write {target}: {error.strerror}. The journal holds the whole debate; once "
-            "that is mended, resume the run to write its files."
-        ) from None
-
-
-def _inside(folder: Path, path: str) -> Path:
-    # The file system takes the name in UTF-8, whatever the locale says.
-    target = folder / os.fsdecode(path.encode())
-    if not target.parent.resolve().is_relative_to(folder.resolve()):
-        raise MootError(f"Cannot write {target}: a link leads it out of {folder}. Remove the link.")
-    return target

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import trio
 
 from runtime.agents.synthesizer import Desk
-from runtime.api import setups
+from runtime.api import keeping, setups
 from runtime.api.desks import FolderDesk
 from runtime.api.gates import GateCallback, Gatekeeper
 from runtime.api.inputs import Inputs, read_inputs
@@ -63,7 +63,7 @@ class Running:
         self._outcome: Result | MootError = MootError("The debate's runtime was closed.")
 
     async def wait(self) -> Result:
-        """Raises `MootError` only if the journal or the workspace could not be written."""
+        """Raises `MootError` only if the journal, the workspace or an export cannot be written."""
         await self.done.wait()
         if isinstance(self._outcome, MootError):
             raise self._outcome
@@ -113,6 +113,8 @@ class Manager:
         self, inputs: Inputs, options: Options, last_resort: Callable[[], str] | None = None
     ) -> Setup:
         """Choose the models, and refuse what can be refused before any paid call."""
+        if options.repo or options.commit or inputs.protocol.repository:
+            await trio.to_thread.run_sync(keeping.require_possible, inputs, options)
         toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
         return await setups.prepare(
             inputs, options, self.models, toolbox, self._checks, last_resort
@@ -164,7 +166,9 @@ class Manager:
                 record = Record(journal.events)
                 if not (record.conclusion and record.conclusion.status in FINAL):
                     setup = await setups.amend(record, options, self.models, toolbox, self._checks)
-                    opening = ev.RunResumed(setup=setup)
+                    # A run that waited in a queue is beginning, not resuming.
+                    if len(journal.events) > 1 or setup != record.setup:
+                        opening = ev.RunResumed(setup=setup)
             if opening:
                 journal.append(opening)
                 await journal.commit()
@@ -179,7 +183,9 @@ class Manager:
                 on_mismatch=hooks.on_mismatch,
             )
             running = Running(run, folder)
-            self._nursery.start_soon(self._attend, running, store, name=f"debate {running.id}")
+            self._nursery.start_soon(
+                self._attend, running, store, options, name=f"debate {running.id}"
+            )
         except BaseException:
             with trio.CancelScope(shield=True):
                 await store.aclose()
@@ -187,9 +193,12 @@ class Manager:
         self.running.add(running)
         return running
 
-    async def _attend(self, running: Running, store: Store) -> None:
+    async def _attend(self, running: Running, store: Store, options: Options) -> None:
         try:
-            running._outcome = await running.run.advance()
+            running._outcome = result = await running.run.advance()
+            if result.verdict and (options.repo or options.commit):
+                events = running.run.journal.events
+                await trio.to_thread.run_sync(keeping.keep, events, running.folder, options)
         except MootError as error:
             running._outcome = error
         except Exception as error:  # One debate's fault must not end its neighbours.

@@ -73,6 +73,16 @@ class Audit(Struct, frozen=True):
     order_sensitive: bool
 
 
+class CapReading(Struct, frozen=True):
+    """How the protocol's record file stands against one of its caps."""
+
+    name: str
+    value: int
+    limit: int
+    within: bool
+    advice: str = ""
+
+
 class SeatSummary(Struct, frozen=True):
     """`began` and `ended` are its first and last positions, where the protocol types them."""
 
@@ -129,6 +139,7 @@ class Result(Struct, frozen=True, kw_only=True):
     audit: Audit | None = None
     movement: tuple[Move, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    caps: tuple[CapReading, ...] = ()
     files: tuple[str, ...] = ()
     """The workspace's paths, relative to the run folder."""
     summary: str = ""

@@ -1,0 +1,60 @@
+"""A record file's caps, and the hand-off of a debate that is kept in a repository."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+import click
+
+from runtime.api.options import Options
+from runtime.cli.terminal import inert
+from runtime.documents.toml import read_text
+from runtime.journal.reading import read_journal
+from runtime.protocols.caps import measure, record_path
+from runtime.protocols.loading import bundled, load
+from runtime.protocols.record import Record
+from runtime.protocols.validation import pattern
+from runtime.repository.plan import read_plan
+from runtime.values.errors import InputError
+from runtime.values.result import CapReading, Result
+
+
+def hand_off(folder: Path, result: Result, options: Options, strict: bool) -> int:
+    """Say where the record is, how it stands against its caps, and how to accept it."""
+    if not (result.verdict and (result.caps or options.repo)):
+        return 0
+    record = Record(read_journal(folder).events)
+    rule, home = record.protocol.repository, Path(options.repo or folder)
+    path = home / record_path(record.protocol, result.question)
+    click.echo(inert(f"Exported to {path}" if options.repo else f"Transcript: {path}"), err=True)
+    code = _report(result.caps, binding=strict, err=True)
+    if rule and rule.accept:
+        words = ["accept", str(folder), *(("--repo", str(home)) if options.repo else ())]
+        click.echo(inert(f"To accept it: python -m runtime {shlex.join(words)}"), err=True)
+    return code
+
+
+def check_transcript(path: Path, strict: bool) -> int:
+    """Measure a record file by the caps of the bundled protocol that names its files so."""
+    text = read_text(path)
+    known = [(p, p.repository) for p in map(load, bundled()) if p.repository]
+    for protocol, rule in known:
+        named = PurePosixPath(pattern(rule.record))
+        if path.match(named.name):
+            in_place = path.absolute().match(str(named))
+            repo = path.absolute().parents[len(named.parts) - 1] if in_place else None
+            plan = read_plan(protocol, repo)
+            binding = strict or path.name in plan.text
+            return _report(measure(protocol, text, plan.raised), binding=binding, err=False)
+    names = " or ".join(pattern(rule.record) for _, rule in known)
+    raise InputError(f"{path} is neither a protocol (.toml) nor a debate's record ({names}).")
+
+
+def _report(readings: Sequence[CapReading], *, binding: bool, err: bool) -> int:
+    for cap in readings:
+        line = f"  {'ok  ' if cap.within else 'OVER'} {cap.name}: {cap.value:,} of {cap.limit:,}."
+        click.echo(inert(f"{line} {cap.advice}".rstrip()), err=err)
+    breached = not all(cap.within for cap in readings)
+    if breached:
+        click.echo(f"The caps are {'binding' if binding else 'advice'} here.", err=err)
+    return int(breached and binding)

@@ -1,0 +1,32 @@
+"""Writing files whole, and only inside the folder that was meant."""
+
+import os
+from pathlib import Path
+
+from runtime.values.errors import MootError
+
+
+def write_whole(folder: Path, path: str, content: bytes) -> None:
+    """Write a file under `folder` so that a reader sees all of it or none."""
+    target = inside(folder, path)
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            file.write(content)
+        partial.replace(target)
+    except OSError as error:
+        raise MootError(
+            f"Cannot write {target}: {error.strerror}. The journal holds the whole debate, so "
+            "mend that and try again."
+        ) from None
+
+
+def inside(folder: Path, path: str) -> Path:
+    """Where a relative path lies, provided that no link leads it out of `folder`."""
+    # The file system takes the name in UTF-8, whatever the locale says.
+    target = folder / os.fsdecode(path.encode())
+    if not target.parent.resolve().is_relative_to(folder.resolve()):
+        raise MootError(f"Cannot write {target}: a link leads it out of {folder}. Remove the link.")
+    return target
