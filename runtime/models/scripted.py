@@ -41,7 +41,8 @@ class ScriptedProvider:
     async def complete(self, request: Request, progress: Progress) -> Reply:
         number = len(self.requests)
         self.requests.append(request)
-        await trio.lowlevel.checkpoint()
+        if trio.lowlevel.in_trio_task():  # It also runs on an asyncio host's loop.
+            await trio.lowlevel.checkpoint()
         if callable(self._script):
             result = self._script(request)
             line = await result if inspect.isawaitable(result) else result
