@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from runtime.api.options import Options
 from runtime.journal.events import Event
 from runtime.values.errors import MootError
 from runtime.values.gates import Answer, GatePolicy
@@ -95,3 +96,22 @@ class Backend(Protocol):
 
     async def counts(self) -> dict[str, int]:
         """Debates by status. Raises `Unavailable` when the backend is not healthy."""
+
+
+def granted_models(operator: Options) -> tuple[str, ...]:
+    """Every model that the operator's flags name."""
+    seated = (*operator.seats.values(), *operator.fallbacks.values())
+    named = (operator.model, operator.lead_model, *seated, *operator.allow_models)
+    return tuple(dict.fromkeys(filter(None, named)))
+
+
+def advancing(operator: Options, gates: GatePolicy, budget: float | None = None) -> Options:
+    """What a stored debate is advanced with: the operator's grants, and its own choices."""
+    return Options(
+        allow_models=granted_models(operator),
+        root=operator.root,
+        allow_checks=operator.allow_checks,
+        web_search=operator.web_search,
+        gates=gates,
+        budget=budget,
+    )

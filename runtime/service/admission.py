@@ -1,0 +1,264 @@
+"""What a remote client may ask for, and how its request becomes a debate's setup."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import trio
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from runtime.api.estimate import Estimate, estimate
+from runtime.api.inputs import Inputs
+from runtime.api.manager import Manager
+from runtime.api.options import Options
+from runtime.documents.toml import pick
+from runtime.documents.upload import Upload
+from runtime.processes import scrub
+from runtime.protocols.loading import bundled, load, locate
+from runtime.protocols.plan import count_turns
+from runtime.protocols.schema import Parameter, Protocol
+from runtime.service.backend import granted_models
+from runtime.values.brief import Brief, Case, Document
+from runtime.values.errors import InputError
+from runtime.values.gates import GatePolicy
+from runtime.values.setup import DEFAULT_BUDGET, LEAD, SYNTHESIZER, Setup
+from runtime.values.text import Text
+
+EVERY_BUNDLED = "bundled"
+"""In an allow-list, stands for all the bundled protocols."""
+
+Dollars = Annotated[float, Meta(ge=0, description="US dollars, up to the server's cap.")]
+
+
+class BadField(InputError):
+    """A request cannot be used. `field` says where, as in `documents[0].text`."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class DocumentRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One of: `text`; a file's bytes as `base64`; or a `path` under the server's root."""
+
+    name: str = ""
+    text: str | None = None
+    base64: bytes | None = None
+    path: str | None = None
+
+
+class DebateRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A debate to hold. Protocols, modes, parameters and models are those that the server lists."""
+
+    protocol: str
+    question: Annotated[str, Meta(min_length=1)]
+    mode: str | None = None
+    documents: tuple[DocumentRequest, ...] = ()
+    cases: tuple[Case, ...] = ()
+    constraints: tuple[str, ...] = ()
+    parameters: dict[str, bool | int | str | list[str]] = {}
+    gates: Annotated[
+        GatePolicy, Meta(description="`auto` takes each default. `ask` is the same as `pause`.")
+    ] = "pause"
+    budget: Dollars | None = None
+    model: str | None = None
+    seats: Annotated[dict[str, str], Meta(description="A model for each named seat.")] = {}
+    audit: bool | None = None
+    screen: Annotated[bool | None, Meta(description="Can only turn screening on.")] = None
+
+
+class Offered(Struct, frozen=True):
+    """A protocol that clients may name, as it is in its default mode."""
+
+    name: str
+    summary: str
+    mode: str
+    modes: dict[str, str]
+    """A summary of each."""
+    parameters: dict[str, Parameter]
+    seats: tuple[str, ...]
+    documents: int
+    """How many it needs, as with `cases`. The lead drafts cases that are missing."""
+    cases: int
+    turns: int
+    """At most."""
+
+
+class Admission:
+    """The operator's flags and settings, applied to each request.
+
+    With no allow-list, the bundled protocols are offered. With one, only what it names.
+    """
+
+    def __init__(
+        self, manager: Manager, operator: Options, allow_protocols: Sequence[str | Path] = ()
+    ) -> None:
+        self._manager, self._operator = manager, operator
+        settings = manager.models.settings
+        self._paths = _offer((*allow_protocols, *settings.allow_protocols))
+        self._protocols = {name: load(path) for name, path in self._paths.items()}
+        self._offered = [_describe(*each) for each in self._protocols.items()]
+        named = (*granted_models(operator), settings.model, settings.lead_model)
+        self.models = tuple(dict.fromkeys(filter(None, (*named, *settings.allow_models))))
+        """Those that a client may name."""
+        caps = (operator.budget, settings.budget, DEFAULT_BUDGET)
+        self.cap = next(cap for cap in caps if cap is not None)
+        """The most that one debate may spend, in US dollars."""
+        # Reading is Python's work, and more threads would only starve the event loop.
+        self._reading = trio.Semaphore(2)
+
+    def protocols(self) -> list[Offered]:
+        return list(self._offered)
+
+    async def check(self) -> None:
+        """Raise `InputError` now if the operator's own choices could not hold a debate."""
+        seats = dict.fromkeys(seat for each in self._protocols.values() for seat in each.seats)
+        for seat in (*self._operator.seats, *self._operator.fallbacks):
+            pick(seat, (*seats, LEAD, SYNTHESIZER), "seat")
+        refusals = []
+        for protocol in self._protocols.values():
+            inputs = Inputs(protocol, Brief("?"), bundled=False, example=False, home=Path())
+            try:
+                await self._manager.prepare(inputs, self._defaults(protocol))
+            except InputError as error:
+                refusals.append(error)
+            else:
+                return
+        raise refusals[0]
+
+    def budget(self, asked: float | None) -> float | None:
+        """The budget that a client asks for, if it may."""
+        if asked is not None and not 0 <= asked <= self.cap:
+            raise BadField("budget", f"This server allows a debate 0 to {self.cap:g} US dollars.")
+        return asked
+
+    async def estimate(self, request: DebateRequest) -> Estimate:
+        """Documents that are still to come are no reason to refuse one."""
+        setup = await self.prepare(replace(request, gates="pause"))
+        return await trio.to_thread.run_sync(estimate, setup, self._manager.models)
+
+    async def prepare(self, request: DebateRequest) -> Setup:
+        """Raises `BadField` for whatever is wrong or not allowed, before any model is called."""
+        with self._blaming("protocol"):
+            name = pick(request.protocol.replace("-", "_"), self._paths, "protocol")
+        if request.screen is False and self._operator.screen is not False:
+            raise BadField("screen", "Only the server's operator can turn screening off.")
+        self.budget(request.budget)
+        inputs = await self._read(self._paths[name], request)
+        if len(inputs.brief.documents) < (least := inputs.protocol.intake.documents):
+            if request.gates == "auto":
+                raise BadField("documents", f"{name} needs at least {least} document(s).")
+        defaults = self._defaults(inputs.protocol)
+        options = self._chosen(defaults, request, inputs.protocol)
+        with self._blaming("model"):
+            setup = await self._manager.prepare(inputs, options)
+            if not setup.screen and (request.model or request.seats):
+                # A small lead does not screen by default, and picking one must be no way out.
+                usual = await self._manager.prepare(inputs, defaults)
+                setup = replace(setup, screen=usual.screen)
+        return setup
+
+    async def _read(self, path: Path, request: DebateRequest) -> Inputs:
+        if not request.question.strip():
+            raise BadField("question", "The question is empty.")
+        fields = ("mode", "parameters", "question", "cases", "constraints")
+        given = {field: getattr(request, field) for field in fields}
+        given["documents"] = [self._source(*each) for each in enumerate(request.documents)]
+        options = Options(question="?", root=self._operator.root)
+        async with self._reading:
+            try:
+                return await self._manager.read(path, replace(options, **given), remote=True)
+            except InputError as error:
+                refusal = error
+            # Add the fields one by one to find the culprit. If none is, it was the documents.
+            for field in fields:
+                options = replace(options, **{field: given[field]})
+                with self._blaming(field):
+                    await self._manager.read(path, options, remote=True)
+        with self._blaming("documents"):
+            raise refusal
+
+    def _source(self, index: int, document: DocumentRequest) -> Document | Upload | Path:
+        field = f"documents[{index}]"
+        match document.text, document.base64, document.path:
+            case str(text), None, None:
+                return Document(document.name, Text(text))
+            case None, bytes(data), None:
+                return Upload(document.name, data)
+            case None, None, str(path) if not self._operator.root:
+                raise BadField(f"{field}.path", "This server reads no paths. Send the content.")
+            case None, None, str(path):
+                if not path.strip() or "\0" in path:
+                    raise BadField(f"{field}.path", "That is not a path. Name a file or folder.")
+                return Path(path)
+        raise BadField(field, "Give exactly one of `text`, `base64` and `path`.")
+
+    def _defaults(self, protocol: Protocol) -> Options:
+        """The operator's options, less the seats that belong to other protocols."""
+        names = {name.casefold() for name in (*protocol.seats, LEAD, SYNTHESIZER)}
+
+        def fitting(specs: Mapping[str, str]) -> dict[str, str]:
+            return {seat: spec for seat, spec in specs.items() if seat.casefold() in names}
+
+        operator = self._operator
+        seats, fallbacks = fitting(operator.seats), fitting(operator.fallbacks)
+        return replace(operator, seats=seats, fallbacks=fallbacks, gates="pause")
+
+    def _chosen(self, defaults: Options, request: DebateRequest, protocol: Protocol) -> Options:
+        wishes = [("seats", spec) for spec in request.seats.values()]
+        for field, spec in wishes if request.model is None else [("model", request.model), *wishes]:
+            if spec not in self.models:
+                offered = ", ".join(self.models) or "none. Leave it out"
+                raise BadField(field, scrub(f"The models that a client may name here: {offered}."))
+        with self._blaming("seats"):
+            for seat in request.seats:
+                pick(seat, (*protocol.seats, LEAD, SYNTHESIZER), "seat")
+        return replace(
+            defaults,
+            model=request.model or defaults.model,
+            seats={**({} if request.model else defaults.seats), **request.seats},
+            budget=self.cap if request.budget is None else request.budget,
+            audit=defaults.audit if request.audit is None else request.audit,
+            screen=request.screen or defaults.screen,
+        )
+
+    @contextmanager
+    def _blaming(self, field: str) -> Iterator[None]:
+        """Names the field, and keeps the server's own paths out of the message."""
+        try:
+            yield
+        except InputError as error:
+            message = scrub(str(error))
+            for name, path in self._paths.items():
+                message = message.replace(str(path), name).replace(f"{path.parent}/", "")
+            if self._operator.root:
+                root = re.escape(str(Path(self._operator.root).resolve()))
+                message = re.sub(rf"{root}(?![\w-])", "the server's root", message)
+            raise BadField(field, message) from None
+
+
+def _offer(allowed: Sequence[str | Path]) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
+    for entry in allowed or (EVERY_BUNDLED,):
+        for path in bundled().values() if entry == EVERY_BUNDLED else (locate(entry),):
+            name = path.stem.replace("-", "_")
+            if paths.setdefault(name, path.resolve()) != path.resolve():
+                raise InputError(f"Two allowed protocols are called {name}. Rename {path}.")
+    return paths
+
+
+def _describe(name: str, protocol: Protocol) -> Offered:
+    return Offered(
+        name,
+        protocol.summary,
+        protocol.mode,
+        {mode: each.summary for mode, each in protocol.modes.items()},
+        protocol.parameters,
+        tuple(protocol.seats),
+        protocol.intake.documents,
+        protocol.intake.cases,
+        count_turns(protocol),
+    )
