@@ -1,0 +1,58 @@
+// What code checked: the audit, the flags and the ledger of quotations.
+import { aside, h, paged, section } from "./dom.js";
+import { figure } from "./format.js";
+import { quotationLine } from "./message.js";
+import { seatName } from "./seats.js";
+
+export function evidenceView(debate) {
+  const { audit, flags } = debate.result;
+  const ledger = debate.turns.flatMap((turn) => turn.quotes.map((quote) => ({ turn, quote })));
+  const notes = flags.filter((flag) => !flag.alert);
+  const part = (title, lines) => {
+    if (!lines.length) return null;
+    const list = paged((line) => ledgerLine(debate, line), 100);
+    list.show(lines);
+    return [h("h3", `${title} (${figure(lines.length)})`), list.node];
+  };
+  return h(
+    "div.column",
+    audit && auditSection(debate, audit),
+    section(
+      "Quotations",
+      aside(
+        "Code looked for each quotation in what its author could see. ",
+        "“Verified” means that the words are there, not that they are true.",
+      ),
+      !ledger.length && h("p", "No turn quoted anything."),
+      part("Not found", ledger.filter(({ quote }) => !quote.source)),
+      part("Verified", ledger.filter(({ quote }) => quote.source)),
+    ),
+    notes.length > 0 && section("Flags", notes.map((flag) => flagNotice(debate, flag))),
+  );
+}
+
+export function flagNotice(debate, { text, turn }) {
+  const link = debate.messages.has(turn) && h("a", { href: debate.link("message", turn) }, "Read it");
+  return h("p.notice.warn", text, " ", link);
+}
+
+function auditSection(debate, { first, second, order_sensitive: changed }) {
+  const named = (answer) => h("dd", debate.seats.get(answer)?.title ?? answer);
+  const again = debate.rows.findLast((row) => row.kind === "audit");
+  return section(
+    changed ? "Audit: the verdict changed" : "Audit: the verdict held",
+    aside("It was judged again, with the order reversed and the names hidden."),
+    h(
+      "dl.dissent",
+      h("dt", "First ruling"),
+      named(first),
+      h("dt", h("a", { href: debate.link("message", again.key) }, "Second ruling")),
+      named(second),
+    ),
+  );
+}
+
+function ledgerLine(debate, { turn, quote }) {
+  const where = h("a.quiet", { href: debate.link("message", turn.key) }, debate.stepTitle(turn.step));
+  return h("div.ledger", h("div", seatName(debate, turn.sender), where), h("div", quotationLine(debate, quote)));
+}

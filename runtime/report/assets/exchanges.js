@@ -1,0 +1,93 @@
+// Who challenged whom: a grid that opens each message beside its answer.
+import { aside, h, section, table } from "./dom.js";
+import { counted } from "./format.js";
+import { messageCard } from "./message.js";
+import { debaters, seatName } from "./seats.js";
+import { opening, plainText } from "./text.js";
+
+export function exchangesView(debate, chosen) {
+  const direct = directExchanges(debate);
+  const all = direct.length ? direct : quotedExchanges(debate);
+  if (!all.length) return aside("No debater has written to another, or quoted one.");
+  const pairs = new Map();
+  for (const each of all) {
+    const pair = `${each.from}/${each.to}`;
+    pairs.set(pair, [...(pairs.get(pair) ?? []), each]);
+  }
+  const open = pairs.has(chosen) ? chosen : pairs.keys().next().value;
+  const names = debaters(debate).map((seat) => seat.name);
+  const cell = (from, to) => {
+    const found = pairs.get(`${from}/${to}`);
+    if (!found) return h("span.none", { "aria-label": "none" }, "–");
+    const attributes = {
+      href: debate.link("exchanges", `${from}/${to}`),
+      "aria-current": `${from}/${to}` === open && "true",
+      "aria-label": `${debate.title(from)} to ${debate.title(to)}`,
+    };
+    const [size, unit] = counted(found.length, direct.length ? "exchange" : "turn").split(" ");
+    const tally = h("span.count", size, h("span.unit", ` ${unit}`));
+    return h("a", attributes, h("span.gist", opening(found[0].gist, 90)), tally);
+  };
+  const [{ from, to }] = pairs.get(open);
+  return [
+    section(
+      direct.length ? "Who challenged whom" : "Who quoted whom",
+      aside("Each row is an author. Choose a cell to read both sides."),
+      table(
+        "grid",
+        [h("span.quiet", "From \\ to"), ...names.map((name) => seatName(debate, name))],
+        names.map((row) => [seatName(debate, row), ...names.map((column) => cell(row, column))]),
+      ),
+    ),
+    h(
+      "section",
+      { "data-chosen": open === chosen },
+      h("h2", `${debate.title(from)} to ${debate.title(to)}`),
+      pairs.get(open).map(({ sides }) => h("div.pair", sides.map((turn) => side(debate, turn)))),
+    ),
+  ];
+}
+
+const side = (debate, turn) => (turn ? messageCard(debate, turn) : aside("No answer is recorded."));
+
+/** Each direct message, with the first that its recipient then sent back. */
+function directExchanges(debate) {
+  const exchanges = [];
+  const waiting = new Map();
+  for (const turn of debate.turns) {
+    const { direct, answers } = debate.phase(turn.phase);
+    if (!direct) continue;
+    const asked = waiting.get(`${turn.recipient}/${turn.sender}`);
+    if (asked && !asked.sides[1] && asked.sides[0].phase === answers) {
+      asked.sides[1] = turn;
+      continue;
+    }
+    const gist = debate.texts[turn.text];
+    const awaited = debate.phases.some((phase) => phase.answers === turn.phase);
+    exchanges.push({ from: turn.sender, to: turn.recipient, gist, sides: awaited ? [turn, null] : [turn] });
+    waiting.set(`${turn.sender}/${turn.recipient}`, exchanges.at(-1));
+  }
+  return exchanges;
+}
+
+/** Without direct messages, a debater takes on another by quoting it: the quoted turn comes first. */
+function quotedExchanges(debate) {
+  const names = new Set(debaters(debate).map((seat) => seat.name));
+  const said = new Map();
+  const exchanges = [];
+  for (const turn of debate.turns.filter(({ sender }) => names.has(sender))) {
+    const sources = new Map(turn.quotes.map((quote) => [quote.source, quote]));
+    for (const [source, quote] of sources) {
+      // The ledger names a phase and an author. The words tell that phase's rounds apart.
+      const rounds = said.get(source) ?? [];
+      const holds = (each) => plainText(debate.texts[each.text]).includes(quote.text);
+      const quoted = rounds.find(holds) ?? rounds[0];
+      if (!quoted || quoted.sender === turn.sender) continue;
+      const gist = { text: `“${quote.text}”` };
+      exchanges.push({ from: turn.sender, to: quoted.sender, gist, sides: [quoted, turn] });
+    }
+    const source = `${turn.phase} by ${turn.sender}`;
+    said.set(source, [...(said.get(source) ?? []), turn]);
+  }
+  return exchanges;
+}

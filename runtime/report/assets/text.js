@@ -1,0 +1,90 @@
+// Showing a text, with a mark beside each quotation that code checked.
+import { aside, h } from "./dom.js";
+import { counted } from "./format.js";
+
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"' };
+const LETTER = /[\p{L}\p{N}]/gu;
+const OPENING_MARK = /["“„«»‘'「『”][\s*_.…[(]*$/u;
+const CLOSING_MARK = /^[^\p{L}\p{N}"“”«»’'」』]{0,4}["“”«»’'」』]/u;
+
+/** `shown.html` was made by prose.py, which lets no markup of the text's own through. */
+export function textBlock(shown, quotes = []) {
+  const node = h(shown.html ? "div.prose" : "div.verbatim", { dir: "auto" }, shown.text);
+  if (shown.html) node.innerHTML = shown.html;
+  if (quotes.length) markQuotations(node, quotes);
+  if (!shown.omitted) return node;
+  const rest = counted(shown.omitted, "more character");
+  return h("div", node, aside(`Shortened for this page. The run folder has ${rest}.`));
+}
+
+export function plainText(shown) {
+  const stripped = () => shown.html?.replace(/<[^>]*>/g, "").replace(/&\w+;/g, (e) => ENTITIES[e]);
+  return (shown.plain ??= shown.text ?? stripped() ?? "");
+}
+
+export function opening(shown, length) {
+  const text = plainText(shown).slice(0, length * 4).replace(/\s+/g, " ").trim();
+  return text.length > length ? `${text.slice(0, length).replace(/ \S*$/, "")}…` : text;
+}
+
+export const finding = (quote) =>
+  quote.source
+    ? `Verified in ${quote.source}, ${quote.place}`
+    : "Not found in what its author could see";
+
+export function evidenceMark(quote) {
+  const label = finding(quote);
+  const tone = quote.source ? "good" : "bad";
+  return h(`span.mark.${tone}`, { role: "img", title: label, "aria-label": label });
+}
+
+export function* textNodes(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) yield walker.currentNode;
+}
+
+const lettersOf = (text) => (text.match(LETTER) ?? []).join("");
+
+/** Quotations are matched by their letters, since Markdown changes what stands between them. */
+function markQuotations(root, quotes) {
+  const places = [];
+  let letters = "";
+  for (const node of textNodes(root)) {
+    for (const { 0: letter, index } of node.data.matchAll(LETTER)) {
+      letters += letter;
+      while (places.length < letters.length) places.push([node, index, index + letter.length]);
+    }
+  }
+  const marks = new Map();
+  for (const quote of quotes) {
+    const sought = lettersOf(quote.text);
+    let at = sought ? letters.indexOf(sought) : -1;
+    for (; at >= 0; at = letters.indexOf(sought, at + sought.length)) {
+      const end = at + sought.length - 1;
+      // Where the same words were checked twice, a failure is the one to show.
+      if (isQuoted(places[at], places[end]) && !(marks.has(end) && quote.source)) {
+        marks.set(end, quote);
+      }
+    }
+  }
+  for (const [end, quote] of [...marks].sort(([a], [b]) => b - a)) {
+    const [node, , offset] = places[end];
+    const closing = CLOSING_MARK.exec(node.data.slice(offset)) ?? /^\S*/.exec(node.data.slice(offset));
+    node.splitText(offset + closing[0].length).before(evidenceMark(quote));
+  }
+}
+
+/** A mark vouches for a whole quotation, and never for a longer one that holds the same words. */
+function isQuoted([first, start], [last, , end]) {
+  const block = first.parentElement.closest("blockquote, p, li, td, div");
+  const around = (place) => {
+    const range = document.createRange();
+    range.selectNodeContents(block);
+    place(range);
+    return range.toString();
+  };
+  const before = around((range) => range.setEnd(first, start));
+  const after = around((range) => range.setStart(last, end));
+  if (OPENING_MARK.test(before.slice(-8))) return CLOSING_MARK.test(after);
+  return Boolean(block.closest("blockquote")) && !lettersOf(before) && !lettersOf(after);
+}
