@@ -1,5 +1,6 @@
 """One debate's passage from the queue to its next rest."""
 
+import math
 from contextlib import aclosing
 from pathlib import Path
 
@@ -33,6 +34,8 @@ class Errand:
         self.begun = trio.Event()
         """It has left the queue, whether or not it ran."""
         self.done = trio.Event()
+        self.recorded = math.inf
+        """The length of its journal while it waits, once a reader has found that out."""
         self._queued = trio.CancelScope()
         self._grace: float | None = None
         self._drafts: dict[str, list[str]] = {}

@@ -124,11 +124,14 @@ class LocalBackend:
                         continue
                 running = errand.running
                 return Batch(running.run.journal.events[after:] if running else [], at_rest=False)
-            events = (await self._disk(self._journal, id))[after:]
-            if errand is not self._errands.get(id):
-                continue  # It moved on while its journal was read.
-            if events or not errand:
-                return Batch(events, at_rest=not errand)
+            if not errand or after < errand.recorded:
+                events = await self._disk(self._journal, id)
+                if errand is not self._errands.get(id):
+                    continue  # It moved on while its journal was read.
+                if not errand or after < len(events):
+                    return Batch(events[after:], at_rest=not errand)
+                errand.recorded = len(events)
+                continue
             with trio.move_on_at(deadline) as waiting:
                 await (errand.done if errand.begun.is_set() else errand.begun).wait()
             if waiting.cancelled_caught:
