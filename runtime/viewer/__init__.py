@@ -50,8 +50,12 @@ def routes(backend: Backend) -> list[Route]:
 async def _view(backend: Backend, id: str, after: int) -> bytes:
     # The result comes first, so that the events hold whatever it refers to.
     result = await backend.result(id)
-    summary = (await backend.file(id, result.summary)).decode() if result.summary else ""
+    written = result.summary in result.files
+    summary = (await backend.file(id, result.summary)).decode() if written else ""
     events: list[Event] = []
-    while batch := (await backend.events(id, len(events), 0)).events:
-        events += batch
+    while True:
+        batch = await backend.events(id, len(events), 0)
+        events += batch.events
+        if batch.at_rest or not batch.events:
+            break
     return await trio.to_thread.run_sync(lambda: view_json(Record(events), result, summary, after))

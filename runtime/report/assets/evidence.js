@@ -1,13 +1,12 @@
-// What code checked: the audit, the flags and the ledger of quotations.
+// What code checked: the audit and the ledger of quotations.
 import { aside, h, paged, section } from "./dom.js";
 import { figure } from "./format.js";
 import { quotationLine } from "./message.js";
 import { seatName } from "./seats.js";
 
 export function evidenceView(debate) {
-  const { audit, flags } = debate.result;
+  const { audit } = debate.result;
   const ledger = debate.turns.flatMap((turn) => turn.quotes.map((quote) => ({ turn, quote })));
-  const notes = flags.filter((flag) => !flag.alert);
   const part = (title, lines) => {
     if (!lines.length) return null;
     const list = paged((line) => ledgerLine(debate, line), 100);
@@ -27,13 +26,12 @@ export function evidenceView(debate) {
       part("Not found", ledger.filter(({ quote }) => !quote.source)),
       part("Verified", ledger.filter(({ quote }) => quote.source)),
     ),
-    notes.length > 0 && section("Flags", notes.map((flag) => flagNotice(debate, flag))),
   );
 }
 
-export function flagNotice(debate, { text, turn }) {
+export function flagNotice(debate, { text, turn, alert }) {
   const link = debate.messages.has(turn) && h("a", { href: debate.link("message", turn) }, "Read it");
-  return h("p.notice.warn", text, " ", link);
+  return h(alert ? "p.notice.warn" : "p.notice.plain", text, " ", link);
 }
 
 function auditSection(debate, { first, second, order_sensitive: changed }) {

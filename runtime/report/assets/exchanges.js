@@ -25,7 +25,7 @@ export function exchangesView(debate, chosen) {
       "aria-label": `${debate.title(from)} to ${debate.title(to)}`,
     };
     const [size, unit] = counted(found.length, direct.length ? "exchange" : "turn").split(" ");
-    const tally = h("span.count", size, h("span.unit", ` ${unit}`));
+    const tally = h(found.length > 1 ? "span.count" : "span.count.single", size, h("span.unit", ` ${unit}`));
     return h("a", attributes, h("span.gist", opening(found[0].gist, 90)), tally);
   };
   const [{ from, to }] = pairs.get(open);

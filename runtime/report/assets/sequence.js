@@ -87,7 +87,7 @@ function drawDiagram(debate, diagram, choose) {
     const centre = (lane(from) + lane(targets.at(-1) ?? from)) / 2;
     const title = `${label}, ${debate.title(from)} to ${targets.map((to) => debate.title(to)).join(", ")}`;
     const attributes = { title, "--seat": seatColour(debate, from), onclick: () => choose(index) };
-    const node = h(`div.line.${row.kind ?? "asked"}`, attributes, shafts, h("span.label", { "--lane": centre }, label));
+    const node = h(`div.line.${row.kind ?? "asked"}`, attributes, shafts, h(targets[0] === from ? "span.label.beside" : "span.label", { "--lane": centre }, label));
     stops.push({ row, node });
     lines.push(node);
   }

@@ -40,7 +40,7 @@ export function themeButton() {
   return h("button.theme", { type: "button", title: label, "aria-label": label, onclick: flip });
 }
 
-/** `extra` stands between the alerts and the tabs. */
+/** `extra` stands between the alerts and the tabs. `unfinished` is the notice for a run with no end. */
 export function debateShell(debate, { extra, unfinished } = {}) {
   const [header, tabs, main] = [h("header.question"), h("nav.tabs", { "aria-label": "Views" }), h("main")];
   let [name, key, view] = [];
@@ -79,7 +79,9 @@ export function debateShell(debate, { extra, unfinished } = {}) {
 function heading(debate, unfinished) {
   const { protocol, mode, status, question, flags } = debate.result;
   const stalled = unfinished && status === "running";
-  const alerts = flags.filter((flag) => flag.alert && !(debate.result.gate && !unfinished && flag.kind === "incomplete"));
+  // On the live page, a debate that is under way or asks its user is no cause for alarm.
+  const going = !unfinished && (debate.result.gate || status === "running" || status === "queued");
+  const alerts = flags.filter((flag) => flag.alert && !(going && flag.kind === "incomplete"));
   return [
     h(
       "p.eyebrow",

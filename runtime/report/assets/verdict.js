@@ -1,24 +1,25 @@
 // The first view, for whoever has to decide: the answer, the dissent, and how far to trust them.
 import { aside, badge, fold, h, section } from "./dom.js";
+import { flagNotice } from "./evidence.js";
 import { counted, figure, money, titled } from "./format.js";
 import { movementSection } from "./movement.js";
 import { seatName } from "./seats.js";
 import { plainText, textBlock } from "./text.js";
 
 const HEADLINE_LENGTH = 240;
+const FIRST_FLAGS = 2;
 
 export function verdictView(debate) {
   const quotes = debate.turns.flatMap((turn) => turn.quotes);
-  const { verdict, summary, result } = debate;
+  const { verdict } = debate;
   return h(
     "div.document",
-    h("div.decision", verdict ? decision(debate) : undecided(debate)),
+    h("div.decision", verdict ? decision(debate) : undecided(debate), firstFlags(debate)),
     h("aside.checks", { "aria-label": "How far to trust it" }, checks(debate, quotes)),
     h(
       "div.column",
       movementSection(debate),
-      summary &&
-        h("section.summary", h("h2", "Summary ", h("code", result.summary)), textBlock(summary, quotes)),
+      debate.summary && summarySection(debate, quotes),
       briefSection(debate),
     ),
   );
@@ -56,12 +57,31 @@ function undecided(debate) {
   );
 }
 
+/** The alerts stand above the tabs. These are the lesser flags. */
+function firstFlags(debate) {
+  const notes = debate.result.flags.filter((flag) => !flag.alert);
+  if (!notes.length) return null;
+  const notices = (flags) => () => flags.map((flag) => flagNotice(debate, flag));
+  const rest = notes.slice(FIRST_FLAGS);
+  return section(
+    "Flags",
+    notices(notes.slice(0, FIRST_FLAGS))(),
+    rest.length > 0 && fold("flags", h("span.quiet", counted(rest.length, "more flag")), notices(rest)),
+  );
+}
+
+function summarySection({ summary, result }, quotes) {
+  const text = textBlock(summary, quotes);
+  const title = text.querySelector("h3:first-child");
+  if (title?.textContent.endsWith(result.question)) title.remove(); // It heads the page already.
+  return h("section.summary", h("h2", "Summary ", h("code", result.summary)), text);
+}
+
 function checks(debate, quotes) {
-  const { audit, flags, movement, usage, turns } = debate.result;
+  const { audit, movement, usage, turns } = debate.result;
   const verified = quotes.filter((quote) => quote.source).length;
-  const notes = flags.filter((flag) => !flag.alert).length;
   const bare = movement.filter((move) => !move.evidence).length;
-  const calls = `${counted(debate.calls.size, "model call")}`;
+  const calls = counted(debate.calls.size, "model call");
   const check = (name, view, tone, text) => [
     h("dt", name),
     h(`dd.${tone}`, view ? h("a", { href: debate.link(view) }, text) : text),
@@ -74,7 +94,6 @@ function checks(debate, quotes) {
     check("Quotations", "evidence", verified < quotes.length ? "warn" : "plain", found),
     audit && check("Judged again, in reverse", "evidence", audit.order_sensitive ? "warn" : "plain", held),
     movement.length > 0 && check("Positions", "", bare ? "warn" : "plain", moved),
-    notes > 0 && check("Flags", "evidence", "warn", `${figure(notes)} to look at`),
     check("Debate", "transcript", "plain", counted(turns, "turn")),
     check("Cost", "calls", "plain", `${titled(money(usage.cost))}, ${calls}`),
   );
