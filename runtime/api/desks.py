@@ -43,16 +43,19 @@ class MemoryDesk:
 
 
 class FolderDesk:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """With `keep`, it only adds the files that the folder lacks."""
+
+    def __init__(self, folder: Path, *, keep: bool = False) -> None:
+        self._folder, self._keep = folder, keep
 
     async def write(self, render: Callable[[], Rendered], earlier: Collection[str]) -> Rendered:
         def work() -> Rendered:
             rendered = render()
             for path, content in rendered.files.items():
-                write_whole(self._folder, path, content)
+                if not (self._keep and inside(self._folder, path).exists()):
+                    write_whole(self._folder, path, content)
             for path in set(earlier) - set(rendered.files):
-                if not unsafe_path(path):
+                if not (self._keep or unsafe_path(path)):
                     inside(self._folder, path).unlink(missing_ok=True)
             return rendered
 

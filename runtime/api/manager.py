@@ -20,14 +20,16 @@ from runtime.api.run import Run, new_id, run_id, started
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
-from runtime.journal.reading import JOURNAL, run_folder
-from runtime.journal.store import Store
+from runtime.journal.points import finished
+from runtime.journal.reading import JOURNAL, read_journal, run_folder
+from runtime.journal.store import MemoryStore, Store
 from runtime.logs import log
 from runtime.models.calls import Call, Mismatch
 from runtime.models.pool import Models
 from runtime.processes import scrub
 from runtime.protocols.checks import Check
 from runtime.protocols.record import Record
+from runtime.protocols.schema import Protocol
 from runtime.protocols.words import slug
 from runtime.tools import Tool
 from runtime.values.errors import InputError, MootError
@@ -138,9 +140,17 @@ class Manager:
         )
 
     async def resume(self, run: Path, options: Options, hooks: Hooks = NO_HOOKS) -> Running:
+        """A finished run gives its result again, leaving its journal and the user's edits be."""
         folder = run_folder(run)
-        store = FileStore(folder, create=False)
-        return await self.adopt(store, FolderDesk(folder), options, hooks, folder=folder)
+        events, lines, _ = await trio.to_thread.run_sync(read_journal, folder)
+        done = finished(events)
+        store = MemoryStore(lines) if done else FileStore(folder, create=False)
+        return await self.adopt(store, FolderDesk(folder, keep=done), options, hooks, folder=folder)
+
+    async def amend(self, record: Record, options: Options, protocol: Protocol | None) -> Setup:
+        """The setup with which a fork of `record` goes on."""
+        toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
+        return await setups.amend(record, options, self.models, toolbox, self._checks, protocol)
 
     async def adopt(
         self,

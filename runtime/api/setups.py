@@ -59,6 +59,7 @@ async def prepare(
     budget = models.settings.budget
     defaults = Setup(
         protocol=protocol.stored(),
+        bundled=inputs.bundled,
         brief=brief,
         models=cast.models,
         names={name: agent_name(spec) for name, spec in cast.models.items()},
@@ -98,6 +99,8 @@ async def amend(
     fallbacks = old.fallbacks | casting.by_seat(options.fallbacks, protocol)
     setup = _with_options(old, protocol, options, toolbox)
     absent = {*setup.without, *record.minutes.gone}
+    if options.without:
+        _require_quorum(protocol, absent)
     called = {name: spec for name, spec in cast.items() if name not in absent}
     for spec in (*called.values(), *agents.values(), *fallbacks.values()):
         casting.require_allowed(spec, options, models, "The journal")
@@ -124,10 +127,18 @@ def _with_options(setup: Setup, protocol: Protocol, options: Options, toolbox: T
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     taken_out = (pick(name, protocol.seats, "seat") for name in options.without)
     without = tuple(dict.fromkeys((*setup.without, *taken_out)))
-    if len(set(protocol.debaters) - set(without)) < min(2, len(protocol.debaters)):
-        raise InputError("A debate needs two debaters. Give the seat another model with --seat.")
+    _require_quorum(protocol, set(without))
     tools = toolbox.specs(has_documents=True)
     return replace(setup, **given, without=without, tools=tools, web_search=options.web_search)
+
+
+def _require_quorum(protocol: Protocol, absent: set[str]) -> None:
+    advice = "Give the seat another model with --seat."
+    if len(set(protocol.debaters) - absent) < min(2, len(protocol.debaters)):
+        raise InputError(f"A debate needs two debaters. {advice}")
+    for phase in protocol.phases:
+        if phase.id in protocol.verdict.source and absent.issuperset(phase.speakers):
+            raise InputError(f"Nobody would be left to give the verdict in {phase.id}. {advice}")
 
 
 def _require_sound(protocol: Protocol, options: Options, checks: Mapping[str, Check]) -> None:

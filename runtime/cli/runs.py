@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 import click
 
+from runtime.cli.terminal import counted, tell
 from runtime.journal.codec import Codec, DamagedJournal
 from runtime.journal.events import Event, RunClosed
 from runtime.journal.reading import JOURNAL, Reading, run_folder, split_lines
-from runtime.values.errors import InputError
+from runtime.journal.setups import Setups
+from runtime.values.errors import InputError, JournalError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,10 +33,13 @@ def folder_of(given: Mapping[str, Any]) -> Path | None:
     return None if given.get("store") else run_folder(Path(given["run"]))
 
 
-def read_run(given: Mapping[str, Any], *, salvage: bool = False) -> Reading:
+def read_run(
+    given: Mapping[str, Any], *, protocols: bool = False, salvage: bool = False
+) -> Reading:
     """The run as it stands, read without its lock. What is left out gets a notice.
 
-    With `salvage`, a damaged journal gives the events before the damage.
+    With `protocols`, the protocols that it holds are known to be readable. With `salvage`, a
+    damaged journal gives the events before the damage.
     """
     source = _Source(given)
     lines, torn = source.more()
@@ -42,22 +47,32 @@ def read_run(given: Mapping[str, Any], *, salvage: bool = False) -> Reading:
         raise InputError(f"{source.name} holds no event: the run never began. Start it again.")
     try:
         events = Codec(source.name).decode(lines)
-    except DamagedJournal as damage:
-        if not (salvage and damage.events):
-            raise
-        click.echo(f"Line {damage.line} is damaged, so only what precedes it is used.", err=True)
-        return Reading(damage.events, lines[: len(damage.events)], 0)
+    except JournalError as error:
+        if not (salvage and isinstance(error, DamagedJournal) and error.events):
+            raise InputError(str(error)) from None
+        tell(f"Line {error.line} of the journal is damaged. Only the lines before it are used.")
+        events, torn = error.events, 0
     if torn:
-        click.echo(f"Dropped the journal's torn last line ({torn:,} bytes).", err=True)
-    return Reading(events, lines, torn)
+        tell(f"Dropped the journal's torn last line ({counted(torn, 'byte')}).")
+    if protocols:
+        from runtime.api.revisions import protocol_of
+
+        for setup in Setups(events):
+            protocol_of(setup)
+    return Reading(events, lines[: len(events)], torn)
 
 
 def follow_run(given: Mapping[str, Any]) -> Iterator[list[Event]]:
-    """The events so far, and then each new batch, until the run stops or pauses."""
+    """The events so far, and then each new batch, until the run ends or pauses."""
     source = _Source(given)
     codec = Codec(source.name)
     while True:
-        if batch := codec.decode(source.more()[0]):
+        lines, _ = source.more()
+        try:
+            batch = codec.decode(lines)
+        except JournalError as error:
+            raise InputError(str(error)) from None
+        if batch:
             yield batch
             if isinstance(batch[-1], RunClosed):
                 return

@@ -24,6 +24,8 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     protocol: Text
     """The resolved protocol with its prompts and templates, as JSON."""
+    bundled: bool = False
+    """Whether it came with Moot, so that a replay can compare it with the installed one."""
     brief: Brief
     models: dict[str, str]
     """A model spec for each seat, the lead and the synthesizer."""
