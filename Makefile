@@ -8,11 +8,11 @@ run: .venv/run
 	$(BIN)/python -m runtime configs/four_position.toml $(ARGS)
 
 test: .venv/dev
-	$(BIN)/python -m pytest -n 2 -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
 
 # Real models, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
 test-full: .venv/dev
-	$(BIN)/python -m pytest -n 2 -m slow $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check

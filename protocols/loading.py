@@ -15,6 +15,7 @@ from runtime.protocols.schema import (
     FORMAT,
     MAX_PHASES,
     MAX_SEATS,
+    NEVER,
     Mode,
     Parameter,
     Phase,
@@ -90,7 +91,11 @@ def load(
     body = {key: value for key, value in data.items() if key not in head}
     if "phases" in data:
         body["phases"] = _merged(variations.phases, mode, chosen, source)
-    written = convert(_substituted(body, params, source, ""), Protocol, source)
+    body = _substituted(body, params, source, "")
+    for phase in body.get("phases", ()):
+        if isinstance(phase.get("when"), bool):
+            phase["when"] = "" if phase["when"] else NEVER
+    written = convert(body, Protocol, source)
     written = replace(
         written,
         name=written.name or path.stem,

@@ -58,10 +58,13 @@ def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
         schema = {key: kind(bound) for key, bound in bounds.items() if bound is not None}
         schema["type"] = _JSON_TYPES[field.type]
     elif field.type == "quote":
-        return {"type": "string"} | ({"x-quote": True} if names.small else {})
+        return {"type": "string", "x-quote": True}
     else:
         schema = {"type": "string"} if field.optional else {"type": "string", "minLength": 1}
-        return schema | {"x-words": _small_words(field)} if names.small else schema
+        if names.small:
+            return schema | {"x-words": _small_words(field)}
+        lengths = {"x-words": field.words, "x-sentences": field.sentences}
+        return schema | {key: list(bounds) for key, bounds in lengths.items() if bounds}
     return {"anyOf": [schema, {"type": "null"}]} if field.optional else schema
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from runtime.protocols.schema import Phase, Protocol
+from runtime.protocols.schema import NEVER, Phase, Protocol
 from runtime.values.setup import LEAD
 
 EACH_OPPONENT = "each_opponent"
@@ -84,6 +84,8 @@ def planned(protocol: Protocol) -> Iterator[tuple[Step, list[Route]]]:
     """Each step with its turns, when no seat fails."""
     earlier: dict[str, set[Route]] = {}
     for step in steps(protocol):
+        if step.phase.when == NEVER:
+            continue
         turns = routes(step.phase, protocol.debaters, earlier)
         earlier[step.phase.id] = set(turns)
         yield step, turns

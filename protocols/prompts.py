@@ -212,7 +212,7 @@ class Prompt:
         quotable = tuple(Text(self._mask.hide(item.text)) for item in self._quotable())
         if phase.output:
             # A grammar grows with every sentence that it may quote.
-            return Shape(self._words, quote_from=quotable[-4:] if self._profile.small else ())
+            return Shape(self._words, quote_from=quotable[-4:])
         return Shape(self._words, phase.sections, quotable, "ends_with_question" in phase.checks)
 
     def _task(self) -> Iterator[str]:

@@ -23,6 +23,9 @@ MAX_TURNS = 2000
 INTAKE = "intake"
 """The phase in which the lead readies the brief. Every protocol has it, and none declares it."""
 
+NEVER = "false"
+"""The `when` of a phase that a parameter has switched off."""
+
 CHECKS = ("quotes_recipient", "quotes_opponent", "ends_with_question")
 TOOL_GROUPS = ("documents", "files", "checks", "web", "custom")
 CUSTOM = "custom:"

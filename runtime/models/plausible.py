@@ -79,17 +79,26 @@ def _quote(shape: Shape) -> str:
 def _typed(schema: dict[str, Any], shape: Shape, rng: random.Random) -> str:
     # A first pass counts the free strings, among which the words are shared out.
     counter = itertools.count()
-    _value(schema, 0, lambda: str(next(counter)))
+    _value(schema, 0, lambda _: str(next(counter)))
     free = next(counter)
     shares = iter(_shares(_length(shape, 8 * free), free))
-    value = _value(schema, 0, lambda: _sentences(next(shares), rng))
-    return msgspec.json.encode(value).decode()
+
+    def text(string: dict[str, Any]) -> str:
+        count = next(shares)
+        if string.get("x-quote"):
+            return _quote(shape)
+        if sentences := string.get("x-sentences"):
+            count = max(sentences[0], 1) * _SENTENCE
+        least, most = string.get("x-words", (0, count))
+        return _sentences(max(least, min(count, most)), rng)
+
+    return msgspec.json.encode(_value(schema, 0, text)).decode()
 
 
-def _value(schema: Any, index: int, text: Callable[[], str]) -> object:
+def _value(schema: Any, index: int, text: Callable[[dict[str, Any]], str]) -> object:
     """`index` is the place in the nearest list, by which its items are made to differ."""
     if not isinstance(schema, dict):
-        return text()
+        return text({})
     if "const" in schema:
         return schema["const"]
     if choices := schema.get("enum"):
@@ -116,7 +125,7 @@ def _value(schema: Any, index: int, text: Callable[[], str]) -> object:
             return index % 2 == 1
         case "null":
             return None
-    return text().ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+    return text(schema).ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
 
 
 def _number(schema: dict[str, Any], index: int, *, whole: bool) -> float:

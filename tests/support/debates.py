@@ -27,7 +27,7 @@ class Debate:
     files: dict
     mismatches: list
 
-    def of(self, kind, **fields):
+    def of(self, kind, /, **fields):
         """The events of one type that have these field values."""
         return [
             event

@@ -1,0 +1,87 @@
+import re
+
+import pytest
+
+from runtime.models.scripted import ScriptedProvider, plausible
+from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
+from tests.support.debates import asks_for, debate, fields, speaker
+
+FIVE = ["architect", "skeptic", "pragmatist", "innovator", "user_champion"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "turns", "seats", "phases"),
+    [
+        (None, 16, FIVE, ["opening", "clash", "convergence", "plan"]),
+        ("quick", 7, FIVE[1:4], ["opening", "clash", "plan"]),
+        ("deep", 22, FIVE, ["opening", "clash", "convergence", "plan", "attack", "revision"]),
+    ],
+)
+async def test_each_round_sees_all_earlier_rounds_whole_and_nothing_of_its_own(
+    mode, turns, seats, phases
+):
+    run = await debate("chamber", mode=mode, max_redos=0)
+
+    assert run.result.turns == turns
+    assert list(dict.fromkeys(turn.phase for turn in run.turns())) == phases
+    assert {turn.sender for turn in run.turns(phase="opening")} == set(seats)
+    for call in run.calls():
+        for turn in run.turns():
+            earlier = phases.index(turn.phase) < phases.index(call.phase)
+            assert (turn.text in call.request.prompt) == earlier
+    assert run.turns(phase=phases[-1])[0].text in run.text("plan.md")
+    assert all(t.text in run.text("transcript.md") for t in run.turns(phase="clash"))
+
+
+async def test_the_plan_decides_and_gives_numbered_steps():
+    run = await debate("chamber", mode="quick")
+    plan = run.text("plan.md")
+
+    assert re.findall(r"^## (.*)", plan, re.M) == [
+        *("Decision", "Steps", "Rejected ideas", "Open questions", "The seats")
+    ]
+    assert (
+        re.findall(r"^    - (.+?):", plan, re.M)
+        == [*("Owner", "Done when", "Rationale", "Risk", "Mitigation")] * 2
+    )
+    assert run.result.verdict.answer in plan
+
+
+@pytest.mark.parametrize(
+    ("early_stop", "apart", "turns"), [(True, 1, 11), (True, 2, 16), (False, 0, 16)]
+)
+async def test_an_option_skips_round_three_when_four_of_five_agree(early_stop, apart, turns):
+    def script(request):
+        if asks_for(request, "weakest"):
+            return fields(
+                request, backs="skeptic" if speaker(request) in FIVE[:apart] else "innovator"
+            )
+        return plausible(request)
+
+    run = await debate("chamber", script, parameters={"early_stop": early_stop}, max_redos=0)
+
+    assert run.result.turns == turns
+
+
+async def test_an_attack_needs_a_real_quote():
+    def script(request):
+        if asks_for(request, "weakest") and speaker(request) == "innovator":
+            return fields(request, quote="words that nobody here wrote")
+        return plausible(request)
+
+    run = await debate("chamber", script, mode="quick", max_redos=0)
+
+    flagged = {flag.seat for flag in run.flags("rule") if "no exact quotation" in flag.text}
+    assert flagged == {"innovator"}
+
+
+async def test_debaters_default_to_sonnet_and_the_plan_to_opus(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key")
+    providers = {spec: ScriptedProvider() for spec in (DEFAULT_DEBATER, DEFAULT_LEAD)}
+    run = await debate("chamber", mode="quick", model=None, providers=providers)
+
+    assert {call.phase: call.model for call in run.calls()} == {
+        "opening": DEFAULT_DEBATER,
+        "clash": DEFAULT_DEBATER,
+        "plan": DEFAULT_LEAD,
+    }

@@ -1,0 +1,173 @@
+import re
+
+import pytest
+
+from runtime.journal import events as ev
+from runtime.models.scripted import plausible
+from runtime.values.gates import Answer
+from tests.support.debates import asks_for, debate, fields, speaker
+
+SEATS = ["maximalist", "purist", "hybrid", "economist"]
+FILES = {
+    *(f"round1/position_{seat}.md" for seat in SEATS),
+    *(f"round2/rebuttal_{seat}.md" for seat in SEATS),
+    *("round2/exchange.md", "synthesis.md", "consolidated_analysis.md"),
+}
+
+
+async def test_it_takes_every_phase_in_order_and_writes_every_file():
+    run = await debate("four_position")
+
+    assert (run.result.status, run.result.turns) == ("complete", 34)
+    assert [event.phase for event in run.of(ev.PhaseStarted)] == [
+        *("intake", "tensions", "mandates", "paper", "threads"),
+        *("challenge", "defense", "rebuttal", "synthesis", "consolidation"),
+    ]
+    assert set(run.files) == FILES | {"evidence.md", "report.html", "result.json"}
+    assert not run.flags("rule")
+
+
+async def test_the_live_round_is_32_messages_and_no_broadcast():
+    run = await debate("four_position")
+
+    live = [m for m in run.of(ev.Message) if m.phase in ("challenge", "defense", "rebuttal")]
+    between = [
+        m for m in live if (m.phase, m.kind) not in {("challenge", "cue"), ("rebuttal", "turn")}
+    ]
+    assert len(between) == 32
+    assert {m.recipient for m in between} == set(SEATS)
+
+
+async def test_each_debater_gets_the_brief_and_its_own_mandate_in_every_phase():
+    run = await debate("four_position")
+    [mandates] = run.of(ev.Listed, phase="mandates")
+
+    calls = [call for call in run.calls() if call.seat in SEATS]
+    assert len(calls) == 32
+    for call in calls:
+        prompt = call.request.prompt
+        for part in ("Kafka?", "four engineers", "46% of writes", "40,000 jobs", "Vans report"):
+            assert part in prompt
+        assert [item.recipient for item in mandates.items if item.text in prompt] == [call.seat]
+
+
+async def test_the_tension_map_reaches_the_synthesizer_but_no_debater_and_no_file():
+    run = await debate("four_position")
+    [tensions] = run.turns(phase="tensions")
+
+    readers = {call.seat for call in run.calls() if tensions.text in call.request.prompt}
+    assert readers == {"lead", "synthesizer"}
+    assert not any(tensions.text in run.text(path) for path in FILES)
+
+
+async def test_an_edited_mandate_replaces_the_leads():
+    edit = Answer(edits={"purist": "Argue that the table is enough until 2030."})
+    run = await debate("four_position", answers={"mandates": edit})
+    proposed = run.of(ev.GateOpened, key="mandates")[0].gate.items[1].text
+
+    for call in run.calls(seat="purist"):
+        assert "enough until 2030" in call.request.prompt
+        assert proposed not in call.request.prompt
+
+
+def overlapping(request):
+    if asks_for(request, "overlap"):
+        return fields(request, overlap=[{"seats": ["hybrid", "purist"], "why": "Both keep it"}])
+    return plausible(request)
+
+
+async def test_an_overlap_is_explained_and_stays_as_a_flag_when_nobody_answers():
+    run = await debate("four_position", overlapping)
+    gate = run.of(ev.GateOpened, key="mandates")[0].gate
+
+    assert gate.warning == "The positions of hybrid and purist overlap: Both keep it."
+    assert gate.offers == ("edits", "deselect", "redo")
+    assert [flag.text for flag in run.flags("warning")] == [gate.warning]
+
+
+async def test_reframing_has_the_mandates_written_again_with_the_users_guidance():
+    again = Answer(redo=True, note="Make the hybrid about ownership.")
+    run = await debate("four_position", overlapping, answers={"mandates": again})
+    first, second = run.turns(phase="mandates")
+
+    assert "about ownership" in run.calls(key="mandates/2/lead")[0].request.prompt
+    prompt = run.calls(key="paper/1/hybrid")[0].request.prompt
+    assert second.fields["mandates"]["hybrid"]["mandate"] in prompt
+    assert first.fields["mandates"]["hybrid"]["mandate"] not in prompt
+    assert "about ownership" not in prompt
+
+
+async def test_three_seats_debate_three_cases_when_the_user_drops_one():
+    drop = Answer(deselect={"economist": "It overlaps."})
+    third = (
+        "Emails: Marketing sends two million emails each Monday, and nobody minds an hour's delay."
+    )
+    brief = "configs/examples/four_position/brief.toml"
+    run = await debate("four_position", brief=brief, cases=[third], answers={"mandates": drop})
+
+    assert run.result.status == "complete"
+    assert len(run.turns(phase="challenge")) == len(run.turns(phase="defense")) == 6
+    assert not run.calls(seat="economist")
+    assert list(run.result.verdict.detail["scores"]) == ["Invoices", "Tracking events", "Emails"]
+    assert "This rubric is the synthesizer's own" in run.text("synthesis.md")
+    assert run.text("synthesis.md").startswith("> **Note:** The debate went on without economist")
+
+
+async def test_only_the_synthesizer_learns_of_a_pruned_thread_and_why():
+    run = await debate("four_position", answers={"threads": Answer(deselect={"2": "Settled."})})
+    [pruned] = run.of(ev.Listed, phase="threads")[0].pruned
+
+    readers = [call for call in run.calls() if pruned.text in call.request.prompt]
+    assert {call.seat for call in readers} == {"synthesizer"}
+    assert "The user's reason: Settled." in readers[0].request.prompt
+
+
+async def test_a_defense_is_written_with_all_three_challenges_in_view():
+    run = await debate("four_position")
+
+    for call in run.calls(phase="defense"):
+        received = run.turns(phase="challenge", recipient=call.seat)
+        assert sum(turn.text in call.request.prompt for turn in received) == 3
+
+
+async def test_the_synthesis_has_seven_parts_and_the_summary_links_every_file():
+    run = await debate("four_position")
+
+    assert re.findall(r"^## (\d)\. ", run.text("synthesis.md"), re.M) == list("1234567")
+    assert "From the economist's revised rubric." in run.text("synthesis.md")
+    summary = run.text("consolidated_analysis.md")
+    assert set(re.findall(r"\]\((.+?)\)", summary)) == set(run.result.files) - {run.result.summary}
+    assert run.turns(phase="consolidation")[0].text in summary
+
+
+async def test_a_claim_of_backing_counts_only_with_that_seats_own_words():
+    def script(request):
+        if speaker(request) == "purist" and "Revised position" in request.shape.sections:
+            return plausible(request) + " Keep invoices in the table for good."
+        if asks_for(request, "recommendations"):
+            reply = fields(request)
+            said = "Keep invoices in the table for good"
+            backers = [{"seat": seat, "said": said} for seat in ("purist", "maximalist")]
+            reply["recommendations"][0]["backers"] = backers
+            return reply
+        return plausible(request)
+
+    run = await debate("four_position", script)
+
+    claims = {e.attributed_to: e.verified for e in run.result.evidence if e.attributed_to}
+    assert claims == {"purist": True, "maximalist": False}
+    text = run.text("synthesis.md")
+    assert "Purist: “Keep invoices in the table for good”\n" in text
+    assert "Maximalist: “Keep invoices in the table for good” *(not found in its turns)*" in text
+    assert len(run.flags("unverified")) == 1
+
+
+@pytest.mark.parametrize(("gate", "written"), [("mandates", 0), ("threads", 4)])
+async def test_a_pause_at_a_gate_writes_what_exists_marked_incomplete(gate, written):
+    answers = {"mandates": Answer()} if gate == "threads" else {}
+    run = await debate("four_position", gates="pause", answers=answers)
+
+    assert (run.result.status, run.result.gate.id, run.result.verdict) == ("paused", gate, None)
+    assert len([path for path in run.files if path.startswith("round1/")]) == written
+    assert len(run.result.gate.turns) == written
+    assert "This debate is incomplete (paused)" in run.text("consolidated_analysis.md")

@@ -1,0 +1,59 @@
+"""Whole debates on real models: the embedded 135M one, and the same behind `llama-server`."""
+
+import sys
+
+import pytest
+
+from runtime.journal.events import ModelCall
+from runtime.journal.reading import read_journal
+from runtime.protocols.loading import bundled, load
+from tests.support.cli import moot
+from tests.support.llama import TINY, llama_server
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("embedded")]
+
+MODES = [(name, mode) for name in bundled() for mode in load(name).modes or [None]]
+
+
+@pytest.mark.parametrize(("name", "mode"), MODES)
+def test_every_protocol_and_mode_finishes_on_the_embedded_model(name, mode, tmp_path):
+    chosen = ("--mode", mode) if mode else ()
+    ran = moot(name, *chosen, "--model", TINY, "--yes", "--json", "--out", tmp_path, timeout=900)
+
+    assert ran.code == 0, ran.err
+    result = ran.json
+    assert result["verdict"]["answer"]
+    assert all((tmp_path / path).stat().st_size for path in result["files"])
+    assert "should not be trusted" in ran.err
+    assert "should not be trusted" in (tmp_path / result["summary"]).read_text()
+    assert not [flag for flag in result["flags"] if flag["kind"] == "template"]
+
+
+def test_one_debate_mixes_both_routes_of_llama_server_with_a_command(tmp_path):
+    agent = tmp_path / "agent.py"
+    agent.write_text("import sys\nprint('I read', len(sys.stdin.read().split()), 'words. No.')\n")
+    with llama_server() as url:
+        settings = tmp_path / "settings.toml"
+        settings.write_text(
+            f"[commands.counter]\nargs = [{sys.executable!r}, {str(agent)!r}]\n"
+            f'[endpoints."{url}"]\nsmall = true\n[endpoints."{url}/v1"]\nsmall = true\n'
+        )
+        openai = f"openai:tiny@{url}/v1"
+        seats = {
+            "proponent": "anthropic:tiny",
+            "critic": openai,
+            "devils_advocate": "command:counter",
+        }
+        ran = moot(
+            *("advocates", "--full", "--yes", "--settings", settings, "--out", tmp_path / "run"),
+            *("--lead-model", openai, "--max-redos", "0", "--json"),
+            *(f"--seat={seat}={spec}" for seat, spec in seats.items()),
+            env={"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "unused"},
+            timeout=900,
+        )
+
+    assert (ran.code, ran.json["turns"]) == (0, 7), ran.err
+    calls = [
+        event for event in read_journal(tmp_path / "run").events if isinstance(event, ModelCall)
+    ]
+    assert {call.seat: call.model for call in calls} == seats | {"synthesizer": openai}

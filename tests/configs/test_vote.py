@@ -1,0 +1,37 @@
+import pytest
+
+from tests.support.debates import debate, fields, speaker
+
+
+def voting(*answers):
+    return lambda request: fields(request, answer=answers["abcde".index(speaker(request)[-1])])
+
+
+async def test_five_blind_answers_are_tallied_by_code():
+    run = await debate("vote", voting("1,000", "-5", "1000.0", "5", "1000"))
+    verdict = run.result.verdict
+
+    assert (run.result.turns, len(run.calls())) == (5, 5)
+    assert not any("<turn" in call.request.prompt for call in run.calls())
+    assert (verdict.answer, verdict.confidence) == ("1,000", "medium")
+    assert [each.seat for each in verdict.dissent] == ["voter_b", "voter_d"]
+    assert "| 1,000 | 3 |\n| -5 | 1 |\n| 5 | 1 |" in run.text("tally.md")
+
+
+async def test_a_tie_is_reported_as_a_tie():
+    run = await debate("vote", voting("Option A", "Option D"), parameters={"seats": 2})
+
+    assert run.result.verdict.answer == "Tie: Option A / Option D"
+    assert run.result.verdict.detail["tie"] is True
+
+
+@pytest.mark.parametrize("reply", ["I would not recommend yes.", '{"answer": "maybe"}', "null"])
+async def test_an_unreadable_ballot_is_never_a_vote(reply):
+    def script(request):
+        return reply if speaker(request) == "voter_a" else fields(request, answer="no")
+
+    run = await debate("vote", script, parameters={"seats": 3, "options": "yes,no"})
+
+    assert run.result.status == "degraded"
+    assert run.result.verdict.detail["tally"] == [{"answer": "no", "seats": ["voter_b", "voter_c"]}]
+    assert run.text("tally.md").startswith("> **Note:** The debate went on without voter_a")

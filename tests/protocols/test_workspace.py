@@ -1,0 +1,35 @@
+import pytest
+
+from tests.protocols.test_loading import BASE
+from tests.support.debates import debate
+
+
+async def with_files(tmp_path, *files, question="Tea or coffee?"):
+    tables = "".join(f"[[files]]\n{file}\n" for file in ('path = "ok.md"\ntemplate = "ok"', *files))
+    (tmp_path / "p.toml").write_text(BASE + tables)
+    return await debate(tmp_path / "p.toml", question=question)
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        ('path = "{{ question }}"\ntemplate = "x"', "inside the workspace"),
+        ('path = "a.md"\ntemplate = "{{ rule.winner }}"', "winner"),
+        ('path = "a.md"\neach = "params.laps"\ntemplate = "x"', "must give a list"),
+        ('path = "ok.md"\ntemplate = "x"', "comes twice"),
+    ],
+)
+async def test_a_file_that_cannot_be_rendered_is_flagged_and_costs_no_other(tmp_path, file, cause):
+    run = await with_files(tmp_path, file, question="../escape.md")
+
+    [flag] = run.flags("template")
+    assert cause in flag.text
+    assert set(run.files) == {"ok.md", "evidence.md", "report.html", "result.json"}
+    assert run.text("ok.md") == "ok\n"
+
+
+async def test_a_verdict_in_prose_is_the_answer_as_it_stands(tmp_path):
+    run = await with_files(tmp_path)
+
+    assert run.result.verdict.answer == run.turns(phase="rule")[0].text
+    assert run.result.verdict.confidence is None
