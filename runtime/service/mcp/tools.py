@@ -1,0 +1,198 @@
+"""The tools, in terms of a backend. Their words are written for the model that calls them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NamedTuple
+
+import trio
+from msgspec import Meta, Struct
+
+from runtime.journal import events as ev
+from runtime.protocols.plan import count_turns
+from runtime.protocols.schema import restore
+from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
+from runtime.service.backend import Backend
+from runtime.service.mcp.outline import Outline, outline
+from runtime.values.gates import Answer
+from runtime.values.setup import LEAD
+
+Report = Callable[[float, float | None, str], Awaitable[None]]
+"""Tells the client the turns taken, the most that there can be, and the latest in words."""
+
+DEFAULT_WAIT = 45
+"""Under the minute after which many clients give a call up."""
+MAX_WAIT = 600
+
+INSTRUCTIONS = (
+    "Moot holds structured debates between language models and returns a typed verdict. Call "
+    "start_debate, then wait_for_debate, and follow each reply's `next`. A debate takes minutes "
+    "and costs money, so use one for a decision or a contested claim, not for a plain look-up."
+)
+
+
+class Nothing(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Named(Nothing, frozen=True):
+    id: Annotated[str, Meta(description="The debate's id, from start_debate.")]
+
+
+class Waiting(Named, frozen=True):
+    seconds: Annotated[float, Meta(ge=0, le=MAX_WAIT)] = DEFAULT_WAIT
+
+
+class Resuming(Named, frozen=True):
+    budget: Dollars | None = None
+
+
+class Answering(Named, frozen=True):
+    gate: Annotated[str, Meta(description="The open gate's id.")]
+    approve: Annotated[bool, Meta(description="False ends the debate as declined.")] = True
+    note: Annotated[str, Meta(description="A constraint or context for every later turn.")] = ""
+    edits: Annotated[dict[str, str], Meta(description="New text, by item id.")] = {}
+    deselect: Annotated[
+        dict[str, str], Meta(description="Items to leave out: the reason, by item id.")
+    ] = {}
+    redo: Annotated[bool, Meta(description="Have it proposed again, guided by `note`.")] = False
+    documents: Annotated[dict[str, str], Meta(description="Documents to add: text by name.")] = {}
+
+
+class Offer(Struct, frozen=True):
+    """`models` are those that start_debate may name, and `budget` is the cap in US dollars."""
+
+    protocols: list[Offered]
+    models: tuple[str, ...]
+    budget: float
+
+
+class Tool(NamedTuple):
+    description: str
+    takes: type[Struct]
+    gives: type[Struct]
+    call: Callable[[Any, Report], Awaitable[Struct]]
+    reads_only: bool = False
+
+
+class Tools:
+    def __init__(self, backend: Backend, admission: Admission) -> None:
+        self._backend, self._admission = backend, admission
+
+    def by_name(self) -> dict[str, Tool]:
+        return {
+            "list_protocols": Tool(
+                "List the debate protocols with their modes, parameters, seats and needs, the "
+                "models that you may name, and the budget cap. Needed only to change a default.",
+                Nothing,
+                Offer,
+                self._list,
+                reads_only=True,
+            ),
+            "start_debate": Tool(self._choosing(), DebateRequest, Outline, self._start),
+            "wait_for_debate": Tool(
+                "Wait until a debate ends or pauses, or for `seconds` at most, and return where "
+                "it stands: the verdict, an open gate, or `running`, in which case call this "
+                "again. Giving up a wait does not stop the debate.",
+                Waiting,
+                Outline,
+                self._wait,
+                reads_only=True,
+            ),
+            "answer_gate": Tool(
+                "Answer the gate at which a debate has paused, and let it go on. With only `id` "
+                "and `gate`, it goes on as proposed. Every gate takes `approve` and `note`; the "
+                "gate's `offers` says which other fields it takes.",
+                Answering,
+                Outline,
+                self._answer,
+            ),
+            "get_result": Tool(
+                "Return where a debate stands, at once: its verdict, dissent, flags and cost, and "
+                "the workspace's files, which are resources. The transcript is left out.",
+                Named,
+                Outline,
+                self._get,
+                reads_only=True,
+            ),
+            "cancel_debate": Tool(
+                "Stop a debate and its spending. What was said is kept, and it can be resumed.",
+                Named,
+                Outline,
+                self._cancel,
+            ),
+            "resume_debate": Tool(
+                "Go on with a debate that failed, was cancelled, or paused for its budget or an "
+                "outage. No recorded call is paid for again. For a gate, use answer_gate.",
+                Resuming,
+                Outline,
+                self._resume,
+            ),
+        }
+
+    def _choosing(self) -> str:
+        return "\n".join(
+            [
+                "Start a debate between language models, and return its id at once. Then call "
+                "wait_for_debate. Choose the smallest `protocol` that fits the question:",
+                *map(_described, self._admission.protocols()),
+                "The debaters see nothing of your conversation. Put the decision in `question`, "
+                "hard limits in `constraints`, concrete situations in `cases`, and the evidence in "
+                "`documents`: each a `name` and `text`, or, if the server has a root folder, the "
+                "`path` of a file or folder under it, which spares your context. The debate pauses "
+                'at its gates for answer_gate, unless `gates` is "auto". It spends at most '
+                f"`budget`, by default {self._admission.cap:g} US dollars.",
+            ]
+        )
+
+    async def _list(self, _: Nothing, __: Report) -> Offer:
+        return Offer(self._admission.protocols(), self._admission.models, self._admission.cap)
+
+    async def _start(self, request: DebateRequest, _: Report) -> Outline:
+        setup = await self._admission.prepare(request)
+        return await self._outline(await self._backend.submit(setup, request.gates, None))
+
+    async def _wait(self, given: Waiting, report: Report) -> Outline:
+        deadline = trio.current_time() + given.seconds
+        after = turns = most = 0
+        while (left := deadline - trio.current_time()) > 0:
+            batch = await self._backend.events(given.id, after, left)
+            latest = ""
+            for event in batch.events:
+                after = event.seq
+                match event:
+                    case ev.RunStarted(setup=setup):
+                        most = count_turns(restore(setup.protocol))
+                    case ev.Message(kind="turn") if event.sender != LEAD:
+                        turns, latest = turns + 1, f"{event.phase}: {event.sender}"
+            if latest:
+                await report(turns, max(most, turns), latest)
+            if batch.at_rest:
+                break
+        return await self._outline(given.id)
+
+    async def _answer(self, given: Answering, _: Report) -> Outline:
+        answer = Answer(**{name: getattr(given, name) for name in Answer.__struct_fields__})
+        await self._backend.answer(given.id, given.gate, answer)
+        return await self._outline(given.id)
+
+    async def _get(self, given: Named, _: Report) -> Outline:
+        return await self._outline(given.id)
+
+    async def _cancel(self, given: Named, _: Report) -> Outline:
+        await self._backend.cancel(given.id)
+        return await self._outline(given.id)
+
+    async def _resume(self, given: Resuming, _: Report) -> Outline:
+        await self._backend.resume(given.id, self._admission.budget(given.budget))
+        return await self._outline(given.id)
+
+    async def _outline(self, id: str) -> Outline:
+        return outline(await self._backend.result(id))
+
+
+def _described(protocol: Offered) -> str:
+    facts = [f"Up to {protocol.turns} turns."]
+    if protocol.documents:
+        facts.append(f"Needs at least {protocol.documents} document(s).")
+    if protocol.modes:
+        facts.append(f"Modes: {', '.join(protocol.modes)}; the default is {protocol.mode}.")
+    return " ".join(filter(None, (f"- {protocol.name}:", protocol.summary, *facts)))

@@ -1,0 +1,55 @@
+"""The MCP server on standard input and output, or as an ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+import trio
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.types import ASGIApp
+
+from runtime.service.admission import Admission
+from runtime.service.backend import Backend
+from runtime.service.guard import MAX_BODY
+from runtime.service.mcp.server import build_server
+
+
+class _Input(anyio.AsyncFile[str]):
+    """The SDK's reader cannot be cancelled, so a signal would wait for the next line."""
+
+    async def readline(self) -> str:
+        return await trio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
+
+
+async def serve_stdio(backend: Backend, admission: Admission) -> None:
+    """Serve one client until it closes standard input, or this is cancelled."""
+    server = build_server(backend, admission)
+    # Not `sys.stdin`, and never closed: either would wait for the lock that a blocked read holds.
+    lines = open(0, encoding="utf-8", errors="replace", closefd=False)  # noqa: ASYNC230, SIM115
+    async with stdio_server(_Input(lines)) as (received, sent):
+        await server.run(received, sent, server.create_initialization_options())
+
+
+@asynccontextmanager
+async def open_mcp_app(backend: Backend, admission: Admission) -> AsyncIterator[ASGIApp]:
+    """Streamable HTTP, at whatever path it is given. The caller checks token, Host and Origin.
+
+    It keeps no sessions, so any front of a cluster can answer, and a restart loses nothing.
+    An exception from the block is not wrapped in a group.
+    """
+    sessions = StreamableHTTPSessionManager(
+        build_server(backend, admission),
+        stateless=True,
+        security_settings=TransportSecuritySettings(enable_dns_rebinding_protection=False),
+        max_request_body_size=MAX_BODY,
+    )
+    failure: Exception | None = None
+    async with sessions.run():
+        try:
+            yield sessions.handle_request
+        except Exception as error:
+            failure = error
+    if failure:
+        raise failure
