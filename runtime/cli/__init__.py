@@ -1,6 +1,5 @@
 """The command line. Each command is `command` in the module of its name, imported when used."""
 
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,7 +8,7 @@ from typing import NoReturn
 import click
 
 from runtime import __version__
-from runtime.cli.terminal import complain, program, settle_streams, tell
+from runtime.cli.terminal import complain, drop_stdout, program, settle_streams, tell
 from runtime.values.errors import InputError, MootError
 
 COMMANDS = {
@@ -79,14 +78,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         code = _BROKEN_PIPE if isinstance(error, BrokenPipeError) else FAILED
         if code == FAILED:
             complain(f"{error.filename or 'Input or output failed'}: {error.strerror or error}.")
-        # What is still buffered would fail again, with a traceback, as Python exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_stdout()
     sys.exit(code)
 
 
 def _exit_code(args: Sequence[str]) -> int:
     try:
-        with moot.make_context(program(), list(args)) as context:
+        with moot.make_context(program(), list(args), obj=tuple(args)) as context:
             code = moot.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

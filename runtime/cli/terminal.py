@@ -3,13 +3,13 @@
 rich is imported only by `console`, so that commands which print plain lines start quickly.
 """
 
-import codecs
 import io
 import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -34,6 +34,10 @@ def one_line(text: str, width: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if not 0 < abs(amount) < 0.01 else f"${amount:.4f}"
 
 
 def say(text: str = "") -> None:
@@ -93,6 +97,20 @@ def program() -> str:
     return shlex.quote(word) + ("" if script else " -m runtime")
 
 
+def command_line(words: Iterable[str]) -> str:
+    """One line that a shell reads back as exactly these words."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    encoding = sys.stderr.encoding or "utf-8"
+    if word.isprintable() and word.encode(encoding, "replace").decode(encoding) == word:
+        return shlex.quote(word)
+    raw = word.encode(errors="surrogateescape")
+    spelled = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\{b:03o}" for b in raw)
+    return f"$'{''.join(spelled)}'"
+
+
 def shown(path: Path) -> str:
     """`path` from the current folder, if it lies under it."""
     try:
@@ -111,6 +129,12 @@ def settle_streams() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+def drop_stdout() -> None:
+    """Send the rest of standard output nowhere. Its buffer would fail again as Python exits."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def typed(text: str) -> str:
     """What the user typed, where the locale could not decode it: UTF-8, or else Windows-1252."""
     if not re.search("[\udc80-\udcff]", text):
@@ -119,4 +143,4 @@ def typed(text: str) -> str:
     try:
         return raw.decode()
     except UnicodeDecodeError:
-        return codecs.decode(raw, "cp1252", "replace")
+        return raw.decode("cp1252", "replace")

@@ -54,7 +54,9 @@ def load(file: BinaryIO, name: str, *, put_off: Container[Format] = ()) -> tuple
             limits.check_file(file.seek(0, os.SEEK_END) - start)
             file.seek(start)
             return kind, head if kind in put_off else file.read()
-        data = head + file.read(limits.MAX_FILE_BYTES + 1 - len(head))
+        # Asked for more after its end, a terminal would wait for a second Ctrl-D.
+        ended = len(head) < SAMPLE and file.isatty()
+        data = head if ended else head + file.read(limits.MAX_FILE_BYTES + 1 - len(head))
     except OSError as error:
         raise unreadable(error) from None
     limits.check_file(len(data))

@@ -31,6 +31,11 @@ _WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 
 _BREAKPOINT = {"type": "ephemeral"}
 
 
+def assumed_profile(model: str) -> Profile:
+    """What a Claude model can do, as far as that is known without asking."""
+    return (_CURRENT if model in _CURRENT_MODELS else _UNLISTED).profile(Endpoint())
+
+
 class ClaudeProvider:
     """Takes its credentials and base URL from the SDK's usual environment variables."""
 

@@ -53,6 +53,10 @@ def is_installed() -> bool:
     return all(find_spec(name) for name in _EXTRA)
 
 
+def profile_for(context: int = MAX_CONTEXT) -> Profile:
+    return Profile(context, max_output=context // 4, small=True)
+
+
 class LocalProvider:
     """A model on this machine. It is downloaded and loaded when first needed.
 
@@ -140,7 +144,7 @@ class LocalProvider:
             except BaseException:
                 await self.aclose()
                 raise
-            self._profile = Profile(context, max_output=context // 4, small=True)
+            self._profile = profile_for(context)
         return self._engine
 
     async def _loaded(self, engine: Child) -> int:
