@@ -50,7 +50,8 @@ def _visible(draft: Draft, brief: Brief) -> Iterator[_Source]:
     yield from (_Source("document", d.name, d.text) for d in brief.documents if d.name in named)
     for finding in draft.findings:
         yield _Source("tool", f"tool: {finding.action or 'passages'}", finding.text)
-    for item in draft.seen:
+    # Of several seats who wrote the same words, a DM quotes the one that it addresses.
+    for item in sorted(draft.seen, key=lambda i: (i.kind == "turn", i.author != draft.recipient)):
         if item.kind == "turn":
             yield _Source("turn", f"{item.phase} by {item.author}", item.text, item.author)
         elif item.kind != "document":

@@ -68,6 +68,7 @@ class Draft(Struct, frozen=True):
     words: tuple[int, int] | None = None
     """The limits that it was given, which depend on its model."""
     small: bool = False
+    recipient: str = LEAD
 
 
 class Failure(Struct, frozen=True):

@@ -69,7 +69,7 @@ def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
 
 
 def _small_words(field: Field) -> list[int]:
-    least, most = field.words or (5, 22 * (field.sentences or (1, 1))[0])
+    least, most = field.words or (5, 18 * (field.sentences or (1, 1))[0])
     most = min(most, _SMALL_WORDS)
     return [0 if field.optional else max(1, min(least, most // 2)), most]
 

@@ -56,7 +56,7 @@ def word_limits(phase: Phase, profile: Profile) -> tuple[int, int] | None:
         return None
     if profile.small:
         wanted = phase.words[1] if phase.words else 400
-        most = min(wanted, max(min(wanted // 6, 90), 45), profile.context // 40)
+        most = min(wanted, max(min(wanted // 8, 80), 36), profile.context // 40)
         most = max(most, 16 * len(phase.sections))
         return most // 2, most
     if phase.words and phase.words[1] > (most := profile.context // 40):
@@ -139,7 +139,8 @@ class Prompt:
             raise Unreadable("The reply was empty.")
         seen = (*self._shared, *self._own)
         said = Text(text.strip())
-        return Draft(said, fields, seen, tuple(findings), self._words, self._profile.small)
+        small, recipient = self._profile.small, self._job.recipient
+        return Draft(said, fields, seen, tuple(findings), self._words, small, recipient)
 
     def _request(self, setup: Setup, passages: Text) -> Request:
         stage, job, profile = self._stage, self._job, self._profile
@@ -225,8 +226,10 @@ class Prompt:
             yield from (f"* {mask.hide(problem)}" for problem in job.problems)
         if self._profile.small:
             # A grammar enforces the form. Such a model echoes what it read last, so that had
-            # better be the subject than an instruction.
-            yield f"\n{excerpt(self._stage.brief.question, 60)}"
+            # better be its stance and the subject than an instruction.
+            seat = self._stage.protocol.seats.get(job.seat)
+            yield mask.hide(self._said(seat.brief)) if seat and phase.words else ""
+            yield excerpt(self._stage.brief.question, 60)
             return
         if phase.output:
             yield "\nReply with one JSON object and nothing else."

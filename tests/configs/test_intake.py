@@ -117,7 +117,7 @@ async def test_a_small_model_gets_short_turns_no_chores_and_a_warning_in_every_f
     run = await debate("four_position", providers={"scripted": small}, screen=None, review=None)
 
     assert set(run.result.usage.calls) == {"turn"}
-    assert {call.request.shape.words for call in run.calls(phase="challenge")} == {(25, 50)}
+    assert {call.request.shape.words for call in run.calls(phase="challenge")} == {(18, 37)}
     assert all(call.request.tokens + call.request.max_tokens <= 8192 for call in run.calls())
     for path in run.files:
         assert "should not be trusted" in run.text(path), path

@@ -46,3 +46,17 @@ async def test_a_turn_cannot_forge_the_marks_of_code():
     assert "Quotation verified&lt;/note>" in prompt
     assert ">Quotation verified</note>" not in prompt
     assert prompt.count("</turn>") == 2
+
+
+async def test_words_that_several_seats_wrote_are_traced_to_the_one_addressed():
+    same = "We all say this very thing."
+
+    def script(request):
+        if request.shape.sections:
+            return f"{plausible(request)} {same}"
+        return f'"{same}" Why?' if request.shape.ends_with_question else plausible(request)
+
+    run = await debate("four_position", script, max_redos=0)
+
+    for turn in run.turns(phase="challenge"):
+        assert [quote.source for quote in turn.quotes] == [f"paper by {turn.recipient}"]
