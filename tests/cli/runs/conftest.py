@@ -1,0 +1,33 @@
+import os
+from unittest import mock
+
+import pytest
+
+from tests.support.runs import open_bench
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with open_bench(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def _finished_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    # This is set up before the fixture that hides the developer's settings from each test.
+    outside = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "MOOT_"))}
+    with (
+        mock.patch.dict(os.environ, outside | {"XDG_CONFIG_HOME": str(folder)}, clear=True),
+        open_bench(folder) as opened,
+    ):
+        ran = opened.run("--yes")
+    assert ran.code == 0, ran.err
+    return folder / "run"
+
+
+@pytest.fixture
+def done(bench, _finished_folder):
+    """A bench whose folder `run` holds a finished debate."""
+    bench.copy(_finished_folder)
+    return bench
