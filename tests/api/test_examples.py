@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.fake_claude import FakeClaude
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 
