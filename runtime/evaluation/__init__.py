@@ -1,0 +1,1 @@
+"""Measuring a protocol against one call and a vote, on questions with known answers."""
