@@ -139,6 +139,13 @@ async def open_supervisor(
                     await supervisor.stop(*supervisor.running)
             except trio.Cancelled:
                 raise
+            except BaseExceptionGroup as group:
+                # A nursery in the block hands on its tasks' cancellations as a group.
+                cancelled, others = group.split(trio.Cancelled)
+                if others:
+                    supervisor._record(others)
+                if cancelled:
+                    raise cancelled from None
             except BaseException as error:
                 supervisor._record(error)
             finally:

@@ -249,3 +249,15 @@ def test_the_example_runs():
     assert "total: 5" in printed
     assert "total after the restart: 1" in printed
     assert "too late" in printed
+
+
+async def test_the_restart_limit_is_reported_when_the_block_waits_in_a_nursery(autojump_clock):
+    async def block():
+        async with open_supervisor(Bus(), max_restarts=0) as supervisor:
+            puppet = await supervisor.start("a", Puppet)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(trio.sleep_forever)
+                await puppet.tell(crash)
+
+    with pytest.raises(TooManyRestarts):
+        await block()
