@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from runtime.agents.debater import Cue
 from runtime.agents.roster import Roster
 from runtime.agents.services import Ended, Services, together
+from runtime.agents.speaking import forgo
 from runtime.agents.vetting import vet
 from runtime.journal.events import Item, Message, SeatDropped
 from runtime.protocols import plan
@@ -171,7 +172,6 @@ class Floor:
 
     async def _account(self, outcomes: dict[str, list[Outcome]]) -> None:
         """Flag what is missing, and drop each silent seat if the debate can spare it."""
-        protocol, minutes = self._stage.protocol, self._minutes
         failed = [
             (job, outcome.cause)
             for seat, several in outcomes.items()
@@ -183,10 +183,9 @@ class Floor:
             for job, cause in failed
             if all(isinstance(outcome, Failure) for outcome in outcomes[job.seat])
         }
+        taken_out = self._services.setups[-1].without
         for seat, cause in silent.items():
-            peers = protocol.debaters if protocol.debates(seat) else self._phase.speakers
-            left = [peer for peer in peers if peer not in silent and peer not in minutes.gone]
-            if len(left) < min(2 if protocol.debates(seat) else 1, len(peers)):
+            if seat not in taken_out and not self._can_spare(seat, {*silent, *taken_out}):
                 raise Ended(
                     "failed",
                     "turn",
@@ -196,10 +195,21 @@ class Floor:
         self.lost |= bool(failed)
         for job, cause in failed:
             if job.seat not in silent:
+                forgo(self._services, job, cause)
                 text = f"{_named(job)} is missing. {cause}"
                 self._services.flag(job.key, "missing", text, self._phase.id, job.seat, job.key)
         for seat, cause in silent.items():
             await self.drop(seat, cause)
+
+    def _can_spare(self, seat: str, absent: set[str]) -> bool:
+        """Whether two debaters, or one judge, would remain. A recorded drop is final."""
+        if self._services.journal.find(SeatDropped, seat):
+            return True
+        protocol = self._stage.protocol
+        peers, least = (
+            (protocol.debaters, 2) if protocol.debates(seat) else (self._phase.speakers, 1)
+        )
+        return len(set(peers) - absent - set(self._minutes.gone)) >= least
 
     async def drop(self, seat: str, reason: str) -> None:
         phase = self._phase.id

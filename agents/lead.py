@@ -1,17 +1,20 @@
 """The team lead. It walks the protocol, step by step, from intake to the verdict."""
 
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 from structlog.contextvars import bind_contextvars
 
-from runtime.actors import Actor
+from runtime.actors import Actor, TooManyRestarts
 from runtime.agents.floor import Floor
 from runtime.agents.intake import Intake
 from runtime.agents.roster import Roster
 from runtime.agents.services import FORESEEN, Ended, Services
-from runtime.journal.events import Concluded, Decided, Item, PhaseStarted
+from runtime.agents.speaking import TAKEN_OUT
+from runtime.journal.events import Concluded, Decided, Item, PhaseStarted, RunResumed
 from runtime.logs import log
 from runtime.protocols import items
 from runtime.protocols.jobs import Stage
@@ -23,7 +26,7 @@ from runtime.protocols.templates import evaluate
 from runtime.protocols.verdicts import Ruling, deciding_turns
 from runtime.values.gates import Answer
 from runtime.values.result import Status
-from runtime.values.setup import EVERYONE, LEAD, Setup
+from runtime.values.setup import LEAD, Setup
 from runtime.values.text import Text
 
 
@@ -37,8 +40,10 @@ class Lead(Actor[Begin]):
     After a crash or a resume it begins again, and finds each recorded step already done.
     """
 
-    def __init__(self, services: Services, roster: Roster) -> None:
-        self._services, self._roster = services, roster
+    def __init__(
+        self, services: Services, open_roster: Callable[[], AbstractAsyncContextManager[Roster]]
+    ) -> None:
+        self._services, self._open_roster = services, open_roster
         self._steps = 0
         self._enter()
         self._minutes = Minutes(self._protocol)
@@ -51,12 +56,12 @@ class Lead(Actor[Begin]):
 
     async def receive(self, message: Begin) -> Status | Exception:
         try:
-            await self._roster.dismiss(self._roster.alive, grace=0)  # Those of a crashed lead.
             intake = Intake(self._services, self._open(Step(Phase(id=INTAKE))), self._minutes)
             self._brief, self._documents = await intake.run()
-            await self._debate()
+            async with self._open_roster() as self._roster:
+                await self._debate()
             self._require_verdict()
-        except FORESEEN as stop:
+        except (*FORESEEN, TooManyRestarts) as stop:
             return stop
         return "degraded" if self._degraded else "complete"
 
@@ -107,7 +112,7 @@ class Lead(Actor[Begin]):
         for seat in self._setup.without:
             if seat not in self._minutes.gone:
                 self._degraded = True
-                await floor.drop(seat, "The user took the seat out.")
+                await floor.drop(seat, TAKEN_OUT)
         await self._seat(stage)
         turns = await floor.run(guidance)
         self._degraded |= floor.lost
@@ -121,8 +126,7 @@ class Lead(Actor[Begin]):
         return turns
 
     def _open(self, step: Step, *, skipped: bool = False) -> Stage:
-        journal = self._services.journal
-        self._opened = journal.once(
+        self._opened = self._services.journal.once(
             PhaseStarted(
                 key=f"step/{self._steps}",
                 phase=step.phase.id,
@@ -135,12 +139,6 @@ class Lead(Actor[Begin]):
         self._steps += 1
         bind_contextvars(actor=LEAD, phase=step.phase.id)
         log.info("phase skipped" if skipped else "phase started", round=step.round)
-        failed_at = 0
-        for event in journal.events[self._opened.seq :]:
-            if isinstance(event, PhaseStarted):
-                break
-            if isinstance(event, Concluded) and event.cause == "turn":
-                failed_at = event.seq
         present = self._minutes.present(self._protocol)
         return Stage(
             self._protocol,
@@ -150,8 +148,21 @@ class Lead(Actor[Begin]):
             tuple(seat for seat in present if seat not in self._setup.without),
             self._assigned,
             digested=any(item.kind == "digest" for item in self._documents),
-            retry_after=failed_at,
+            retry_after=self._last_retry(),
         )
+
+    def _last_retry(self) -> int:
+        """Where a turn last failed the run in the open step, if the run was then resumed."""
+        failed_at = retried = 0
+        for event in self._services.journal.events[self._opened.seq :]:
+            match event:
+                case PhaseStarted():
+                    break
+                case Concluded(cause="turn"):
+                    failed_at = event.seq
+                case RunResumed():
+                    retried = failed_at
+        return retried
 
     async def _seat(self, stage: Stage) -> None:
         """Stop the actors that have no further part, and start those that this step needs."""
@@ -163,7 +174,7 @@ class Lead(Actor[Begin]):
         needed.update(stage.debaters if any(each.to != LEAD for each in ahead) else ())
         leaving = [name for name in roster.alive if name not in needed]
         await roster.dismiss([*leaving, *(phase.speakers if phase.fresh else ())])
-        debating = phase.to == EVERYONE or any(map(protocol.debates, phase.speakers))
+        debating = phase.to != LEAD or any(map(protocol.debates, phase.speakers))
         wanted = (*(stage.debaters if debating else ()), *phase.speakers)
         present = [name for name in wanted if name in needed and name not in self._minutes.gone]
         await roster.seat(protocol, present, self._opened.seq)
@@ -184,7 +195,9 @@ class Lead(Actor[Begin]):
             gate = items.gate_for(rule, stage, proposed, context)
             answer = await self._services.ask_user(gate, step.phase.id)
             if answer.redo:
-                text = Text(f"Write this again, differently. {answer.note}".strip())
+                # It stays in its reader's memory, so it says which turn it is about.
+                wish = f"Write the {step.phase.id} turn again, differently."
+                text = Text(f"{wish} {answer.note}".strip())
                 self._guidance = [Item(f"redo/{gate.id}", "note", text, name="from the user")]
                 return
             if answer.note:

@@ -39,24 +39,24 @@ class Roster:
 
     @property
     def alive(self) -> list[str]:
-        return [name for name in self._supervisor.running if name != LEAD]
+        return self._supervisor.running
 
     async def seat(self, protocol: Protocol, names: Iterable[str], born: int) -> None:
         """Start an actor for each of these seats that has none."""
         for name in names:
-            if name not in self._supervisor.running:
+            if name not in (LEAD, *self.alive):
                 factory = partial(
                     Debater, self._services, name, born, debates=protocol.debates(name)
                 )
                 await self._supervisor.start(name, factory, capacity=self._capacity)
 
-    async def dismiss(self, names: Iterable[str], *, grace: float | None = None) -> None:
+    async def dismiss(self, names: Iterable[str]) -> None:
         leaving = list(names)
         if LEAD in leaving:
             self._own = Debater(self._services, LEAD, 0, debates=False)
         for name in leaving:
             self._handed.pop(name, None)
-        await self._supervisor.stop(*(name for name in leaving if name != LEAD), grace=grace)
+        await self._supervisor.stop(*leaving)
 
     def hand(self, name: str, items: Sequence[Item]) -> tuple[Item, ...]:
         """Those of `items` that the seat's actor has not had."""

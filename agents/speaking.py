@@ -9,7 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from runtime.agents.services import Services, together
-from runtime.journal.events import Item, ModelCall, ToolCall
+from runtime.journal.events import Decided, Item, ModelCall, SeatDropped, ToolCall
 from runtime.models.calls import Call
 from runtime.protocols.jobs import Draft, Failure, Finding, Job, Stage
 from runtime.protocols.prompts import Prompt, TooLong, granted
@@ -26,6 +26,11 @@ MAX_TOOL_ROUNDS = 8
 MAX_TOOL_USES = 6
 """In one reply."""
 
+TAKEN_OUT = "The user took the seat out."
+
+_VITAL = ("turn", "screen", "cases")
+"""The purposes whose failure may end the run, so that resuming it tries them again."""
+
 _PASSAGE_TOKENS = 4000
 _CAUSES = {
     "length": "The reply was cut off at the token limit.",
@@ -40,7 +45,15 @@ _CAUSES = {
 async def speak(
     services: Services, stage: Stage, job: Job, memory: Sequence[Item]
 ) -> Draft | Failure:
-    return await _Speech(services, stage, job, memory).deliver()
+    outcome = await _Speech(services, stage, job, memory).deliver()
+    if isinstance(outcome, Failure) and job.purpose not in _VITAL:
+        forgo(services, job, outcome.cause)
+    return outcome
+
+
+def forgo(services: Services, job: Job, cause: str) -> None:
+    """Make a job's failure final. What follows builds on it, so no resume may try it again."""
+    services.journal.once(Decided(key=f"{job.key}/forgone", value=cause))
 
 
 class _Speech:
@@ -58,18 +71,18 @@ class _Speech:
                 break
             # A recorded call keeps the model and the tools that it was made with.
             setup = services.setups.at(recorded.seq) if recorded else services.setups[-1]
-            profile = setup.profiles[setup.model(job.seat, stage.assigned)]
             self._findings = []
             try:
-                self._require_seat(key)
+                self._require_wanted(key)
+                profile = setup.profiles[setup.model(job.seat, stage.assigned)]
                 passages = await self._passages(setup, profile)
                 prompt = Prompt(stage, job, self._memory, setup, profile, passages)
                 request = _again(prompt.request, failure, stop, profile)
                 call = await self._converse(key, request, profile)
             except TooLong:
                 return Failure("The material does not fit the model's context, even in excerpts.")
-            except _TakenOut:
-                return Failure("The user took the seat out.")
+            except _Unwanted as cause:
+                return Failure(str(cause))
             if prompt.excerpted:
                 text = (
                     f"In {job.phase.id}, {job.seat} read long texts in marked excerpts, because "
@@ -88,12 +101,16 @@ class _Speech:
             failures += call.seq > stage.retry_after
         return failure
 
-    def _require_seat(self, key: str) -> None:
-        services = self._services
-        if self._job.seat in services.setups[-1].without and not services.journal.find(
-            ModelCall, key
-        ):
-            raise _TakenOut
+    def _require_wanted(self, key: str) -> None:
+        job, journal = self._job, self._services.journal
+        if journal.find(ModelCall, key):
+            return
+        if forgone := journal.find(Decided, f"{job.key}/forgone"):
+            raise _Unwanted(forgone.value)
+        if dropped := journal.find(SeatDropped, job.seat):
+            raise _Unwanted(dropped.reason)
+        if job.seat in self._services.setups[-1].without:
+            raise _Unwanted(TAKEN_OUT)
 
     async def _converse(self, key: str, request: Request, profile: Profile) -> ModelCall:
         """Call the model until it stops asking for tools, or must."""
@@ -101,7 +118,7 @@ class _Speech:
         spec = services.setups[-1].model(job.seat, self._stage.assigned)
         for number in count():
             at = f"{key}/round{number}" if number else key
-            self._require_seat(at)
+            self._require_wanted(at)
             call = await services.calls.complete(
                 Call(at, job.phase.id, job.seat, job.purpose), spec, request
             )
@@ -186,8 +203,8 @@ class _Speech:
         return (await services.effects.once(ToolCall, key, cause)).result
 
 
-class _TakenOut(Exception):
-    """The run was resumed without this seat."""
+class _Unwanted(Exception):
+    """No new call may be made: the debate has gone on without this job, or without its seat."""
 
 
 def _again(request: Request, failure: Failure, stop: str, profile: Profile) -> Request:

@@ -1,4 +1,8 @@
-"""A run's two acts under supervision: the debate, and then the writing of its workspace."""
+"""A run's two acts under supervision: the debate, and then the writing of its workspace.
+
+The seats have a supervisor of their own, inside the lead. So they never outlast the lead that
+seated them, and a cancelled lead never finds them gone before it.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,10 +26,14 @@ MAILBOX = 64
 
 async def hold_debate(services: Services, capacity: int = MAILBOX) -> Status:
     """Returns, or raises why it stopped short, only once every actor has stopped."""
+
+    @asynccontextmanager
+    async def open_roster() -> AsyncIterator[Roster]:
+        async with _supervised(services.journal) as (bus, supervisor):
+            yield Roster(services, bus, supervisor, capacity)
+
     async with _supervised(services.journal) as (bus, supervisor):
-        await supervisor.start(
-            LEAD, lambda: Lead(services, Roster(services, bus, supervisor, capacity))
-        )
+        await supervisor.start(LEAD, partial(Lead, services, open_roster))
         status: Status = await ask(bus, LEAD, Begin())
         return status
 

@@ -1,9 +1,14 @@
 """Who answers a run's gates."""
 
+import json
 from collections.abc import Awaitable, Callable
 
-from runtime.values.errors import MootError, Suspended
+import msgspec
+
+from runtime.documents.reading import read_documents
+from runtime.values.errors import InputError, MootError, Suspended
 from runtime.values.gates import Answer, Gate, GatePolicy
+from runtime.values.text import wellformed
 
 GateCallback = Callable[[Gate], Awaitable[Answer | None]]
 """Returns the user's answer, or None to pause the run at this gate."""
@@ -37,5 +42,18 @@ class Gatekeeper:
             return None
         if answer is None:
             raise Suspended("gate", f"The gate {gate.id} waits for an answer: {gate.question}")
-        gate.validate(answer)
-        return answer
+        return _sound(gate, answer)
+
+
+def _sound(gate: Gate, answer: Answer) -> Answer:
+    """A recorded answer is final, so one that the debate could not use is refused before that."""
+    try:
+        written = json.dumps(msgspec.to_builtins(answer, enc_hook=str), ensure_ascii=False)
+        answer = msgspec.json.decode(wellformed(written), type=Answer)
+    except (msgspec.DecodeError, TypeError) as error:
+        raise InputError(
+            f"The gate {gate.id} takes an Answer, such as Answer(note=...). {error}."
+        ) from None
+    gate.validate(answer)
+    read_documents(answer.attached)
+    return answer

@@ -31,6 +31,10 @@ from runtime.values.errors import JournalError, MootError, Suspended
 from runtime.values.result import Result
 from runtime.values.setup import Setup
 
+_INTERRUPTED = ev.Concluded(status="cancelled", cause="interrupted", reason="It was interrupted.")
+_CANCELLED = ev.Concluded(status="cancelled", cause="user", reason="The user cancelled it.")
+_STOPPED = ev.Concluded(status="paused", cause="stopped", reason="Its process was asked to stop.")
+
 
 def new_id() -> str:
     """Sorts by time, and is safe in a path or a URL."""
@@ -74,25 +78,20 @@ class Run:
         self._on_text, self._on_mismatch = on_text, on_mismatch
         self._scope = trio.CancelScope()
         self._calls: Calls | None = None
-        self._cut_short = ev.Concluded(
-            status="cancelled", cause="interrupted", reason="It was interrupted."
-        )
+        self._cut_short = _INTERRUPTED
 
     def cancel(self) -> None:
         """End the run now, as cancelled. Calls in flight are given up."""
-        self._cut_short = ev.Concluded(
-            status="cancelled", cause="user", reason="The user cancelled it."
-        )
+        self._cut_short = _CANCELLED
         self._scope.cancel()
 
     def stop(self, grace: float) -> None:
         """Pause the run for another process to take up. Calls in flight get `grace` seconds."""
-        if not self._scope.cancel_called:
-            reason = "Its process was asked to stop."
-            self._cut_short = ev.Concluded(status="paused", cause="stopped", reason=reason)
-            self._scope.deadline = trio.current_time() + grace
+        if self._cut_short is not _CANCELLED:
+            self._cut_short = _STOPPED
+            self._scope.deadline = min(self._scope.deadline, trio.current_time() + grace)
             if self._calls:
-                self._calls.halt(reason)
+                self._calls.halt(_STOPPED.reason)
 
     async def advance(self) -> Result:
         """Debate until the run ends or pauses, and write its workspace, even if cancelled.
@@ -123,10 +122,14 @@ class Run:
                 effects = Effects(self.journal, nursery)
                 self._calls = Calls(effects, self._models, self.setups[-1], self._on_text)
                 self._calls.on_mismatch = self._on_mismatch
+                if self._cut_short is _STOPPED:
+                    self._calls.halt(_STOPPED.reason)
                 conclusion = await self._hold(effects, self._calls)
                 # What is in flight has been paid for, so it lands in the journal first.
                 self._calls.halt("The debate has stopped.")
-        return conclusion or self._cut_short
+        # A pause would invite a resume that the user does not want.
+        overruled = conclusion and conclusion.status == "paused" and self._cut_short is _CANCELLED
+        return self._cut_short if overruled or not conclusion else conclusion
 
     async def _hold(self, effects: Effects, calls: Calls) -> ev.Concluded:
         describe = partial(estimate, self.setups[-1], self._models)
@@ -149,9 +152,11 @@ class Run:
         except MootError as error:
             cause = "journal" if isinstance(error, JournalError) else "error"
             return ev.Concluded(status="failed", cause=cause, reason=scrub(str(error)))
-        except TooManyRestarts as error:
+        except Exception as error:
             log.debug("last crash", exc_info=error)
-            return ev.Concluded(status="failed", cause="crash", reason=scrub(str(error)))
+            known = isinstance(error, TooManyRestarts)
+            reason = str(error) if known else f"The debate crashed with {error!r}."
+            return ev.Concluded(status="failed", cause="crash", reason=scrub(reason))
 
     async def _close(self, conclusion: ev.Concluded) -> Result:
         journal = self.journal
