@@ -18,6 +18,8 @@ class Vocabulary(Struct, frozen=True):
     cases: dict[str, str]
     agents: tuple[str, ...] = ()
     small: bool = False
+    reading: bool = False
+    """Providers want every field listed as required. A reply may still leave out optional ones."""
 
     def each(self, field: Field) -> dict[str, str]:
         return self.seats if field.each == "seat" else self.cases
@@ -27,7 +29,13 @@ class Vocabulary(Struct, frozen=True):
 
 
 def json_schema(fields: Mapping[str, Field], names: Vocabulary) -> dict[str, Any]:
-    return _object({name: _schema(field, names) for name, field in fields.items()})
+    schema = _object({name: _schema(field, names) for name, field in fields.items()})
+    needed = [name for name, field in fields.items() if not (names.reading and _omissible(field))]
+    return schema | {"required": needed}
+
+
+def _omissible(field: Field) -> bool:
+    return field.optional and not (field.many or field.each)
 
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:
@@ -48,6 +56,8 @@ def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
 
 def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
     schema: dict[str, Any]
+    if names.reading and field.optional and _is_text(field):
+        return {"anyOf": [{"type": "string"}, {"type": "null"}]}
     if field.fields:
         schema = json_schema(field.fields, names)
     elif options := names.options(field):
@@ -66,6 +76,10 @@ def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
         lengths = {"x-words": field.words, "x-sentences": field.sentences}
         return schema | {key: list(bounds) for key, bounds in lengths.items() if bounds}
     return {"anyOf": [schema, {"type": "null"}]} if field.optional else schema
+
+
+def _is_text(field: Field) -> bool:
+    return field.type in ("text", "quote") and not (field.options or field.fields)
 
 
 def _small_words(field: Field) -> list[int]:
@@ -117,9 +131,11 @@ def restored(
     """A validated reply, with the real names in place of those that the model saw."""
 
     def one(field: Field, value: Any) -> Any:
-        if field.fields and value is not None:
+        if value is None:
+            return "" if _is_text(field) else None
+        if field.fields:
             return restored(field.fields, value, names, unmask)
-        if field.type == "seat" and value is not None:
+        if field.type == "seat":
             return names.seats[value]
         return unmask(value.strip()) if isinstance(value, str) else value
 
@@ -129,7 +145,7 @@ def restored(
     return {
         name: {real: several(field, values[name][key]) for key, real in names.each(field).items()}
         if field.each
-        else several(field, values[name])
+        else several(field, values.get(name))
         for name, field in fields.items()
     }
 

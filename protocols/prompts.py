@@ -127,7 +127,8 @@ class Prompt:
         """Raises `Unreadable` with the reason to give the model."""
         phase, fields = self._job.phase, dict[str, Any]()
         if phase.output:
-            found = read_reply(reply, self._schema, self.request.blocks[-1].body)
+            schema = outputs.json_schema(phase.output, replace(self._names, reading=True))
+            found = read_reply(reply, schema, self.request.blocks[-1].body)
             fields = outputs.restored(phase.output, found, self._names, self._mask.reveal)
             named = titles(self._stage.protocol)
             text = (

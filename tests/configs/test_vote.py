@@ -35,3 +35,12 @@ async def test_an_unreadable_ballot_is_never_a_vote(reply):
     assert run.result.status == "degraded"
     assert run.result.verdict.detail["tally"] == [{"answer": "no", "seats": ["voter_b", "voter_c"]}]
     assert run.text("tally.md").startswith("> **Note:** The debate went on without voter_a")
+
+
+@pytest.mark.parametrize("rest", [{}, {"would_change_if": None}])
+async def test_an_optional_field_may_be_left_out(rest):
+    ballot = {"justification": "It follows from the figures.", "answer": "no"} | rest
+    run = await debate("vote", lambda request: ballot, parameters={"seats": 1})
+
+    assert (run.result.verdict.answer, run.result.verdict.would_change_if) == ("no", None)
+    assert len(run.calls()) == 1
