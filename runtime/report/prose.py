@@ -31,9 +31,7 @@ _SPAN = re.compile(
     r"(?=[*`])(?<![^ \n(])(?:(\*\*?)([^\s*`_][^*`\n]*+)(?<![\s_])\1|`([^\s`][^`\n]*+)(?<!\s)`)"
     r"(?![^ \n.,:;)?!])"
 )
-_SYNTAX = re.compile(
-    r"(?=[\\<&~\]_])(?:\\|<\S|&#?\w+;|~~|\]\(|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9]))"
-)
+_SYNTAX = re.compile(r"(?=[\\<&~\]_])(?:\\|<\S|&#?\w+;|~~|\]\(|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9]))")
 _HEADING_TAG = re.compile(r"<(/?)h([1-6])>")
 _WEB = re.compile(r"https?://|mailto:", re.I)
 _SCHEME = re.compile(r"[^/?#]*:|//")

@@ -5,15 +5,25 @@ import { callDetail, callName, tokensIn } from "./request.js";
 import { seatName } from "./seats.js";
 
 const LONGEST_IDLE_SECONDS = 10;
-const CALL_TONES = { turn: "Turn", redo: "Redo or second try", chore: "Other call or tool", failed: "Failed attempt" };
+const CALL_TONES = {
+  turn: "Turn",
+  redo: "Redo or second try",
+  chore: "Other call or tool",
+  failed: "Failed attempt",
+};
 
 export function callsView(debate) {
-  const billed = debate.rows.filter((row) => row.type === "model_call" || row.type === "call_failed");
+  const billed = debate.rows.filter(
+    (row) => row.type === "model_call" || row.type === "call_failed",
+  );
   if (!billed.length && !debate.pending.size) return aside("No model has been called.");
   const saved = debate.result.usage.cache_savings;
   const by = (field, title, name) => {
     const values = [...new Set(billed.map((row) => row[field]))];
-    const lines = values.map((value) => [name(value), ...spendCells(billed.filter((row) => row[field] === value))]);
+    const lines = values.map((value) => [
+      name(value),
+      ...spendCells(billed.filter((row) => row[field] === value)),
+    ]);
     const heads = [title, "Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
     return table("figures", heads, [...lines, ["All", ...spendCells(billed)]]);
   };
@@ -53,7 +63,11 @@ function callTone(row) {
 
 /** Each call's place on a clock that leaves out long waits, such as a night spent at a gate. */
 function placed(rows) {
-  const spans = rows.map((row) => ({ row, length: row.seconds ?? 0, start: row.at - (row.seconds ?? 0) }));
+  const spans = rows.map((row) => ({
+    row,
+    length: row.seconds ?? 0,
+    start: row.at - (row.seconds ?? 0),
+  }));
   spans.sort((a, b) => a.start - b.start);
   let [skipped, end] = [spans[0].start, 0];
   for (const span of spans) {
@@ -65,19 +79,33 @@ function placed(rows) {
 }
 
 function timeline(debate) {
-  const ended = debate.rows.filter((row) => ["model_call", "call_failed", "tool_call"].includes(row.type));
+  const ended = debate.rows.filter((row) =>
+    ["model_call", "call_failed", "tool_call"].includes(row.type),
+  );
   const [spans, end] = placed([...ended, ...debate.pending.values()]);
   const list = paged(({ row, start, length }) => {
-    const bar = h(`span.bar.${callTone(row)}`, { "--start": start / end, "--length": length / end });
-    const what = h("span.what", seatName(debate, row.seat), " ", h("span.quiet", `${debate.phaseTitle(row.phase)} · ${callName(row)}`));
+    const bar = h(`span.bar.${callTone(row)}`, {
+      "--start": start / end,
+      "--length": length / end,
+    });
+    const what = h(
+      "span.what",
+      seatName(debate, row.seat),
+      " ",
+      h("span.quiet", `${debate.phaseTitle(row.phase)} · ${callName(row)}`),
+    );
     const summary = [what, h("span.track", bar), h("span.quiet.took", duration(length))];
     return fold(`call/${row.seq}`, summary, () => callDetail(debate, row));
   }, 150);
   list.show(spans);
-  const legend = Object.entries(CALL_TONES).map(([tone, text]) => h("span", h(`span.swatch.${tone}`), text));
+  const legend = Object.entries(CALL_TONES).map(([tone, text]) =>
+    h("span", h(`span.swatch.${tone}`), text),
+  );
   return section(
     "Timeline",
-    aside(`The full width is ${duration(end)}. A wait with no call in flight is cut to ${LONGEST_IDLE_SECONDS} s.`),
+    aside(
+      `The full width is ${duration(end)}. A wait with no call in flight is cut to ${LONGEST_IDLE_SECONDS} s.`,
+    ),
     h("p.legend", legend),
     h("div.timeline", list.node),
   );

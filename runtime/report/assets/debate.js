@@ -55,6 +55,12 @@ export class Debate {
     return this.seats.get(seat)?.title || titled(seat);
   }
 
+  /** A gate's item that is meant for one seat has that seat's name as its id. */
+  itemTitle({ id, label }) {
+    const seat = this.seats.get(id)?.title;
+    return !seat || label.includes(seat) ? label : `${seat} · ${label}`;
+  }
+
   phase(id) {
     return this.phases.find((phase) => phase.id === id) ?? { id };
   }

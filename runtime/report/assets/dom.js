@@ -55,8 +55,15 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 /** The first cell of each row heads it. */
 export function table(kind, heads, rows) {
   const line = ([first, ...rest]) =>
-    h("tr", h("th", { scope: "row" }, first), rest.map((cell) => h("td", cell)));
-  const top = h("tr", heads.map((head) => h("th", { scope: "col" }, head)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", cell)),
+    );
+  const top = h(
+    "tr",
+    heads.map((head) => h("th", { scope: "col" }, head)),
+  );
   return h("div.scrolls", h(`table.${kind}`, h("thead", top), h("tbody", rows.map(line))));
 }
 

@@ -23,14 +23,21 @@ export function evidenceView(debate) {
         "“Verified” means that the words are there, not that they are true.",
       ),
       !ledger.length && h("p", "No turn quoted anything."),
-      part("Not found", ledger.filter(({ quote }) => !quote.source)),
-      part("Verified", ledger.filter(({ quote }) => quote.source)),
+      part(
+        "Not found",
+        ledger.filter(({ quote }) => !quote.source),
+      ),
+      part(
+        "Verified",
+        ledger.filter(({ quote }) => quote.source),
+      ),
     ),
   );
 }
 
 export function flagNotice(debate, { text, turn, alert }) {
-  const link = debate.messages.has(turn) && h("a", { href: debate.link("message", turn) }, "Read it");
+  const link =
+    debate.messages.has(turn) && h("a", { href: debate.link("message", turn) }, "Read it");
   return h(alert ? "p.notice.warn" : "p.notice.plain", text, " ", link);
 }
 
@@ -51,6 +58,14 @@ function auditSection(debate, { first, second, order_sensitive: changed }) {
 }
 
 function ledgerLine(debate, { turn, quote }) {
-  const where = h("a.quiet", { href: debate.link("message", turn.key) }, debate.stepTitle(turn.step));
-  return h("div.ledger", h("div", seatName(debate, turn.sender), where), h("div", quotationLine(debate, quote)));
+  const where = h(
+    "a.quiet",
+    { href: debate.link("message", turn.key) },
+    debate.stepTitle(turn.step),
+  );
+  return h(
+    "div.ledger",
+    h("div", seatName(debate, turn.sender), where),
+    h("div", quotationLine(quote)),
+  );
 }

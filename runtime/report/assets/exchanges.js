@@ -25,7 +25,11 @@ export function exchangesView(debate, chosen) {
       "aria-label": `${debate.title(from)} to ${debate.title(to)}`,
     };
     const [size, unit] = counted(found.length, direct.length ? "exchange" : "turn").split(" ");
-    const tally = h(found.length > 1 ? "span.count" : "span.count.single", size, h("span.unit", ` ${unit}`));
+    const tally = h(
+      found.length > 1 ? "span.count" : "span.count.single",
+      size,
+      h("span.unit", ` ${unit}`),
+    );
     return h("a", attributes, h("span.gist", opening(found[0].gist, 90)), tally);
   };
   const [{ from, to }] = pairs.get(open);
@@ -43,7 +47,12 @@ export function exchangesView(debate, chosen) {
       "section",
       { "data-chosen": open === chosen },
       h("h2", `${debate.title(from)} to ${debate.title(to)}`),
-      pairs.get(open).map(({ sides }) => h("div.pair", sides.map((turn) => side(debate, turn)))),
+      pairs.get(open).map(({ sides }) =>
+        h(
+          "div.pair",
+          sides.map((turn) => side(debate, turn)),
+        ),
+      ),
     ),
   ];
 }
@@ -64,7 +73,12 @@ function directExchanges(debate) {
     }
     const gist = debate.texts[turn.text];
     const awaited = debate.phases.some((phase) => phase.answers === turn.phase);
-    exchanges.push({ from: turn.sender, to: turn.recipient, gist, sides: awaited ? [turn, null] : [turn] });
+    exchanges.push({
+      from: turn.sender,
+      to: turn.recipient,
+      gist,
+      sides: awaited ? [turn, null] : [turn],
+    });
     waiting.set(`${turn.sender}/${turn.recipient}`, exchanges.at(-1));
   }
   return exchanges;

@@ -36,12 +36,11 @@ export function messageCard(debate, row, { seen = false } = {}) {
 const permalink = (debate, row) =>
   h("a.permalink", { href: debate.link("message", row.key) }, debate.stepTitle(row.step));
 
-export function quotationLine(debate, quote) {
-  const by = quote.attributed_to && `, attributed to ${debate.title(quote.attributed_to)}`;
+export function quotationLine(quote) {
   return [
     quote.text ? h("q", { dir: "auto" }, quote.text) : "No quotation given",
     evidenceMark(quote),
-    h("div.quiet", finding(quote), by),
+    h("div.quiet", finding(quote)),
   ];
 }
 
@@ -49,7 +48,7 @@ function turnFolds(debate, turn, seen) {
   const part = (name, build, open) => fold(`${name}/${turn.key}`, name, build, open);
   const [call, making] = [debate.standing(turn), debate.making(turn)];
   const redos = making.filter((row) => row.type === "checked").length - 1;
-  const quotations = () => turn.quotes.map((quote) => h("div.quotation", quotationLine(debate, quote)));
+  const quotations = () => turn.quotes.map((quote) => h("div.quotation", quotationLine(quote)));
   return [
     turn.tools.map((action) => aside(`Its author ${action}.`)),
     turn.quotes.length > 0 && part(counted(turn.quotes.length, "quotation"), quotations),
@@ -78,7 +77,12 @@ function gateCard(debate, gate) {
   const { edits = {}, deselect = {}, note = "", documents = [] } = gate.answer ?? {};
   const item = ({ id, label, text }) => {
     const [edited, dropped] = [Object.hasOwn(edits, id), Object.hasOwn(deselect, id)];
-    const summary = [label, " ", edited && badge("edited", "live"), dropped && badge("left out", "warn")];
+    const summary = [
+      debate.itemTitle({ id, label }),
+      " ",
+      edited && badge("edited", "live"),
+      dropped && badge("left out", "warn"),
+    ];
     return fold(`item/${gate.key}/${id}`, summary, () => [
       dropped && deselect[id] && aside(`Left out because: ${deselect[id]}`),
       edited && [textBlock(debate.texts[edits[id]]), aside("As proposed:")],

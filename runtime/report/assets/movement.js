@@ -4,7 +4,7 @@ import { debaters, seatColour, seatName } from "./seats.js";
 
 export function movementSection(debate) {
   const paths = debaters(debate).map((seat) => [seat, stopsOf(debate, seat)]);
-  if (!paths.some(([, stops]) => stops.length)) return null;
+  if (!paths.some(([, stops]) => stops.length > 1)) return null;
   const line = ([seat, stops]) =>
     h(
       "div.journey",

@@ -1,7 +1,7 @@
 // What a model was sent and what it gave back, from the recorded call.
 import { aside, badge, fold, h } from "./dom.js";
 import { counted, duration, money, titled } from "./format.js";
-import { opening, plainText, textBlock } from "./text.js";
+import { opening, plainText, textBlock, unescaped } from "./text.js";
 
 export function requestBlocks(debate, call) {
   const blocks = debate.request(call).map(([label, body], index) => {
@@ -16,16 +16,18 @@ export function requestBlocks(debate, call) {
 /** A label is the inside of a block's opening tag, such as `turn author="critic" phase="x"`. */
 function blockName(debate, label) {
   if (!label) return "Instruction";
-  const decoded = (text) => new DOMParser().parseFromString(text, "text/html").body.textContent;
-  const pairs = [...label.matchAll(/(\w+)="([^"<]*)"/g)];
-  const has = Object.fromEntries(pairs.map(([, k, v]) => [k, v.includes("&") ? decoded(v) : v]));
+  const pairs = [...label.matchAll(/(\w+)="([^"]*)"/g)];
+  const has = Object.fromEntries(pairs.map(([, k, v]) => [k, unescaped(v)]));
+  if (has.phase && has.name && has.author === "lead") return has.name;
   return [
     has.phase ? debate.phaseTitle(has.phase) : titled(label.split(" ")[0]),
     has.round && `, round ${has.round}`,
     has.author && ` by ${debate.title(has.author)}`,
     has.to && ` to ${debate.title(has.to)}`,
     has.name && `: ${has.name}`,
-  ].filter(Boolean).join("");
+  ]
+    .filter(Boolean)
+    .join("");
 }
 
 export const tokensIn = ({ usage }) =>

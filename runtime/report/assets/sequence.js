@@ -4,11 +4,17 @@ import { duration, figure } from "./format.js";
 import { gateOutcome, messageCard } from "./message.js";
 import { debaters, seatColour, seatName } from "./seats.js";
 
-const USER_LANE = "the user";
+/** No seat has this name, since theirs are in lower case. */
+const USER_LANE = "User";
 const REPLAY_STEP_MS = 700;
 
 export function sequenceView(debate, key) {
-  const slider = h("input", { type: "range", min: 0, "aria-label": "Replay", oninput: () => go(+slider.value) });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    "aria-label": "Replay",
+    oninput: () => go(+slider.value),
+  });
   const play = h("button", { type: "button", onclick: () => replay(!timer) }, "Play");
   const place = h("output.quiet");
   const diagram = h("div.diagram");
@@ -16,6 +22,7 @@ export function sequenceView(debate, key) {
   let stops = [];
   let current = null;
   let timer = 0;
+  let settling = 0;
 
   function select(index) {
     const { row, node } = stops[index];
@@ -25,19 +32,24 @@ export function sequenceView(debate, key) {
     const elapsed = duration(row.at - debate.rows[0].at);
     place.textContent = `${figure(index + 1)} of ${figure(stops.length)} · ${elapsed}`;
     slider.setAttribute("aria-valuetext", `${index + 1} of ${stops.length}: ${node.title}`);
-    if (current !== row) fill(detail, messageCard(debate, debate.messages.get(row.key), { seen: true }));
+    if (current !== row)
+      fill(detail, messageCard(debate, debate.messages.get(row.key), { seen: true }));
     current = row;
   }
 
   function go(index) {
     select(index);
-    history.replaceState(null, "", debate.link("sequence", current.key));
     reveal();
+    // Browsers limit how often the address may change, and a dragged slider would pass that.
+    const link = debate.link("sequence", current.key);
+    clearTimeout(settling);
+    settling = setTimeout(() => slider.isConnected && history.replaceState(null, "", link), 200);
   }
 
   function reveal() {
     const top = diagram.querySelector(".current")?.offsetTop - diagram.scrollTop;
-    if (top < 80 || top > diagram.clientHeight - 60) diagram.scrollTop += top - diagram.clientHeight / 2;
+    if (top < 80 || top > diagram.clientHeight - 60)
+      diagram.scrollTop += top - diagram.clientHeight / 2;
   }
 
   function replay(playing) {
@@ -56,13 +68,18 @@ export function sequenceView(debate, key) {
     slider.max = stops.length - 1;
     play.disabled = slider.disabled = !stops.length;
     if (!stops.length) return fill(detail, aside("No message has been sent."));
-    const wanted = current ? ({ row }) => row === current : ({ row }) => (key ? row.key === key : row.kind === "turn");
+    const wanted = current
+      ? ({ row }) => row === current
+      : ({ row }) => (key ? row.key === key : row.kind === "turn");
     select(Math.max(stops.findIndex(wanted), 0));
   }
 
   update();
   requestAnimationFrame(reveal);
-  return { node: h("div", h("div.replay", play, slider, place), h("div.sequence", diagram, detail)), update };
+  return {
+    node: h("div", h("div.replay", play, slider, place), h("div.sequence", diagram, detail)),
+    update,
+  };
 }
 
 /** Returns the messages drawn, each with its node. */
@@ -75,7 +92,14 @@ function drawDiagram(debate, diagram, choose) {
   const lane = (name) => lanes.indexOf(name);
   const [lines, stops, lives, alive] = [[], [], [], new Map()];
   const live = (name, [start, end]) =>
-    lives.push(h("div.life", { "--lane": lane(name), "--start": start, "--end": end, "--seat": seatColour(debate, name) }));
+    lives.push(
+      h("div.life", {
+        "--lane": lane(name),
+        "--start": start,
+        "--end": end,
+        "--seat": seatColour(debate, name),
+      }),
+    );
 
   function arrow(row, from, targets, label) {
     const index = stops.length;
@@ -87,7 +111,12 @@ function drawDiagram(debate, diagram, choose) {
     const centre = (lane(from) + lane(targets.at(-1) ?? from)) / 2;
     const title = `${label}, ${debate.title(from)} to ${targets.map((to) => debate.title(to)).join(", ")}`;
     const attributes = { title, "--seat": seatColour(debate, from), onclick: () => choose(index) };
-    const node = h(`div.line.${row.kind ?? "asked"}`, attributes, shafts, h(targets[0] === from ? "span.label.beside" : "span.label", { "--lane": centre }, label));
+    const node = h(
+      `div.line.${row.kind ?? "asked"}`,
+      attributes,
+      shafts,
+      h(targets[0] === from ? "span.label.beside" : "span.label", { "--lane": centre }, label),
+    );
     stops.push({ row, node });
     lines.push(node);
   }
@@ -99,8 +128,15 @@ function drawDiagram(debate, diagram, choose) {
         remark("band", debate.stepTitle(row.step) + (row.skipped ? " (skipped)" : ""));
         break;
       case "message": {
-        const everyone = debaters(debate).map(({ name }) => name).filter((name) => name !== row.sender && alive.has(name));
-        arrow(row, row.sender, lane(row.recipient) < 0 ? ["lead", ...everyone] : [row.recipient], row.kind === "turn" ? row.phase : row.kind);
+        const everyone = debaters(debate)
+          .map(({ name }) => name)
+          .filter((name) => name !== row.sender && alive.has(name));
+        arrow(
+          row,
+          row.sender,
+          lane(row.recipient) < 0 ? ["lead", ...everyone] : [row.recipient],
+          row.kind === "turn" ? row.phase : row.kind,
+        );
         break;
       }
       case "gate_opened":
@@ -122,7 +158,10 @@ function drawDiagram(debate, diagram, choose) {
         remark("remark", `${debate.title(row.seat)} left. ${row.reason}`);
         break;
       case "dead_letter":
-        remark("remark", `${row.about} did not reach ${debate.title(row.recipient)}: ${row.reason}`);
+        remark(
+          "remark",
+          `${row.about} did not reach ${debate.title(row.recipient)}: ${row.reason}`,
+        );
         break;
       case "concluded":
         remark("band", `Run ${row.status}`);
@@ -132,7 +171,10 @@ function drawDiagram(debate, diagram, choose) {
     }
   }
   for (const [name, start] of alive) live(name, [start, lines.length]);
-  const heads = h("div.lanes", lanes.map((name) => h("div", { title: debate.title(name) }, seatName(debate, name))));
+  const heads = h(
+    "div.lanes",
+    lanes.map((name) => h("div", { title: debate.title(name) }, seatName(debate, name))),
+  );
   fill(diagram, h("div.sheet", { "--lanes": lanes.length }, heads, h("div.lines", lives, lines)));
   return stops;
 }

@@ -34,7 +34,8 @@ export function themeButton() {
   const root = document.documentElement;
   const flip = () => {
     const dark = matchMedia("(prefers-color-scheme: dark)").matches;
-    root.dataset.theme = (root.dataset.theme ?? (dark ? "dark" : "light")) === "dark" ? "light" : "dark";
+    root.dataset.theme =
+      (root.dataset.theme ?? (dark ? "dark" : "light")) === "dark" ? "light" : "dark";
   };
   const label = "Switch between light and dark";
   return h("button.theme", { type: "button", title: label, "aria-label": label, onclick: flip });
@@ -42,13 +43,18 @@ export function themeButton() {
 
 /** `extra` stands between the alerts and the tabs. `unfinished` is the notice for a run with no end. */
 export function debateShell(debate, { extra, unfinished } = {}) {
-  const [header, tabs, main] = [h("header.question"), h("nav.tabs", { "aria-label": "Views" }), h("main")];
+  const [header, tabs, main] = [
+    h("header.question"),
+    h("nav.tabs", { "aria-label": "Views" }),
+    h("main"),
+  ];
   let [name, key, view] = [];
 
   function frame() {
     redraw(header, heading(debate, unfinished));
     const current = name === "message" ? "transcript" : name;
-    const tab = (each) => h("a", { href: debate.link(each), "aria-current": each === current && "page" }, titled(each));
+    const tab = (each) =>
+      h("a", { href: debate.link(each), "aria-current": each === current && "page" }, titled(each));
     redraw(tabs, Object.keys(TABS).map(tab));
   }
 

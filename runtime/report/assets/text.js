@@ -2,7 +2,7 @@
 import { aside, h } from "./dom.js";
 import { counted } from "./format.js";
 
-const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"' };
+const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" };
 const LETTER = /[\p{L}\p{N}]/gu;
 const OPENING_MARK = /["“„«»‘'「『”][\s*_.…[(]*$/u;
 const CLOSING_MARK = /^[^\p{L}\p{N}"“”«»’'」』]{0,4}["“”«»’'」』]/u;
@@ -17,20 +17,25 @@ export function textBlock(shown, quotes = []) {
   return h("div", node, aside(`Shortened for this page. The run folder has ${rest}.`));
 }
 
-export function plainText(shown) {
-  const stripped = () => shown.html?.replace(/<[^>]*>/g, "").replace(/&\w+;/g, (e) => ENTITIES[e]);
-  return (shown.plain ??= shown.text ?? stripped() ?? "");
-}
+export const unescaped = (text) => text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
+
+export const plainText = (shown) =>
+  (shown.plain ??= shown.text ?? unescaped((shown.html ?? "").replace(/<[^>]*>/g, "")));
 
 export function opening(shown, length) {
-  const text = plainText(shown).slice(0, length * 4).replace(/\s+/g, " ").trim();
+  const text = plainText(shown)
+    .slice(0, length * 4)
+    .replace(/\s+/g, " ")
+    .trim();
   return text.length > length ? `${text.slice(0, length).replace(/ \S*$/, "")}…` : text;
 }
 
-export const finding = (quote) =>
-  quote.source
-    ? `Verified in ${quote.source}, ${quote.place}`
+export function finding({ source, place, attributed_to: seat }) {
+  if (source) return `Verified in ${source}, ${place}`;
+  return seat
+    ? `Attributed to ${seat}, but not found in its turns`
     : "Not found in what its author could see";
+}
 
 export function evidenceMark(quote) {
   const label = finding(quote);
@@ -69,7 +74,8 @@ function markQuotations(root, quotes) {
   }
   for (const [end, quote] of [...marks].sort(([a], [b]) => b - a)) {
     const [node, , offset] = places[end];
-    const closing = CLOSING_MARK.exec(node.data.slice(offset)) ?? /^\S*/.exec(node.data.slice(offset));
+    const closing =
+      CLOSING_MARK.exec(node.data.slice(offset)) ?? /^\S*/.exec(node.data.slice(offset));
     node.splitText(offset + closing[0].length).before(evidenceMark(quote));
   }
 }

@@ -11,7 +11,12 @@ const TRANSCRIPT_KINDS = {
 };
 
 export function transcriptView(debate) {
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search", oninput: update });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search",
+    oninput: update,
+  });
   const seats = [...debate.seats.keys()].map((name) => [name, debate.title(name)]);
   const seat = choice("Seat", [["", "All seats"], ...seats], update);
   const phases = debate.phases.map(({ id }) => [id, debate.phaseTitle(id)]);
@@ -38,7 +43,9 @@ export function transcriptView(debate) {
     if (seat.value && row.sender !== seat.value && row.recipient !== seat.value) return false;
     if (phase.value && row.phase !== phase.value) return false;
     if (!TRANSCRIPT_KINDS[kind.value][1](row)) return false;
-    return !sought || (row.question ?? plainText(debate.texts[row.text])).toLowerCase().includes(sought);
+    return (
+      !sought || (row.question ?? plainText(debate.texts[row.text])).toLowerCase().includes(sought)
+    );
   }
 
   function update() {
@@ -48,7 +55,10 @@ export function transcriptView(debate) {
     const place = (row) => debate.order.get(row.key) ?? (/cue|redo/.test(row.kind) ? -1 : 1e9);
     const steps = debate.steps.map((step) => [step, step.rows.filter(matches)]);
     const shown = steps.filter(([, rows]) => rows.length);
-    const items = shown.flatMap(([step, rows]) => [step, ...rows.sort((a, b) => place(a) - place(b))]);
+    const items = shown.flatMap(([step, rows]) => [
+      step,
+      ...rows.sort((a, b) => place(a) - place(b)),
+    ]);
     tally.textContent = counted(items.length - shown.length, "message");
     list.show(items);
   }

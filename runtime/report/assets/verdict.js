@@ -28,7 +28,10 @@ export function verdictView(debate) {
 function decision(debate) {
   const { answer, confidence, change, dissent } = debate.verdict;
   const brief = plainText(answer).length <= HEADLINE_LENGTH;
-  const objection = ({ seat, reason }) => [h("dt", seatName(debate, seat)), h("dd", textBlock(reason))];
+  const objection = ({ seat, reason }) => [
+    h("dt", seatName(debate, seat)),
+    h("dd", textBlock(reason)),
+  ];
   return [
     h(
       "section.verdict",
@@ -51,7 +54,7 @@ function undecided(debate) {
     h("h2", "Verdict"),
     h("div.answer.headline", open ? "No verdict yet" : "No verdict"),
     aside(
-      step ? `The debate got as far as: ${debate.stepTitle(step)}. ` : "The debate has not begun. ",
+      step ? `Latest phase: ${debate.stepTitle(step)}. ` : "The debate has not begun. ",
       debate.turns.length > 0 && h("a", { href: debate.link("transcript") }, "Read what was said."),
     ),
   );
@@ -66,7 +69,8 @@ function firstFlags(debate) {
   return section(
     "Flags",
     notices(notes.slice(0, FIRST_FLAGS))(),
-    rest.length > 0 && fold("flags", h("span.quiet", counted(rest.length, "more flag")), notices(rest)),
+    rest.length > 0 &&
+      fold("flags", h("span.quiet", counted(rest.length, "more flag")), notices(rest)),
   );
 }
 
@@ -86,13 +90,16 @@ function checks(debate, quotes) {
     h("dt", name),
     h(`dd.${tone}`, view ? h("a", { href: debate.link(view) }, text) : text),
   ];
-  const found = quotes.length ? `${figure(verified)} of ${figure(quotes.length)} verified` : "None made";
+  const found = quotes.length
+    ? `${figure(verified)} of ${figure(quotes.length)} verified`
+    : "None made";
   const held = audit?.order_sensitive ? "The verdict changed" : "The verdict held";
   const moved = counted(movement.length, "move") + (bare ? `, ${bare} with no new evidence` : "");
   return h(
     "dl",
     check("Quotations", "evidence", verified < quotes.length ? "warn" : "plain", found),
-    audit && check("Judged again, in reverse", "evidence", audit.order_sensitive ? "warn" : "plain", held),
+    audit &&
+      check("Judged again, in reverse", "evidence", audit.order_sensitive ? "warn" : "plain", held),
     movement.length > 0 && check("Positions", "", bare ? "warn" : "plain", moved),
     check("Debate", "transcript", "plain", counted(turns, "turn")),
     check("Cost", "calls", "plain", `${titled(money(usage.cost))}, ${calls}`),
@@ -111,7 +118,10 @@ function briefSection(debate) {
       "div.inputs",
       group("Documents", debate.documents.map(source)),
       group("Cases", debate.cases.map(example)),
-      group("Constraints and notes", debate.constraints.map((text) => h("p", text))),
+      group(
+        "Constraints and notes",
+        debate.constraints.map((text) => h("p", text)),
+      ),
       group("Seats", debate.result.seats.map(seat)),
     ),
   );

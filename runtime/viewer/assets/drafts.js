@@ -28,8 +28,16 @@ export function draftStrip(debate) {
     }
     for (const [key, { seat, phase }] of debate.pending) {
       if (cards.has(key)) continue;
-      const header = h("header", seatName(debate, seat), " ", h("span.quiet", debate.phaseTitle(phase)));
-      cards.set(key, node.appendChild(h("div.draft", header, h("div.tail", h("div.verbatim", { dir: "auto" })))));
+      const header = h(
+        "header",
+        seatName(debate, seat),
+        " ",
+        h("span.quiet", debate.phaseTitle(phase)),
+      );
+      cards.set(
+        key,
+        node.appendChild(h("div.draft", header, h("div.tail", h("div.verbatim", { dir: "auto" })))),
+      );
       paint(key);
     }
   }

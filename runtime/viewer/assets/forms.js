@@ -46,7 +46,10 @@ export const labelled = (name, control, hint) =>
   h("div.field", h("label", h("b", name), control), hint && aside(hint));
 
 export const picker = (options) =>
-  h("select", options.map(([value, text]) => h("option", { value }, text)));
+  h(
+    "select",
+    options.map(([value, text]) => h("option", { value }, text)),
+  );
 
 export const button = (text, onclick) => h("button", { type: "button", onclick }, text);
 
@@ -71,9 +74,24 @@ export function uploads(entries, read) {
   const [list, problem] = [h("ul.files"), problemLine()];
   const files = () => entries.get("files", []);
   const show = (kept = true) => {
-    const drop = (file) => show(entries.set("files", files().filter((each) => each !== file)));
-    const line = (file) => h("li", file.name, button("Remove", () => drop(file)));
-    fill(list, files().map(line), !kept && h("li.quiet", "These are too large to outlive a reload."));
+    const drop = (file) =>
+      show(
+        entries.set(
+          "files",
+          files().filter((each) => each !== file),
+        ),
+      );
+    const line = (file) =>
+      h(
+        "li",
+        file.name,
+        button("Remove", () => drop(file)),
+      );
+    fill(
+      list,
+      files().map(line),
+      !kept && h("li.quiet", "These are too large to outlive a reload."),
+    );
   };
   async function add() {
     const chosen = [...input.files];
@@ -84,7 +102,12 @@ export function uploads(entries, read) {
     }
   }
   const onchange = () => attempt(list, problem, add);
-  const input = h("input", { type: "file", multiple: true, "aria-label": "Add documents", onchange });
+  const input = h("input", {
+    type: "file",
+    multiple: true,
+    "aria-label": "Add documents",
+    onchange,
+  });
   show();
   return h("div.field", h("b", "Documents"), list, input, problem);
 }

@@ -21,7 +21,9 @@ export async function listingPage(page, signal, before) {
     const { debates, next } = await ask(path, { signal });
     redraw(
       list,
-      debates.length ? debates.map(line) : aside("There are none yet. ", h("a", { href: "#new" }, "Start the first.")),
+      debates.length
+        ? debates.map(line)
+        : aside("There are none yet. ", h("a", { href: "#new" }, "Start the first.")),
       next && h("p", h("a", { href: `#before/${next}` }, "Older debates")),
     );
   }

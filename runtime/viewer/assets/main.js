@@ -28,12 +28,18 @@ async function route() {
 function leave() {
   visit?.control.abort();
   visit = null;
+  scrollTo(0, 0);
   document.title = "Moot";
 }
 
 function askForToken() {
   leave();
-  const token = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
+  const token = h("input", {
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "off",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     keepToken(token.value.trim());

@@ -11,7 +11,12 @@ export const keepToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
 export async function send(path, { body, signal, headers = {} } = {}) {
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
   if (body) headers["Content-Type"] = "application/json";
-  const init = { method: body ? "POST" : "GET", body: body && JSON.stringify(body), headers, signal };
+  const init = {
+    method: body ? "POST" : "GET",
+    body: body && JSON.stringify(body),
+    headers,
+    signal,
+  };
   const response = await fetch(path, init).catch(() => {
     throw Object.assign(new Error("The server cannot be reached."), { status: 0 });
   });
@@ -34,7 +39,11 @@ export async function* serverEvents(path, signal) {
     unfinished = events.pop();
     for (const event of events) {
       const lines = event.split(/\r?\n/);
-      const field = (name) => lines.find((line) => line.startsWith(name))?.slice(name.length).trim();
+      const field = (name) =>
+        lines
+          .find((line) => line.startsWith(name))
+          ?.slice(name.length)
+          .trim();
       if (field("data:")) yield [field("event:"), JSON.parse(field("data:"))];
     }
   }

@@ -11,32 +11,47 @@ export async function startPage(page, signal) {
   const [entries, documents] = [new Entries("start"), new Entries("start/documents")];
   const [about, options, problem] = [h("div"), h("div"), problemLine()];
   const estimate = h("p.estimate", { role: "status" });
-  const chosen = () => offer.protocols.find(({ name }) => name === entries.get("protocol")) ?? offer.protocols[0];
+  const chosen = () =>
+    offer.protocols.find(({ name }) => name === entries.get("protocol")) ?? offer.protocols[0];
   const request = () => debateRequest(chosen(), entries, documents);
   let [timer, retryKey] = [];
 
   function describe() {
     const protocol = chosen();
-    const needs = protocol.documents > 0 && ` It needs at least ${counted(protocol.documents, "document")}.`;
-    const modes = Object.entries(protocol.modes).map(([name, text]) => [name, `${titled(name)}: ${text}`]);
+    const needs =
+      protocol.documents > 0 && ` It needs at least ${counted(protocol.documents, "document")}.`;
+    const modes = Object.entries(protocol.modes).map(([name, text]) => [
+      name,
+      `${titled(name)}: ${text}`,
+    ]);
     const mode = entries.bind(`${protocol.name}/mode`, picker(modes), protocol.mode);
     fill(about, aside(protocol.summary, needs), modes.length > 0 && labelled("Mode", mode));
-    fill(options, fold("options", "More options", () => moreOptions(offer, protocol, entries)));
+    fill(
+      options,
+      fold("options", "More options", () => moreOptions(offer, protocol, entries)),
+    );
   }
 
   function changed() {
     // Sending the same form twice, after a lost reply, must not start two debates.
     const key = (retryKey = crypto.getRandomValues(new Uint32Array(4)).join("-"));
     clearTimeout(timer);
-    if (!entries.get("question").trim()) return fill(estimate, "Write a question to see an estimate.");
+    if (!entries.get("question").trim())
+      return fill(estimate, "Write a question to see an estimate.");
     timer = setTimeout(async () => {
-      const text = await ask("v1/estimates", { body: request(), signal }).then(estimated, (error) => error.message);
+      const text = await ask("v1/estimates", { body: request(), signal }).then(
+        estimated,
+        (error) => error.message,
+      );
       if (key === retryKey) fill(estimate, text);
     }, ESTIMATE_DELAY_MS);
   }
 
   async function start() {
-    const { id } = await ask("v1/debates", { body: request(), headers: { "Idempotency-Key": retryKey } });
+    const { id } = await ask("v1/debates", {
+      body: request(),
+      headers: { "Idempotency-Key": retryKey },
+    });
     for (const each of [entries, documents]) each.forget();
     location.hash = `debates/${id}/verdict`;
   }
@@ -52,7 +67,11 @@ export async function startPage(page, signal) {
     about,
     uploads(documents, asBase64),
     casesField(entries),
-    labelled("Constraints", entries.bind("constraints", h("textarea", { rows: 2 })), "Facts that no seat may argue against, one a line."),
+    labelled(
+      "Constraints",
+      entries.bind("constraints", h("textarea", { rows: 2 })),
+      "Facts that no seat may argue against, one a line.",
+    ),
     options,
     estimate,
     problem,
@@ -79,15 +98,25 @@ function casesField(entries) {
   const keep = (next) => (entries.set("cases", next), fill(list, next.map(one)));
   const one = (id, index) => {
     const part = (name, tag, placeholder) =>
-      entries.bind(`case/${id}/${name}`, h(tag, { placeholder, required: true, "aria-label": `Case ${index + 1}: ${placeholder}` }));
+      entries.bind(
+        `case/${id}/${name}`,
+        h(tag, { placeholder, required: true, "aria-label": `Case ${index + 1}: ${placeholder}` }),
+      );
     const remove = button("Remove", () => keep(ids().filter((other) => other !== id)));
-    return h("div.case", part("name", "input", "Name"), remove, part("context", "textarea", "Context and specifics"));
+    return h(
+      "div.case",
+      part("name", "input", "Name"),
+      remove,
+      part("context", "textarea", "Context and specifics"),
+    );
   };
   const add = () => keep([...ids(), Date.now()]).lastChild.firstChild.focus();
   return h(
     "div.field",
     h("b", "Cases"),
-    aside("Concrete situations that every position must work through. The lead drafts any that the protocol needs."),
+    aside(
+      "Concrete situations that every position must work through. The lead drafts any that the protocol needs.",
+    ),
     fill(list, ids().map(one)),
     button("Add a case", add),
   );
@@ -97,13 +126,31 @@ function moreOptions(offer, protocol, entries) {
   const parameter = ([name, { default: usual, help, min, max }]) => {
     const control =
       typeof usual === "boolean"
-        ? picker([["", "Default"], ["true", "Yes"], ["false", "No"]])
-        : h("input", { type: typeof usual === "number" ? "number" : "text", min, max, placeholder: `${usual}` });
+        ? picker([
+            ["", "Default"],
+            ["true", "Yes"],
+            ["false", "No"],
+          ])
+        : h("input", {
+            type: typeof usual === "number" ? "number" : "text",
+            min,
+            max,
+            placeholder: `${usual}`,
+          });
     return labelled(titled(name), entries.bind(`${protocol.name}/set/${name}`, control), help);
   };
-  const gates = picker([["pause", "Stop and ask me"], ["auto", "Take the proposal as it is"]]);
+  const gates = picker([
+    ["pause", "Stop and ask me"],
+    ["auto", "Take the proposal as it is"],
+  ]);
   const models = picker([["", "The server's choice"], ...offer.models.map((spec) => [spec, spec])]);
-  const budget = h("input", { type: "number", min: 0, max: offer.budget, step: "any", placeholder: offer.budget });
+  const budget = h("input", {
+    type: "number",
+    min: 0,
+    max: offer.budget,
+    step: "any",
+    placeholder: offer.budget,
+  });
   return h(
     "div.options",
     labelled("At each gate", entries.bind("gates", gates, "pause")),
@@ -115,15 +162,26 @@ function moreOptions(offer, protocol, entries) {
 
 /** Parameters are sent as they were typed, and the server reads them as it does `--set`. */
 function debateRequest(protocol, entries, documents) {
-  const typed = Object.keys(protocol.parameters).map((name) => [name, entries.get(`${protocol.name}/set/${name}`)]);
-  const cases = entries.get("cases", []).map((id) => ({ name: entries.get(`case/${id}/name`), context: entries.get(`case/${id}/context`) }));
+  const typed = Object.keys(protocol.parameters).map((name) => [
+    name,
+    entries.get(`${protocol.name}/set/${name}`),
+  ]);
+  const cases = entries
+    .get("cases", [])
+    .map((id) => ({
+      name: entries.get(`case/${id}/name`),
+      context: entries.get(`case/${id}/context`),
+    }));
   return {
     protocol: protocol.name,
     mode: entries.get(`${protocol.name}/mode`, protocol.mode) || null,
     question: entries.get("question"),
     documents: documents.get("files", []),
     cases: cases.filter(({ name, context }) => name && context),
-    constraints: entries.get("constraints").split("\n").filter((line) => line.trim()),
+    constraints: entries
+      .get("constraints")
+      .split("\n")
+      .filter((line) => line.trim()),
     parameters: Object.fromEntries(typed.filter(([, value]) => value !== "")),
     gates: entries.get("gates", "pause"),
     budget: entries.get("budget") === "" ? null : Number(entries.get("budget")),
@@ -133,7 +191,15 @@ function debateRequest(protocol, entries, documents) {
 
 function estimated({ turns, tokens, cost, budget }) {
   const [least, most] = tokens.map((count) => figure(Number(count.toPrecision(2))));
-  const price = !cost ? "Price unknown" : cost[1] ? `About ${money(cost[0])} to ${money(cost[1])}` : "No cost";
+  const price = !cost
+    ? "Price unknown"
+    : cost[1]
+      ? `About ${money(cost[0])} to ${money(cost[1])}`
+      : "No cost";
   const stops = cost?.[1] > budget && ` It would pause at its budget of ${money(budget)}.`;
-  return [h("b", price), ` for up to ${counted(turns, "turn")} and ${least} to ${most} tokens.`, stops];
+  return [
+    h("b", price),
+    ` for up to ${counted(turns, "turn")} and ${least} to ${most} tokens.`,
+    stops,
+  ];
 }

@@ -17,10 +17,17 @@ export async function watchPage(page, signal, id) {
   const path = `v1/debates/${encodeURIComponent(id)}`;
   const debate = new Debate(`debates/${id}/`);
   const load = async () =>
-    debate.absorb(await ask(`page/debates/${encodeURIComponent(id)}?after=${debate.seq}`, { signal }));
+    debate.absorb(
+      await ask(`page/debates/${encodeURIComponent(id)}?after=${debate.seq}`, { signal }),
+    );
   await load();
 
-  const [actions, asking, problem, trouble] = [h("div.actions"), h("div"), problemLine(), problemLine()];
+  const [actions, asking, problem, trouble] = [
+    h("div.actions"),
+    h("div"),
+    problemLine(),
+    problemLine(),
+  ];
   const drafts = draftStrip(debate);
   const shell = debateShell(debate, { extra: [trouble, actions, problem, asking, drafts.node] });
   let [drawn, queued, wake, latest] = ["", null, () => {}, Promise.resolve()];
@@ -77,7 +84,8 @@ export async function watchPage(page, signal, id) {
         await listen();
       } catch (error) {
         const deleted = error.status === 404;
-        fill(trouble, deleted ? error.message : "The connection was lost. Trying again…").hidden = false;
+        fill(trouble, deleted ? error.message : "The connection was lost. Trying again…").hidden =
+          false;
         if (deleted) return;
         await pause(AT_REST_MS);
       }
@@ -92,7 +100,13 @@ export async function watchPage(page, signal, id) {
 }
 
 function actionsFor({ id, status, cause, gate, files }, path, act, order) {
-  const budget = h("input", { type: "number", min: 0, step: "any", placeholder: "New budget, $", "aria-label": "New budget in US dollars" });
+  const budget = h("input", {
+    type: "number",
+    min: 0,
+    step: "any",
+    placeholder: "New budget, $",
+    "aria-label": "New budget in US dollars",
+  });
   const resume = () => order("resume", budget.value ? { budget: Number(budget.value) } : {});
   return [
     RESUMABLE.includes(status) && !gate && [cause === "budget" && budget, act("Resume", resume)],
