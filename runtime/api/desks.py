@@ -15,6 +15,9 @@ from runtime.report import render_report
 from runtime.values.result import Result
 from runtime.writing import inside, write_whole
 
+# Rendering holds the interpreter, so more threads would only take memory and starve the loop.
+_WRITERS = trio.lowlevel.RunVar[trio.CapacityLimiter]("workspace writers")
+
 
 def result_json(result: Result) -> bytes:
     return msgspec.json.format(msgspec.json.encode(result, enc_hook=str), indent=2) + b"\n"
@@ -59,4 +62,6 @@ class FolderDesk:
                     inside(self._folder, path).unlink(missing_ok=True)
             return rendered
 
-        return await trio.to_thread.run_sync(work)
+        if (writers := _WRITERS.get(None)) is None:
+            _WRITERS.set(writers := trio.CapacityLimiter(2))
+        return await trio.to_thread.run_sync(work, limiter=writers)

@@ -111,6 +111,9 @@ class Limiter:
         """Wait for leave to send about `tokens`. The permit must be released."""
         await self._turns.acquire(debate)
         try:
+            # One call for each round of the event loop. However fast the model is, a round then
+            # holds about one call's work, and a server's other tasks never wait long for theirs.
+            await trio.lowlevel.checkpoint()
             if self._shared and self._limit:
                 await self._rest(tokens)
                 await self._shared.acquire(self._spec, self._limit, tokens)

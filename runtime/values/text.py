@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from functools import cached_property
+from weakref import WeakValueDictionary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -21,21 +21,28 @@ def estimate_tokens(text: str) -> int:
 
 
 class Text(str):
-    """A well-formed string that is hashed and measured at most once.
+    """A well-formed string that is held, hashed and measured once in a process.
 
     The journal writes a `Text` out where it first appears and refers to it afterwards.
     """
 
+    __slots__ = ("__weakref__", "digest", "tokens")
+    digest: bytes
+    tokens: int
+
     def __new__(cls, text: str = "") -> "Text":
-        return text if type(text) is cls else super().__new__(cls, wellformed(text))
+        if type(text) is cls:
+            return text
+        text = wellformed(text)
+        digest = hashlib.blake2b(text.encode(), digest_size=16).digest()
+        if (held := _HELD.get(digest)) is None:
+            held = super().__new__(cls, text)
+            held.digest, held.tokens = digest, estimate_tokens(text)
+            _HELD[digest] = held
+        return held
 
-    @cached_property
-    def digest(self) -> bytes:
-        return hashlib.blake2b(self.encode(), digest_size=16).digest()
 
-    @cached_property
-    def tokens(self) -> int:
-        return estimate_tokens(self)
-
+# Prompts repeat most of their blocks, within a debate and across those of a server.
+_HELD: WeakValueDictionary[bytes, Text] = WeakValueDictionary()
 
 EMPTY = Text()
