@@ -148,9 +148,9 @@ class Admission:
             raise BadField("screen", "Only the server's operator can turn screening off.")
         self.budget(request.budget)
         inputs = await self._read(self._paths[name], request)
-        if len(inputs.brief.documents) < (least := inputs.protocol.intake.documents):
-            if request.gates == "auto":
-                raise BadField("documents", f"{name} needs at least {least} document(s).")
+        least = inputs.protocol.intake.documents
+        if request.gates == "auto" and len(inputs.brief.documents) < least:
+            raise BadField("documents", f"{name} needs at least {least} document(s).")
         defaults = self._defaults(inputs.protocol)
         options = self._chosen(defaults, request, inputs.protocol)
         with self._blaming("model"):

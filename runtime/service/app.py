@@ -1,8 +1,9 @@
 """The whole ASGI application: the API, the live page and MCP, behind one guard."""
 
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import groupby
 
@@ -33,23 +34,27 @@ async def open_app(
     token: str = "",
     hosts: Collection[str] = (),
 ) -> AsyncIterator[ASGIApp]:
-    """Event streams end once `stopping` is set."""
+    """Event streams end once `stopping` is set. An exception is not wrapped in a group."""
     api = Api(backend, admission, stopping, secured=bool(token))
     routes = viewer.routes(backend)
     for path, operations in groupby(api.operations, lambda operation: operation.path):
         by_method = {operation.method: operation for operation in operations}
         routes.append(Route(path, partial(_dispatch, by_method), methods=list(by_method)))
-    async with AsyncExitStack() as stack:
+    failure: Exception | None = None
+    async with trio.open_nursery() as nursery:
         if find_spec("mcp"):
-            from runtime.service.mcp import open_mcp_app
-
-            mcp = await stack.enter_async_context(open_mcp_app(backend, admission))
-            routes.append(Route("/mcp", _Mounted(mcp)))
+            routes.append(Route("/mcp", _Mcp(nursery, backend, admission)))
         handlers = dict.fromkeys((HTTPException, MootError, Exception), explain)
         app = Starlette(routes=routes, exception_handlers=handlers)
         app.router.redirect_slashes = False
         doors = dict.fromkeys(viewer.PUBLIC_PATHS, partial(viewer.page_response, 401))
-        yield api.meter.watching(Guard(app, token, hosts, doors))
+        try:
+            yield api.meter.watching(Guard(app, token, hosts, doors))
+        except Exception as error:
+            failure = error
+        nursery.cancel_scope.cancel()
+    if failure:
+        raise failure
 
 
 async def _dispatch(by_method: Mapping[str, Operation], request: Request) -> Response:
@@ -57,11 +62,21 @@ async def _dispatch(by_method: Mapping[str, Operation], request: Request) -> Res
     return await by_method["GET" if request.method == "HEAD" else request.method].handler(request)
 
 
-class _Mounted:
-    """Starlette takes a function for a handler of requests, and an object for an application."""
+class _Mcp:
+    """Opened for its first request, since the SDK costs a second and tens of megabytes to load."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, nursery: trio.Nursery, backend: Backend, admission: Admission) -> None:
+        self._nursery, self._backend, self._admission = nursery, backend, admission
+        self._app: ASGIApp | None = None
+        self._opening = trio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app(scope, receive, send)
+        async with self._opening:
+            self._app = app = self._app or await self._nursery.start(self._hold)
+        await app(scope, receive, send)
+
+    async def _hold(self, task_status: trio.TaskStatus[ASGIApp]) -> None:
+        mcp = await trio.to_thread.run_sync(import_module, "runtime.service.mcp")
+        async with mcp.open_mcp_app(self._backend, self._admission) as app:
+            task_status.started(app)
+            await trio.sleep_forever()

@@ -1,5 +1,6 @@
 """A server's process: its socket, its signals, and an exit that no client can hold up."""
 
+import gc
 import ipaddress
 import logging
 import os
@@ -86,6 +87,7 @@ async def run_server(
     async with trio.open_nursery() as nursery:
         try:
             async with open_app(stopping) as app:
+                _favour_latency()
                 nursery.start_soon(watch_signals)
                 on_ready((await nursery.start(answer, app))[0])
                 await stopping.wait()
@@ -119,6 +121,14 @@ def _allow_many_files() -> None:
     wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _favour_latency() -> None:
+    # A full collection would otherwise stop the loop to walk everything that was imported.
+    gc.collect()
+    gc.freeze()
+    # While a thread computes, the loop waits this long for the interpreter after each system call.
+    sys.setswitchinterval(0.0005)
 
 
 def _exit(code: int) -> NoReturn:

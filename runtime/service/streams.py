@@ -1,6 +1,7 @@
 """A debate's journal as server-sent events. Each reader goes at its own pace, and delays nobody."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -73,10 +74,9 @@ class EventStream(Response):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(until_gone)
             nursery.start_soon(until_stopping)
-            try:
+            # It was deleted, or the store is away. Reconnecting tells the client which.
+            with suppress(MootError):
                 await self._follow(send)
-            except MootError:
-                pass  # It was deleted, or the store is away. Reconnecting tells the client which.
             nursery.cancel_scope.cancel()
         await send({"type": "http.response.body"})
 
