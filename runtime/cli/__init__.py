@@ -1,4 +1,7 @@
-"""The command line. Each command is `command` in the module of its name, imported when used."""
+"""The command line. Each command is `command` in the module of its name, imported when used.
+
+Once the `list` command is imported, that name means its module here.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -37,7 +40,7 @@ class _Commands(click.Group):
     """Takes a first word that is not a command as the protocol to run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -56,7 +59,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([*COMMANDS.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,7 +87,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
 
 def _exit_code(args: Sequence[str]) -> int:
     try:
-        with moot.make_context(program(), list(args), obj=tuple(args)) as context:
+        with moot.make_context(program(), [*args], obj=tuple(args)) as context:
             code = moot.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -148,18 +148,18 @@ class Dialogue:
             text = await self._keyboard.edit(before)
         if text != item.text.strip():
             edits[item.id] = text
-        self._change(f"{item.label} is {'unchanged' if text == before else 'now'}:", edits=edits)
+        self._change("Unchanged:" if text == before else "It now reads:", edits=edits)
         show_prose(self._console, text, indent=3)
 
     async def _deselect(self, given: str) -> None:
         item = await self._item(self._gate.items, given)
         left_out = dict(self._answer.deselect)
         if left_out.pop(item.id, None) is not None:
-            self._change(f"{item.label} is selected again.", deselect=left_out)
+            self._change(f"Selected again: {item.label}", deselect=left_out)
             return
         self._gate.validate(replace(self._answer, deselect=left_out | {item.id: ""}))
         left_out[item.id] = await self._keyboard.line("Why? (optional)")
-        self._change(f"{item.label} is deselected. Do the same to undo it.", deselect=left_out)
+        self._change(f"Deselected (again to undo): {item.label}", deselect=left_out)
 
     async def _reframe(self, _: str) -> bool:
         guidance = await self._keyboard.line("What should change? (Enter goes back)")

@@ -70,7 +70,8 @@ class Board:
                 to = f" -> {title(event.recipient)}" * direct
                 return Line(f"  {title(event.sender)}{to}:", event.text, "magenta" * direct)
             case ev.Message(kind="redo"):
-                return Line(f"  {title(event.recipient)} must redo a turn:", event.text, "yellow")
+                _, _, problems = event.text.partition(": ")
+                return Line(f"  {title(event.recipient)} must redo a turn:", problems, "yellow")
             case ev.ModelCall(purpose="screen" | "cases" | "digest" | "audit"):
                 return Line(f"  {title(event.seat)}: {event.purpose} done", style="dim")
             case ev.ToolCall():

@@ -119,9 +119,8 @@ def options_from(given: Given) -> "Options":
     from runtime.api.options import Options
 
     chosen = {k: v for k in Options.__struct_fields__ if (v := given.get(k)) is not None}
-    if given.get("yes"):
-        if chosen.setdefault("gates", "auto") != "auto":
-            raise click.UsageError(f"--yes contradicts --gates {chosen['gates']}. Give only one.")
+    if given.get("yes") and chosen.setdefault("gates", "auto") != "auto":
+        raise click.UsageError(f"--yes contradicts --gates {chosen['gates']}. Give only one.")
     if "question" in chosen:
         chosen["question"] = typed(chosen["question"])
     for name in {"cases", "constraints"} & chosen.keys():

@@ -16,6 +16,7 @@ from runtime.cli.keyboard import Keyboard, standard_input, typed_path
 from runtime.cli.modes import describe, every_mode
 from runtime.cli.summary import models_of
 from runtime.cli.terminal import command_line, counted, dollars, one_line, shown, tell
+from runtime.logs import log
 from runtime.models.budget import TOKENS_PER_DOLLAR
 from runtime.protocols.loading import BUNDLED, load
 from runtime.protocols.schema import Protocol
@@ -51,12 +52,15 @@ class Opening:
         with trio.CancelScope(shield=True):
             running = await manager.start(inputs, setup, options, out, hooks)
         assert running.folder
-        self._tell(f"Folder: {shown(running.folder)}", "")
+        self._tell(f"Folder: {shown(running.folder)}\n")
         return running
 
     def _tell(self, *lines: str) -> None:
-        if not self._given["log_json"]:
-            tell("\n".join(lines))
+        for line in lines:
+            if self._given["log_json"]:
+                log.info(line.strip())
+            else:
+                tell(line)
 
     async def _line(self, prompt: str) -> str:
         try:
