@@ -1,17 +1,30 @@
 """Questions with known answers, checked before any call is made."""
 
 import json
+import re
 from pathlib import Path
 
 from msgspec import Struct
 
-from runtime.evaluation.rows import read_rows
+from runtime.evaluation.rows import Row, read_rows
 from runtime.protocols.answers import canonical
 from runtime.values.errors import InputError
 from runtime.values.text import wellformed
 
 _FINAL = "####"
 """In worked solutions, as GSM8K writes them, the answer follows this."""
+
+_TOTAL = re.compile(r"(grand |sub)?total:?", re.IGNORECASE)
+_NO_VALUE = re.compile(r"NaN|#N/A|#NAME\?|#(DIV/0|NULL|NUM|REF|VALUE)!")
+_REGIONAL = re.compile(
+    r"""
+    \(\d[\d.,]*\) | \d[\d.,]*-             # An accountant's minus: (5) or 5-
+    | -?[\d.]+,(\d{1,2}|\d{4,}) | -?0,\d+   # A decimal comma: 2,5
+    | -?\d{1,3}([\s']\d{3})+([.,]\d+)?      # Other thousands: 1 000 or 1'000
+    """,
+    re.VERBOSE,
+)
+_POINTED = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 
 _YES_NO = ("yes", "no")
 _MOST_CHOICES, _ITEMS_A_CHOICE = 5, 4
@@ -31,14 +44,12 @@ def read_dataset(
     """The other arguments name columns, in any letter case."""
     columns = [question, answer, *([evidence] if evidence else [])]
     items, problems = [], []
-    for line, cells in read_rows(path, columns, required=2):
-        asked, known, *given = map(_text, cells)
-        known = known.rpartition(_FINAL)[2].strip()
-        if not asked or not known:
-            problems.append(f'line {line}: "{answer if asked else question}" is empty.')
-        elif isinstance(cells[1], dict) or (isinstance(cells[1], list) and len(cells[1]) > 1):
-            problems.append(f'line {line}: "{answer}" holds several values, and must hold one.')
-        items.append(Item(line, asked, known, *given))
+    for row in read_rows(path, columns, required=2):
+        asked, known, *given = map(_text, row.cells)
+        item = Item(row.line, asked, known.rpartition(_FINAL)[2].strip(), *given)
+        if problem := _problem(item, row, question, answer):
+            problems.append(f"line {row.line}: {problem}")
+        items.append(item)
     if problems:
         shown = [f"{path}, {problem}" for problem in problems[:_MOST_PROBLEMS]]
         if more := len(problems) - len(shown):
@@ -57,6 +68,23 @@ def closed_set(items: list[Item]) -> tuple[str, ...]:
     if 2 <= len(written) <= min(_MOST_CHOICES, len(items) // _ITEMS_A_CHOICE):
         return tuple(written[key] for key in sorted(written))
     return ()
+
+
+def _problem(item: Item, row: Row, question: str, answer: str) -> str:
+    known, cell = item.answer, row.cells[1]
+    if not item.question or not known:
+        return f'"{answer if item.question else question}" is empty.'
+    if isinstance(cell, dict) or (isinstance(cell, list) and len(cell) > 1):
+        return f'"{answer}" holds several values, and must hold one.'
+    if _TOTAL.fullmatch(item.question):
+        return f'"{item.question}" is a spreadsheet\'s sum, not a question.'
+    if _NO_VALUE.fullmatch(known):
+        return f'"{known}" marks a missing value, and is not an answer.'
+    if _REGIONAL.fullmatch(known) or (row.semicolons and _POINTED.fullmatch(known)):
+        return (
+            f'"{known[:40]}" can be read in two ways. Write numbers like -1234.5, lists like 1, 2.'
+        )
+    return ""
 
 
 def _text(cell: object) -> str:

@@ -48,9 +48,9 @@ def _drawing(scores: Scores) -> Iterator[str]:
     def y(share: float) -> float:
         return _BOTTOM - (_BOTTOM - _TOP) * share
 
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        yield _path(f"M{_LEFT} {y(share):.1f}H{_RIGHT}", _FAINT if share else _INK)
-        yield _text(_LEFT - 8, y(share) + 4, f"{share:.0%}", "end")
+    for level in (0, 0.25, 0.5, 0.75, 1):
+        yield _path(f"M{_LEFT} {y(level):.1f}H{_RIGHT}", _FAINT if level else _INK)
+        yield _text(_LEFT - 8, y(level) + 4, f"{level:.0%}", "end")
     for tick in (n * step for n in range(steps + 1)):
         yield _path(f"M{x(tick):.1f} {_BOTTOM}v5", _INK)
         yield _text(x(tick), _BOTTOM + 20, f"{tick:,.{max(0, -floor(log10(step)))}f}")

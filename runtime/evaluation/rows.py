@@ -28,6 +28,8 @@ class Row(NamedTuple):
     line: int
     cells: list[Any]
     """In the order of the columns asked for."""
+    semicolons: bool = False
+    """Spreadsheets use them where a point may group thousands."""
 
 
 class Malformed(Exception):
@@ -162,7 +164,7 @@ def _from_table(text: str, columns: Sequence[str]) -> Iterator[Row]:
                 f"the row has {len(cells)} cell(s), and the header on line {head} has {width}. "
                 f"Complete or remove the row, and put quotes around any cell with {delimiter!r}.",
             )
-        yield Row(line, [cells[at] for at in places])
+        yield Row(line, [cells[at] for at in places], delimiter == ";")
 
 
 def _header(text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:

@@ -84,3 +84,12 @@ def test_an_evidence_column_that_no_row_has_is_refused(tmp_path):
 )
 def test_only_a_few_recurring_answers_are_a_closed_set(answers, choices):
     assert closed_set([Item(1, "?", answer) for answer in answers]) == choices
+
+
+@pytest.mark.parametrize(
+    "row", ["A?;2,5", "A?;(5)", "A?;5-", "A?;1 000", "A?;1.000", "A?;#N/A", "Total;7"]
+)
+def test_what_a_spreadsheet_left_ambiguous_is_never_guessed(tmp_path, row):
+    with pytest.raises(InputError, match="line 4") as refused:
+        read(tmp_path, "a.csv", f"question;answer\nB?;1,000\nC?;-2.5\n{row}")
+    assert str(refused.value).count(", line ") == 1
