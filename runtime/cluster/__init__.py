@@ -35,4 +35,4 @@ def open_cluster_backend(
     from runtime.cluster.addresses import addresses_from
     from runtime.cluster.backend import open_backend
 
-    return open_backend(addresses_from(given), given.get("max_queued"))
+    return open_backend(addresses_from(given), given.get("max_queued", 1000))

@@ -1,0 +1,155 @@
+"""The debates that one worker holds."""
+
+import math
+from contextlib import suppress
+from functools import partial
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+import msgspec
+import trio
+
+from runtime.api.manager import Manager
+from runtime.api.options import Options
+from runtime.cluster.database import Database, patiently
+from runtime.cluster.sitting import Sitting
+from runtime.cluster.store import PostgresStore
+from runtime.journal.codec import DamagedJournal
+from runtime.journal.events import Concluded
+from runtime.logs import log
+from runtime.processes import scrub
+from runtime.service.backend import Unavailable
+from runtime.values.errors import JournalError
+
+_SUSPECT = 2
+"""Attempts without progress, after which a debate may be what kills its workers."""
+
+_STANDING = """
+    SELECT id, epoch, cancel, watched > now() - interval '10 seconds' AS watched
+    FROM moot.runs LEFT JOIN moot.drafts ON run = id WHERE id = ANY(%(ids)s)
+"""
+
+_DRAFTS = """
+    UPDATE moot.drafts SET texts = sent.texts
+    FROM unnest(%(ids)s::text[], %(texts)b::bytea[]) AS sent (run, texts)
+    WHERE drafts.run = sent.run
+"""
+
+
+class Crew:
+    def __init__(
+        self, database: Database, manager: Manager, operator: Options, max_attempts: int
+    ) -> None:
+        self._database, self._manager, self._operator = database, manager, operator
+        self._max_attempts = max_attempts
+        self._sittings: set[Sitting] = set()
+        self._turns: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._probation = trio.Lock()
+        self._suspect: Sitting | None = None
+        self._stop_by = math.inf
+
+    async def advance(self, id: str) -> str:
+        """Take the run as far as it goes here, and return its status. `queued` asks for a retry."""
+        # After an outage Temporal may retry a debate that is still going well in this process.
+        async with self._turns.setdefault(id, trio.Lock()):
+            look = "SELECT status, attempts, worker FROM moot.runs WHERE id = %(id)s"
+            rows = await patiently(partial(self._database.run, look, id=id))
+            if not rows:
+                return "deleted"
+            [(status, attempts, worker)] = rows
+            if status not in ("queued", "running"):
+                return str(status)
+            if attempts >= self._max_attempts:
+                return await self._give_up(
+                    id,
+                    f"Workers took it up {attempts} times in a row, and each died or stalled "
+                    f"before it got any further. The last was {worker}: see its log and its "
+                    "memory limit. Resume the debate to try again.",
+                )
+            sitting = await (self._claim_suspect if attempts >= _SUSPECT else self._claim)(id)
+            if sitting is None:
+                return "queued"
+            log.info("took up a debate", run=id, attempt=sitting.store.claim.attempts)
+            return await self._sit(sitting)
+
+    def stop(self, grace: float) -> None:
+        self._stop_by = min(self._stop_by, trio.current_time() + grace)
+        for sitting in self._sittings:
+            sitting.stop(self._stop_by)
+
+    def abandon(self) -> None:
+        """Leave every debate as a crash would. This frees even one that waits under a shield."""
+        for sitting in self._sittings:
+            sitting.abandon("its worker has stopped")
+
+    async def watch(self) -> None:
+        """Act on what has happened to the rows, and publish the drafts that someone watches."""
+        held, drafts = list(self._sittings), {}
+        if not held:
+            return
+        with suppress(Unavailable):
+            found = await self._database.run(_STANDING, ids=[each.store.id for each in held])
+            rows = {row.id: row for row in found}
+            for sitting in held:
+                row = rows.get(sitting.store.id)
+                # No epoch at all may be this sitting's own release. If not, its next append fails.
+                if row is None or row.epoch not in (sitting.store.epoch, None):
+                    sitting.abandon("another worker has taken it over, or it was deleted")
+                elif row.cancel:
+                    sitting.cancel()
+                elif row.watched:
+                    drafts[row.id] = msgspec.json.encode(sitting.drafts())
+            if drafts:
+                await self._database.run(_DRAFTS, ids=list(drafts), texts=list(drafts.values()))
+
+    async def _claim(self, id: str) -> Sitting | None:
+        if self._stop_by < math.inf:
+            return None
+        claim = partial(PostgresStore.open, self._database, id, take_over=True, epoch=uuid4())
+        try:
+            return Sitting(await patiently(claim))
+        except JournalError:
+            return None  # It came to rest, or was deleted, just now.
+
+    async def _claim_suspect(self, id: str) -> Sitting | None:
+        """One at a time, so that a killer does not use up its neighbours' attempts as well."""
+        async with self._probation:
+            if self._suspect:
+                await self._suspect.cleared.wait()
+            self._suspect = await self._claim(id)
+            return self._suspect
+
+    async def _sit(self, sitting: Sitting) -> str:
+        store = sitting.store
+        self._sittings.add(sitting)
+        if self._stop_by < math.inf:
+            sitting.stop(self._stop_by)
+        try:
+            return await sitting.advance(self._manager, self._operator)
+        except DamagedJournal as error:
+            log.error("journal is damaged", run=store.id, cause=str(error))
+            await store.release("failed")
+            return "failed"
+        except Exception as error:
+            if store.refusal:
+                log.warning("lost a debate", run=store.id, cause=store.refusal)
+                return "queued"
+            if isinstance(error, JournalError) and not sitting.began:
+                # A later release wrote it. Temporal backs off, and then offers it to another.
+                log.warning("left a debate to a newer worker", run=store.id, cause=str(error))
+                await store.release("queued")
+                raise
+            log.error("debate failed", run=store.id, exc_info=error)
+            return await self._give_up(store.id, scrub(str(error)))
+        finally:
+            sitting.abandon("its sitting is over")
+            sitting.cleared.set()
+            self._sittings.remove(sitting)
+
+    async def _give_up(self, id: str, reason: str) -> str:
+        if not (sitting := await self._claim(id)):
+            return "queued"
+        log.error("gave up a debate", run=id, cause=reason)
+        failed = Concluded(status="failed", cause="crash", reason=reason)
+        # Rendering may be the very thing that kills.
+        return await sitting.conclude(failed, render=False)
