@@ -26,6 +26,9 @@ class SharedLimit(Protocol):
     async def acquire(self, spec: str, limit: Limit, tokens: int) -> None:
         """Return once one more request of about `tokens` fits in `limit`, and count it."""
 
+    def correct(self, spec: str, limit: Limit, excess: int) -> None:
+        """A request used `excess` more tokens than were counted for it, or fewer if negative."""
+
 
 class _Bucket:
     """An allowance that refills evenly over a minute."""
@@ -170,6 +173,8 @@ class Limiter:
     def _release(self, permit: "Permit", excess: int) -> None:
         self._unseen.pop(permit, None)
         self._admission.release()
+        if self._shared and self._limit and excess:
+            self._shared.correct(self._spec, self._limit, excess)
         if bucket := self._configured.get("tokens"):
             bucket.take(excess)
             self._wake()

@@ -137,17 +137,21 @@ async def test_debates_take_turns_however_many_calls_each_has_waiting(
 
 
 async def test_a_shared_limit_is_asked_before_each_call_to_a_limited_model(nursery, autojump_clock):
-    asked = []
+    asked, corrections = [], []
 
     class Cluster:
         async def acquire(self, spec, limit, tokens):
             asked.append((spec, limit, tokens))
             await trio.sleep(7)
 
+        def correct(self, spec, limit, excess):
+            corrections.append(excess)
+
     provider, limit = Timed(), Limit(requests=100)
     run = Run(nursery, pool(provider, shared=Cluster(), limits={CLAUDE: limit}))
-    await run.call("a")
+    answered = await run.call("a")
     await run.call("b", spec=OPUS)
+    assert corrections == [answered.usage.total - ask("a").tokens]
     assert asked == [(CLAUDE, limit, ask("a").tokens)]
     assert provider.times == [7, 12]
 
