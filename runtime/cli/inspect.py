@@ -93,8 +93,8 @@ def _sieve(given: Given, events: Sequence[ev.Event] | None) -> timeline.Sieve:
         seats = [_seat(events, name) for name in seats]
         for name in phases:
             steps_named(events, name)
-    lowered = ([name.lower() for name in names] for names in (seats, phases))
-    return timeline.Sieve(*lowered, types=given["type"], flags=given["flag"])
+    seats, phases = ([name.lower() for name in names] for names in (seats, phases))
+    return timeline.Sieve(seats, phases, given["type"], given["flag"])
 
 
 def _seat(events: Sequence[ev.Event], name: str) -> str:
