@@ -121,16 +121,20 @@ class Shelf:
         """The folder appears whole or not at all. A key that leads nowhere counts as unused."""
         folder = self._scratch / ticket.id
         folder.mkdir()
-        first = replace(started(ticket.id, setup), seq=1, at=ticket.created)
-        _write(folder / JOURNAL, Codec().encode(first) + b"\n")
-        _write(folder / _TICKET, msgspec.json.encode(ticket))
-        _sync(folder)
-        if ticket.once:
-            link = self._link(ticket.once.key)
-            link.unlink(missing_ok=True)
-            link.symlink_to(Path("..", ticket.id))
-            _sync(self._keys)
-        folder.rename(self.root / ticket.id)
+        try:
+            first = replace(started(ticket.id, setup), seq=1, at=ticket.created)
+            _write(folder / JOURNAL, Codec().encode(first) + b"\n")
+            _write(folder / _TICKET, msgspec.json.encode(ticket))
+            _sync(folder)
+            if ticket.once:
+                link = self._link(ticket.once.key)
+                link.unlink(missing_ok=True)
+                link.symlink_to(Path("..", ticket.id))
+                _sync(self._keys)
+            folder.rename(self.root / ticket.id)
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
         _sync(self.root)
 
     def update(self, ticket: Ticket) -> None:

@@ -1,0 +1,319 @@
+"""What every `Backend` must do. Subclass `BackendContract`, and give it `open_backend`."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+
+from runtime.api.manager import open_manager
+from runtime.api.options import Options
+from runtime.journal import events as ev
+from runtime.journal.codec import Codec
+from runtime.models.pool import Models
+from runtime.models.scripted import ScriptedProvider
+from runtime.service.backend import Conflict, Idempotency, NotFound
+from runtime.settings import Price, Settings
+from runtime.values.errors import InputError
+from runtime.values.gates import Answer
+
+GATED = """
+summary = "Two notes, each followed by a gate, and a vote."
+
+[parameters]
+words = { default = 20, min = 8, max = 100 }
+
+[seats.voter]
+count = 2
+brief = "You think for yourself."
+
+[[phases]]
+id = "first"
+speakers = "debaters"
+sees = ["documents"]
+prompt = "Think aloud."
+words = [4, "$words"]
+gate = { kind = "note", question = "Anything to add?" }
+
+[[phases]]
+id = "second"
+speakers = "debaters"
+prompt = "Think again."
+words = [4, "$words"]
+gate = { kind = "confirm", question = "Vote now?" }
+
+[[phases]]
+id = "ballot"
+speakers = "debaters"
+prompt = "Answer."
+output = { answer = { options = ["yes", "no"] } }
+
+[verdict]
+from = "ballot"
+tally = true
+"""
+CALLS = 6
+OPERATOR = Options(model="scripted", screen=False, review=False)
+PATIENCE = 120
+
+
+class HeldProvider(ScriptedProvider):
+    """While `held`, it begins each reply and does not finish it. It may run on another thread."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.held, self.waiting, self.failure = False, 0, None
+
+    async def complete(self, request, progress):
+        if self.failure:
+            raise self.failure
+        if self.held:
+            progress.content("So far")
+            self.waiting += 1
+            try:
+                await until(lambda: not self.held)
+            finally:
+                self.waiting -= 1
+        return await super().complete(request, progress)
+
+
+async def until(condition):
+    with trio.fail_after(PATIENCE):
+        while not condition():  # noqa: ASYNC110  It may be another thread that changes it.
+            await trio.sleep(0.02)
+
+
+def write_gated(folder):
+    (path := folder / "gated.toml").write_text(GATED)
+    return path
+
+
+def manager_with(providers, **settings):
+    prices = dict.fromkeys(providers, Price(1, 1))
+    return open_manager(Models(Settings(prices=prices, **settings), providers))
+
+
+class Client:
+    """A backend, with what a test needs to drive it."""
+
+    def __init__(self, backend, manager, protocol):
+        self.backend, self._manager, self._protocol = backend, manager, protocol
+
+    async def submit(self, gates="auto", once=None, question="Is it so?", **chosen):
+        options = Options(
+            **{"model": "scripted", "screen": False, "review": False} | chosen, question=question
+        )
+        inputs = await self._manager.read(self._protocol, options)
+        return await self.backend.submit(await self._manager.prepare(inputs, options), gates, once)
+
+    async def follow(self, id, after=0):
+        """Every event after `after`, until the debate rests."""
+        events = []
+        with trio.fail_after(PATIENCE):
+            while True:
+                batch = await self.backend.events(id, after + len(events), 5)
+                events += batch.events
+                if batch.at_rest:
+                    return events
+
+    async def rested(self, id):
+        await self.follow(id)
+        return await self.backend.result(id)
+
+
+class BackendContract:
+    def open_backend(self, manager, operator):
+        """An async context manager. Each call within one test opens the same store again."""
+        raise NotImplementedError
+
+    @pytest.fixture(autouse=True)
+    def _parts(self, tmp_path):
+        self.model, self.other_model = HeldProvider(), HeldProvider()
+        self.protocol = write_gated(tmp_path)
+
+    @asynccontextmanager
+    async def opened(self, **options):
+        async with (
+            manager_with({"scripted": self.model, "other": self.other_model}) as manager,
+            self.open_backend(manager, OPERATOR, **options) as backend,
+        ):
+            yield Client(backend, manager, self.protocol), backend
+
+    async def test_a_debate_runs_to_its_verdict_and_leaves_its_files(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit()
+            events = await client.follow(id)
+            result = await backend.result(id)
+            assert (result.id, result.status, result.verdict.answer) == (id, "complete", "yes")
+            assert [event.seq for event in events] == list(range(1, len(events) + 1))
+            assert not any(isinstance(event, ev.RunResumed) for event in events)
+            assert await client.follow(id, 5) == events[5:]
+            assert await backend.events(id, len(events) + 9, 5) == ([], True)
+            files = {path: await backend.file(id, path) for path in result.files}
+            assert {"result.json", "report.html", result.summary} <= files.keys()
+            assert Codec().decode(files["journal.jsonl"].splitlines()) == events
+            assert (await backend.counts())["complete"] == 1
+
+    async def test_gates_pause_it_and_each_takes_one_fitting_answer(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause")
+            first = (await client.rested(id)).gate
+            with pytest.raises(InputError, match="edits"):
+                await backend.answer(id, None, Answer(edits={"x": "y"}))
+            await backend.answer(id, first.id, Answer(note="Mind the cost."))
+            second = (await client.rested(id)).gate
+            assert second.question == "Vote now?"
+            with pytest.raises(Conflict):
+                await backend.answer(id, first.id, Answer())
+            await backend.answer(id, None, Answer())
+            assert (await client.rested(id)).status == "complete"
+            with pytest.raises(Conflict):
+                await backend.answer(id, None, Answer())
+        assert len(self.model.requests) == CALLS
+        assert any("Mind the cost." in block.body for block in self.model.requests[-1].blocks)
+
+    async def test_of_racing_answers_exactly_one_is_taken(self):
+        async def answer(note):
+            try:
+                await backend.answer(id, gate.id, Answer(note=note))
+                taken.append(note)
+            except Conflict:
+                pass
+
+        async with self.opened() as (client, backend):
+            id, taken = await client.submit("pause"), []
+            gate = (await client.rested(id)).gate
+            async with trio.open_nursery() as nursery:
+                for note in "abcd":
+                    nursery.start_soon(answer, note)
+            events = await client.follow(id)
+        assert len(taken) == 1
+        assert [e.answer.note for e in events if isinstance(e, ev.GateAnswered)] == taken
+
+    async def test_from_an_answer_until_it_rests_it_is_live_and_shows_no_gate(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause")
+            seen = len(await client.follow(id))
+            self.model.held = True
+            await backend.answer(id, None, Answer())
+            result = await backend.result(id)
+            assert result.status in ("queued", "running")
+            assert (result.gate, result.cause) == (None, "")
+            assert not (await backend.events(id, seen, 0)).at_rest
+            with pytest.raises(Conflict):
+                await backend.resume(id, None)
+            self.model.held = False
+
+    async def test_racing_retries_under_one_key_start_one_debate(self):
+        async def submit():
+            ids.append(await client.submit(once=Idempotency("key", "same")))
+
+        ids = []
+        async with self.opened() as (client, backend):
+            async with trio.open_nursery() as nursery:
+                for _ in range(3):
+                    nursery.start_soon(submit)
+            with pytest.raises(Conflict):
+                await client.submit(once=Idempotency("key", "different"))
+        async with self.opened() as (client, backend):
+            await submit()
+            assert [each.id for each in await backend.listings(None, 9)] == list(set(ids))
+
+    async def test_cancelling_ends_a_running_debate_and_resuming_finishes_it(self):
+        self.model.held = True
+        async with self.opened() as (client, backend):
+            id = await client.submit()
+            await until(lambda: self.model.waiting)
+            await backend.cancel(id)
+            assert (await client.rested(id)).status == "cancelled"
+            self.model.held = False
+            await backend.resume(id, None)
+            assert (await client.rested(id)).status == "complete"
+            await backend.cancel(id)
+            assert (await client.rested(id)).status == "complete"
+            with pytest.raises(Conflict):
+                await backend.resume(id, None)
+
+    async def test_cancelling_a_paused_debate_closes_its_gate_for_good(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause")
+            await client.rested(id)
+            await backend.cancel(id)
+        async with self.opened() as (client, backend):
+            result = await client.rested(id)
+            assert (result.status, result.gate) == ("cancelled", None)
+            with pytest.raises(Conflict):
+                await backend.answer(id, None, Answer())
+
+    async def test_a_debate_out_of_budget_goes_on_with_a_larger_one(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit(budget=0)
+            assert (await client.rested(id)).cause == "budget"
+            await backend.resume(id, 5)
+            assert (await client.rested(id)).status == "complete"
+
+    async def test_the_operators_model_does_not_replace_the_one_that_was_chosen(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause", model="other")
+            await client.rested(id)
+            await backend.answer(id, None, Answer())
+            await client.rested(id)
+        assert (len(self.model.requests), len(self.other_model.requests)) == (0, 4)
+
+    async def test_a_restart_keeps_the_answer_and_the_gate_policy_and_repeats_no_call(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause")
+            await client.rested(id)
+            self.model.held = True
+            await backend.answer(id, None, Answer(note="Before the restart."))
+        self.model.held = False
+        async with self.opened() as (client, backend):
+            events = await client.follow(id)
+            assert (await backend.result(id)).gate.question == "Vote now?"
+        notes = [event.answer.note for event in events if isinstance(event, ev.GateAnswered)]
+        assert (notes, len(self.model.requests)) == (["Before the restart."], 4)
+
+    async def test_listings_page_from_the_newest_without_gaps(self):
+        async with self.opened() as (client, backend):
+            ids = {await client.submit("pause", question=f"Is it {n}?"): n for n in range(3)}
+            for id in ids:
+                await client.rested(id)
+            first = await backend.listings(None, 2)
+            listed = first + await backend.listings(first[-1].id, 2)
+        assert len(first) == 2
+        assert [(each.id, each.question, each.protocol, each.status) for each in listed] == [
+            (id, f"Is it {ids[id]}?", "gated", "paused") for id in sorted(ids, reverse=True)
+        ]
+
+    async def test_deleting_a_running_debate_removes_it_and_frees_its_key(self):
+        self.model.held = True
+        async with self.opened() as (client, backend):
+            id = await client.submit(once=Idempotency("key", "one"))
+            await until(lambda: self.model.waiting)
+            await backend.delete(id)
+            with pytest.raises(NotFound):
+                await backend.result(id)
+            assert await backend.listings(None, 9) == []
+            assert not any((await backend.counts()).values())
+            self.model.held = False
+            assert await client.submit(once=Idempotency("key", "another")) != id
+
+    async def test_what_does_not_exist_is_not_found_whatever_its_form(self):
+        async with self.opened() as (client, backend):
+            real = await client.submit()
+            await client.rested(real)
+            for id in ("", "..", "20200101-000000-00000000", f"{real}/", "\0", "é" * 300):
+                for method, *args in (
+                    (backend.result,),
+                    (backend.events, 0, 0),
+                    (backend.drafts,),
+                    (backend.file, "result.json"),
+                    (backend.answer, None, Answer()),
+                    (backend.cancel,),
+                    (backend.resume, None),
+                    (backend.delete,),
+                ):
+                    with pytest.raises(NotFound):
+                        await method(id, *args)
+            for path in ("", ".", ".ticket", f"../{real}/result.json", "result.json\0"):
+                with pytest.raises(NotFound):
+                    await backend.file(real, path)
