@@ -33,7 +33,8 @@ class Estimate(Struct, frozen=True):
 
     def __str__(self) -> str:
         least, most = (f"{round(count, -3) or count:,}" for count in self.tokens)
-        size = f"up to {self.turns} turns and about {least} to {most} tokens"
+        tokens = least if least == most else f"{least} to {most}"
+        size = f"up to {self.turns} turns and about {tokens} tokens"
         if self.cost is None:
             return f"{size}, at an unknown price"
         if not self.cost[1]:

@@ -3,6 +3,8 @@
 Once the `list` command is imported, that name means its module here.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -74,6 +76,7 @@ def moot() -> None:
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     settle_streams()
+    atexit.register(gc.freeze)  # Collecting an SDK's objects would only delay the exit.
     try:
         code = _exit_code(sys.argv[1:] if args is None else args)
         sys.stdout.flush()

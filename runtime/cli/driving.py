@@ -30,6 +30,7 @@ from runtime.cli.terminal import (
     tell,
 )
 from runtime.models.pool import Models
+from runtime.models.spending import spent
 from runtime.values.errors import InputError, MootError
 from runtime.values.gates import Answer, Gate
 from runtime.values.result import FINAL, Result
@@ -128,9 +129,10 @@ class _Driver:
 
     async def _ask(self, gate: Gate) -> Answer | None:
         with self._progress.held():
-            answer = await Dialogue(gate, self._stderr, self._keyboard).hold()
-            tell()
-            return answer
+            try:
+                return await Dialogue(gate, self._stderr, self._keyboard).hold()
+            finally:
+                tell()
 
     def _conclude(self, result: Result) -> int:
         assert self._running
@@ -140,7 +142,8 @@ class _Driver:
                 say_json(result)
             if not (as_json and self._given.get("log_json")):
                 screen = self._stderr if as_json else console()
-                show_summary(screen, result, folder, answer=not as_json)
+                unsettled = spent(self._running.run.journal.events).unsettled
+                show_summary(screen, result, folder, unsettled, answer=not as_json)
             sys.stdout.flush()
         except OSError as error:
             # The run folder has it all, and the exports and the exit code are still due.

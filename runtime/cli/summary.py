@@ -24,8 +24,13 @@ _BESIDE_TURNS = {
 }
 
 
-def show_summary(console: Console, result: Result, folder: Path | None, *, answer: bool) -> None:
-    """Alerts, the summary file if `answer` asks for it, the other flags, and the figures."""
+def show_summary(
+    console: Console, result: Result, folder: Path | None, unsettled: float, *, answer: bool
+) -> None:
+    """Alerts, the summary file if `answer` asks for it, the other flags, and the figures.
+
+    `unsettled` is the most that calls whose usage never arrived may have cost.
+    """
     console.print()
     # Why a run stopped short is said last, beside the command that resumes it.
     alerts = [flag.text for flag in result.flags if flag.alert and flag.kind != "incomplete"]
@@ -46,7 +51,7 @@ def show_summary(console: Console, result: Result, folder: Path | None, *, answe
         console.print(inert(f"Flag: {flag}"), style="yellow")
     if flags:
         console.print()
-    for label, value in _figures(result, folder):
+    for label, value in _figures(result, folder, unsettled):
         lines = [Text(inert(value))]
         if console.is_terminal and label != "Folder":  # A path that is broken cannot be copied.
             lines = list(lines[0].wrap(console, max(console.width - 8, 1)))
@@ -66,7 +71,7 @@ def _answer(result: Result, folder: Path | None, alerts: list[str]) -> str:
     return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))
 
 
-def _figures(result: Result, folder: Path | None) -> Iterator[tuple[str, str]]:
+def _figures(result: Result, folder: Path | None, unsettled: float) -> Iterator[tuple[str, str]]:
     usage = result.usage
     seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
     yield "Status", result.status
@@ -78,7 +83,7 @@ def _figures(result: Result, folder: Path | None) -> Iterator[tuple[str, str]]:
     yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
     yield "Tokens", _tokens(usage)
-    yield "Cost", _cost(usage)
+    yield "Cost", _cost(usage, unsettled)
     if folder:
         yield "Folder", shown(folder)
     files = sorted(result.files, key=lambda path: path != result.summary)
@@ -103,8 +108,10 @@ def _tokens(usage: Spend) -> str:
     return f"{sent:,} in{cached}, {usage.output_tokens:,} out"
 
 
-def _cost(usage: Spend) -> str:
+def _cost(usage: Spend, unsettled: float) -> str:
     cost = "unknown: a model has no price" if usage.cost is None else dollars(usage.cost)
+    if unsettled:
+        cost += f", and up to {dollars(unsettled)} for calls that reported no usage"
     if saved := usage.cache_savings:
         cost += f"; the prompt cache {'saved' if saved > 0 else 'added'} {dollars(abs(saved))}"
     return cost

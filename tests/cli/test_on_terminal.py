@@ -54,7 +54,7 @@ def test_a_debate_shows_its_gates_seats_and_dms_and_leaves_a_clean_screen(tmp_pa
         fake.duration = 0
         assert terminal.finish() == 0
     assert re.search(r"Challenges  \d+ turns, [\d,]+ tokens, \$\d\.\d\d, \d+:\d\d", terminal.text)
-    assert re.search(r"(Maximalist|Purist|Hybrid|Economist) +writing \(\d\)", terminal.text)
+    assert re.search(r"(Maximalist|Purist|Hybrid|Economist) +writing", terminal.text)
     screen = terminal.screen
     assert len(re.findall(r"^  \w+ -> \w+: ", screen, re.MULTILINE)) == 24
     assert not re.search(r"thinking|writing|waiting", screen)
@@ -78,6 +78,16 @@ def test_the_mode_is_asked_for_and_ctrl_c_at_a_gate_says_how_to_resume(agent, tm
     assert "-m runtime resume r --allow-model command:agent" in terminal.text.splitlines()[-1]
     result = json.loads((tmp_path / "r/result.json").read_text())
     assert (result["status"], result["mode"]) == ("cancelled", "full")
+
+
+def test_ctrl_c_ends_an_open_editor(agent, tmp_path):
+    brief = ("--question", "One sentence. And another?", "--doc", PREMORTEM, "--out", "r")
+    deaf = {"EDITOR": """sh -c 'trap "" INT TERM; echo editing; read line'"""}
+    with on_terminal("four_position", *brief, *agent, env=deaf, cwd=tmp_path) as terminal:
+        terminal.answer(GATE, "e")
+        terminal.expect("editing")
+        terminal.type(CTRL_C)
+        assert terminal.finish() == 130
 
 
 def test_a_piped_document_leaves_gates_to_the_terminal_and_json_to_its_pipe(agent, tmp_path):

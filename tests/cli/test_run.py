@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -231,6 +232,7 @@ def test_a_dry_run_calls_no_model(fake):
 
 def test_a_dry_run_downloads_nothing(tmp_path):
     ran = moot_here("vote", "--dry-run", env={"XDG_CACHE_HOME": str(tmp_path)})
+    assert not re.search(r"([\d,]+) to \1 tokens", ran.out)
     assert "at no cost" in ran.out
     assert "To price Claude" in ran.err
     assert not list(tmp_path.iterdir())
@@ -278,6 +280,7 @@ def test_a_signal_stops_calls_in_flight_and_the_last_line_resumes(fake, tmp_path
     fake.faults = fault
     stopped = moot_here(FIRST, "--out", "r")
     assert stopped.code == 130
+    assert "for calls that reported no usage" in stopped.out
     assert isinstance(read_journal(tmp_path / "r").events[-1], ev.RunClosed)
     assert moot_here(*resumption(stopped)).code == 0
 
