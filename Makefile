@@ -23,8 +23,8 @@ lint: .venv/dev
 cluster: .venv/dev
 	$(BIN)/python -m runtime.cluster.local $(ARGS)
 
-bench: .venv/dev
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: .venv/bench/ready
+	.venv/bench/bin/python -m benchmarks $(ARGS)
 
 lock:
 	uv export --quiet --all-extras --no-emit-project --no-header --no-hashes --no-annotate -o requirements.lock
@@ -46,3 +46,11 @@ endif
 	$(VENV)
 	$(INSTALL) -r requirements.lock -e .
 	touch $@ .venv/run
+
+# The peers get an environment of their own, because one needs an older protobuf than the lock's.
+.venv/bench/ready: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv/bench
+	grep -v '^protobuf==' requirements.lock > .venv/bench/requirements.txt
+	.venv/bench/bin/pip install --quiet 'pip>=25.1'
+	.venv/bench/bin/pip install --quiet -r .venv/bench/requirements.txt --group bench -e .
+	touch $@
