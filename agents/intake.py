@@ -120,7 +120,7 @@ class Intake:
             )
         if (missing := self._needs.cases - len(cases)) > 0:
             drafted = await self._chore("cases", chores.drafting_cases(missing), documents)
-            for fields in drafted.fields["cases"]:
+            for fields in drafted.fields.values():
                 name = " ".join(fields["name"].split())
                 taken = any(case.name == name for case in cases)
                 cases.append(Case(**fields | {"name": name + f" ({len(cases) + 1})" * taken}))

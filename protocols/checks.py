@@ -5,7 +5,7 @@ from typing import Any
 
 from runtime.protocols.jobs import Draft, Job, Stage
 from runtime.protocols.minutes import Turn
-from runtime.protocols.outputs import leaves, span
+from runtime.protocols.outputs import held, span
 from runtime.protocols.quotes import Sources, find_quotes
 from runtime.protocols.schema import CUSTOM
 from runtime.protocols.templates import evaluate
@@ -40,13 +40,16 @@ def problems(draft: Draft, job: Job, stage: Stage, sources: Sources) -> Iterator
     if "quotes_opponent" in phase.checks and _quotes_nobody(draft, opponents, sources):
         yield "It has no exact quotation, of four words or more, from an opponent."
     # A small model's grammar sets shorter lengths of its own.
-    for path, field, value, _ in () if draft.small else leaves(phase.output, draft.fields):
-        for unit, bounds, counter in (
-            ("words", field.words, count_words),
-            ("sentences", field.sentences, count_sentences),
+    for path, field, values, _ in () if draft.small else held(phase.output, draft.fields):
+        texts = [value for value in values if value and isinstance(value, str)]
+        for unit, bounds, counts in (
+            ("entries", field.many, [len(values)]),
+            ("words", field.words, map(count_words, texts)),
+            ("sentences", field.sentences, map(count_sentences, texts)),
         ):
-            if bounds and value and not bounds[0] <= (count := counter(str(value))) <= bounds[1]:
-                yield f"`{path}` has {count} {unit}, and must have {span(bounds)}."
+            for count in counts if bounds else ():
+                if bounds and not bounds[0] <= count <= bounds[1]:
+                    yield f"`{path}` has {count} {unit}, and must have {span(bounds)}."
 
 
 def _quotes_nobody(draft: Draft, authors: set[str], sources: Sources) -> bool:

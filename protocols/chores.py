@@ -51,7 +51,8 @@ def drafting_cases(count: int) -> Phase:
         "They become the reference cases that every position must work through. Draw them from "
         "the documents, and invent no figures. Choose situations that pull toward different "
         "answers, and that differ from any case given above.",
-        output={"cases": Field(fields=fields, many=(count, count))},
+        # Not a list: a schema that Claude enforces can fix a set of keys, but not a length.
+        output={f"case_{number}": Field(fields=fields) for number in range(1, count + 1)},
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from runtime.journal.events import Quote
 from runtime.protocols.jobs import Draft
 from runtime.protocols.minutes import Turn
-from runtime.protocols.outputs import leaves
+from runtime.protocols.outputs import held
 from runtime.protocols.quotes import Sources, find_quotes
 from runtime.protocols.schema import Phase
 from runtime.values.brief import Brief
@@ -24,7 +24,8 @@ def ledger(draft: Draft, phase: Phase, brief: Brief, sources: Sources) -> tuple[
     """A typed quote that stands beside a seat counts only if that seat wrote it."""
     claimed = [
         (value, seat)
-        for _, field, value, seat in leaves(phase.output, draft.fields)
+        for _, field, values, seat in held(phase.output, draft.fields)
+        for value in values
         if field.type == "quote" and (value or not field.optional)
     ]
     typed = [Text(value) for value, _ in claimed if value]

@@ -19,7 +19,7 @@ class Vocabulary(Struct, frozen=True):
     agents: tuple[str, ...] = ()
     small: bool = False
     reading: bool = False
-    """Providers want every field listed as required. A reply may still leave out optional ones."""
+    """A reply can be read without its optional fields, or with a list of the wrong length."""
 
     def each(self, field: Field) -> dict[str, str]:
         return self.seats if field.each == "seat" else self.cases
@@ -48,7 +48,10 @@ def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
     if field.many:
         least, most = field.many
         most = max(least, 1) if names.small else most
-        schema = {"type": "array", "items": schema, "minItems": least, "maxItems": most}
+        bounds = (
+            {"minItems": min(least, 1)} if names.reading else {"minItems": least, "maxItems": most}
+        )
+        schema = {"type": "array", "items": schema, **bounds}
     if field.each:
         schema = _object(dict.fromkeys(names.each(field), schema))
     return schema | {"description": text} if (text := _help(field)) else schema
@@ -150,22 +153,21 @@ def restored(
     }
 
 
-def leaves(
+def held(
     fields: Mapping[str, Field], values: Mapping[str, Any], at: str = "", seat: str = ""
-) -> Iterator[tuple[str, Field, Any, str]]:
-    """Each plain value with its path, its field, and the seat that its group is about."""
+) -> Iterator[tuple[str, Field, list[Any], str]]:
+    """Each field at any depth: its path, its value or values, and the seat that it is about."""
     seat = next(
         (values[n] for n, f in fields.items() if f.type == "seat" and not (f.many or f.each)), seat
     )
     for name, field in fields.items():
-        for key, held in (values[name] if field.each else {"": values[name]}).items():
+        for key, value in (values[name] if field.each else {"": values[name]}).items():
             path = f"{at}{name}.{key}" if key else f"{at}{name}"
-            about = key if field.each == "seat" else seat
-            for value in held if field.many else [held]:
-                if not field.fields:
-                    yield path, field, value, about or ""
-                elif value is not None:
-                    yield from leaves(field.fields, value, f"{path}.", about)
+            about = key if field.each == "seat" else seat or ""
+            several = value if field.many else [value]
+            yield path, field, several, about
+            for group in filter(None, several) if field.fields else ():
+                yield from held(field.fields, group, f"{path}.", about)
 
 
 def markdown(value: Any, titles: Mapping[str, str]) -> str:
@@ -187,7 +189,7 @@ def _nested(value: Any, titles: Mapping[str, str], indent: str) -> str:
     if isinstance(value, dict):
         rows = [(f" {_label(key, titles)}:", each) for key, each in value.items()]
     elif isinstance(value, list):
-        rows = [(f" {n}." * isinstance(each, dict), each) for n, each in enumerate(value, 1)]
+        rows = [(f" **{n}.**" * isinstance(each, dict), each) for n, each in enumerate(value, 1)]
     elif isinstance(value, bool):
         return " yes" if value else " no"
     else:

@@ -102,7 +102,9 @@ class _Source:
         if "[page " in text:
             self._pages = [(mark.start(), mark[1]) for mark in _PAGE.finditer(text)]
             text = _PAGE.sub(lambda mark: " " * len(mark[0]), text)
-        self._text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
+        if _QUOTE_PREFIX.search(text):  # `sub` copies a `Text` even when nothing matches.
+            text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
+        self._text = text
         blocks = [_squeeze(self._text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK)]
         self._squeezed = "".join(blocks)
         self._block_starts = array("q", accumulate(map(len, blocks), initial=0))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from runtime.cli.terminal import say
 from runtime.journal.reading import read_journal, run_folder
 from runtime.protocols.record import Record
 from runtime.repository.accept import accept
@@ -21,4 +22,4 @@ def command(run: Path, repo: Path | None) -> None:
     """Add a run's verdict to the repository's list of decisions."""
     record, folder = Record(read_journal(run).events), run_folder(run)
     path, new = accept(record, repo or exported_to(record, folder) or folder)
-    click.echo(f"Added the decision to {path}." if new else f"{path} already has this decision.")
+    say(f"Added the decision to {path}." if new else f"{path} already has this decision.")

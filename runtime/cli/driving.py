@@ -159,9 +159,9 @@ class _Driver:
             tell(f"\nPaused at the gate {result.gate.id}. Leave out --answer to be asked again.")
         elif result.reason:
             tell(f"\n{result.status.capitalize()}: {result.reason}")
-        strict = bool(self._given.get("strict"))
-        handed = hand_off(folder, result, self._options, strict) if folder else 0
-        return EXIT_CODES[result.status] or handed
+        if folder:
+            hand_off(folder, result, self._options, bool(self._given.get("strict")))
+        return EXIT_CODES[result.status]
 
     def _say_how_to_go_on(self, cause: str) -> None:
         running = self._running

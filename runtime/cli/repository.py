@@ -1,13 +1,10 @@
 """A record file's caps, and the hand-off of a debate that is kept in a repository."""
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
-import click
-
 from runtime.api.options import Options
-from runtime.cli.terminal import inert
+from runtime.cli.terminal import command_line, program, say, shown, tell
 from runtime.documents.toml import read_text
 from runtime.journal.reading import read_journal
 from runtime.protocols.caps import measure, record_path
@@ -19,19 +16,18 @@ from runtime.values.errors import InputError
 from runtime.values.result import CapReading, Result
 
 
-def hand_off(folder: Path, result: Result, options: Options, strict: bool) -> int:
+def hand_off(folder: Path, result: Result, options: Options, strict: bool) -> None:
     """Say where the record is, how it stands against its caps, and how to accept it."""
     if not (result.verdict and (result.caps or options.repo)):
-        return 0
+        return
     record = Record(read_journal(folder).events)
     rule, home = record.protocol.repository, Path(options.repo or folder)
     path = home / record_path(record.protocol, result.question)
-    click.echo(inert(f"Exported to {path}" if options.repo else f"Transcript: {path}"), err=True)
-    code = _report(result.caps, binding=strict, err=True)
+    tell(f"{'Exported to' if options.repo else 'Transcript:'} {shown(path)}")
+    _report(result.caps, tell, binding=strict)
     if rule and rule.accept:
-        words = ["accept", str(folder), *(("--repo", str(home)) if options.repo else ())]
-        click.echo(inert(f"To accept it: python -m runtime {shlex.join(words)}"), err=True)
-    return code
+        words = ["accept", shown(folder), *(("--repo", shown(home)) if options.repo else ())]
+        tell(f"To accept it:\n{program()} {command_line(words)}")
 
 
 def check_transcript(path: Path, strict: bool) -> int:
@@ -45,16 +41,16 @@ def check_transcript(path: Path, strict: bool) -> int:
             repo = path.absolute().parents[len(named.parts) - 1] if in_place else None
             plan = read_plan(protocol, repo)
             binding = strict or path.name in plan.text
-            return _report(measure(protocol, text, plan.raised), binding=binding, err=False)
+            return _report(measure(protocol, text, plan.raised), say, binding=binding)
     names = " or ".join(pattern(rule.record) for _, rule in known)
     raise InputError(f"{path} is neither a protocol (.toml) nor a debate's record ({names}).")
 
 
-def _report(readings: Sequence[CapReading], *, binding: bool, err: bool) -> int:
+def _report(readings: Sequence[CapReading], show: Callable[[str], None], *, binding: bool) -> int:
     for cap in readings:
         line = f"  {'ok  ' if cap.within else 'OVER'} {cap.name}: {cap.value:,} of {cap.limit:,}."
-        click.echo(inert(f"{line} {cap.advice}".rstrip()), err=err)
+        show(f"{line} {cap.advice}".rstrip())
     breached = not all(cap.within for cap in readings)
     if breached:
-        click.echo(f"The caps are {'binding' if binding else 'advice'} here.", err=err)
+        show(f"The caps are {'binding' if binding else 'advice'} here.")
     return int(breached and binding)

@@ -169,5 +169,17 @@ async def test_a_pause_at_a_gate_writes_what_exists_marked_incomplete(gate, writ
 
     assert (run.result.status, run.result.gate.id, run.result.verdict) == ("paused", gate, None)
     assert len([path for path in run.files if path.startswith("round1/")]) == written
-    assert len(run.result.gate.turns) == written
+    assert len(run.result.gate.turns) == (written or 1)
     assert "This debate is incomplete (paused)" in run.text("consolidated_analysis.md")
+
+
+async def test_too_few_threads_are_sent_back_and_then_stand_with_a_flag():
+    def script(request):
+        if asks_for(request, "threads"):
+            return fields(request, threads=fields(request)["threads"][:3])
+        return plausible(request)
+
+    run = await debate("four_position", script)
+
+    assert (run.result.status, run.result.usage.calls["redo"]) == ("complete", 1)
+    assert run.flags("rule")[0].text.endswith("`threads` has 3 entries, and must have 5 to 8.")

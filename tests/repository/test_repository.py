@@ -122,7 +122,7 @@ def test_accept_adds_one_entry_and_keeps_what_is_there(debate, repo, tmp_path):
     memory.write_text(MEMORY)
     ran = debate("--repo", repo)
     assert memory.read_text() == MEMORY
-    assert "python -m runtime accept" in ran.err
+    assert " -m runtime accept " in ran.last_line
 
     assert [moot_here("accept", tmp_path / "run").code for _ in range(2)] == [0, 0]
 
