@@ -9,11 +9,13 @@ import unicodedata
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
+from typing import NamedTuple
 
 from runtime.protocols.quotation_marks import MARKS, Span, quoted_spans, unwrap
 from runtime.protocols.words import count_words, in_word
-from runtime.values.text import Text
+from runtime.values.text import Text, wellformed
 
 _MIN_WORDS = 4
 _MAX_OMITTED = 2000  # characters that one ellipsis may stand for
@@ -21,7 +23,7 @@ _MAX_HITS = 500  # hits examined for one quotation, so that repetitive text stay
 _BLOCK = 256
 
 _DASHES = r"\-‐‑‒–—―−"
-_IGNORED = re.compile(rf"[\s{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]+")
+_IGNORED = re.compile(rf"[\s{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
 _IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 _PAGE = re.compile(r"^\[page (\d+)\]\r?$", re.M)
@@ -78,17 +80,27 @@ def _compose(text: str) -> str:
 
 
 def _squeeze(text: str) -> str:
-    if text.isascii():
-        return text.encode().translate(None, _IGNORED_ASCII).decode()
-    return _IGNORED.sub("", text.replace(" ", ""))
+    rest = wellformed(text).encode().translate(None, _IGNORED_ASCII).decode()
+    return rest if rest.isascii() else _IGNORED.sub("", rest)
 
 
-def _pieces(quote: str) -> list[str]:
+class _Piece(NamedTuple):
+    text: str
+    needles: tuple[str, ...]
+    """It squeezed, and again with its first letter in the other case."""
+
+
+@lru_cache(maxsize=16)  # One quotation is looked for in source after source.
+def _pieces(quote: str) -> tuple[_Piece, ...]:
     """Split a quotation at its ellipses, dropping the punctuation around each piece."""
     quote = re.sub(r"\A\[(\w)\]", r"\1", " ".join(_compose(quote).split()))
     pieces = (piece.rstrip(_PUNCTUATION) for piece in _ELLIPSIS.split(quote))
     trimmed = (re.sub(r"\A(?:[ ,;:*_]|\.(?!\d))+", "", piece) for piece in pieces)
-    return [piece for piece in trimmed if _squeeze(piece)]
+    return tuple(
+        _Piece(piece, tuple(dict.fromkeys([squeezed, squeezed[0].swapcase() + squeezed[1:]])))
+        for piece in trimmed
+        if (squeezed := _squeeze(piece))
+    )
 
 
 def _plain(text: str) -> str:
@@ -116,7 +128,7 @@ class _Source:
         line = self._text.count("\n", 0, offset) + 1
         return f"line {line}"
 
-    def find(self, pieces: list[str]) -> int | None:
+    def find(self, pieces: tuple[_Piece, ...]) -> int | None:
         """Give the offset at which `pieces` begin to stand in order, each close to the last."""
         self._hits_left = _MAX_HITS
         for after, (start, end) in self._matches(pieces[0], 0, len(self._squeezed)):
@@ -135,16 +147,15 @@ class _Source:
                 return start
         return None
 
-    def _matches(self, piece: str, low: int, reach: int) -> Iterator[tuple[int, Span]]:
+    def _matches(self, piece: _Piece, low: int, reach: int) -> Iterator[tuple[int, Span]]:
         """Yield where `piece` ends in the squeezed text, and its span in the written one."""
-        squeezed = _squeeze(piece)
-        high = low + reach + len(squeezed)
-        for needle in dict.fromkeys([squeezed, squeezed[0].swapcase() + squeezed[1:]]):
+        high = low + reach + len(piece.needles[0])
+        for needle in piece.needles:
             at = self._squeezed.find(needle, low, high)
             while at >= 0 and self._hits_left > 0:
                 self._hits_left -= 1
                 start, end = self._offset(at), self._offset(at + len(needle) - 1) + 1
-                if self._faithful(piece, start, end):
+                if self._faithful(piece.text, start, end):
                     yield at + len(needle), (start, end)
                 at = self._squeezed.find(needle, at + 1, high)
 

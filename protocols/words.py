@@ -177,8 +177,9 @@ def _title(heading: str) -> str:
 
 def find_phrases(text: str, phrases: Iterable[str]) -> list[str]:
     """List the `phrases` that the author uses, as whole words, outside quotations and code."""
-    whole = _fold(text)
-    present = [phrase for phrase in phrases if phrase.strip() and _fold(phrase) in whole]
+    wanted = [phrase for phrase in phrases if phrase.strip()]
+    whole = _fold(text) if wanted else ""
+    present = [phrase for phrase in wanted if _fold(phrase) in whole]
     if not present:
         return []
     prose, parts, done = mask_code(text), [], 0

@@ -9,7 +9,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def wellformed(text: str) -> str:
     """Replace lone surrogates, which no encoder accepts, with U+FFFD."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    if not text.isascii():
+        try:
+            text.encode()  # Several times faster than a search.
+        except UnicodeEncodeError:
+            return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def estimate_tokens(text: str) -> int:
