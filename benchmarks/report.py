@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
+from playwright.sync_api import Page
 
 from runtime.models.scripted import plausible
 from runtime.protocols.record import Record
@@ -100,19 +101,28 @@ def writing(name: str, held: Debate, repeats: int) -> None:
     )
 
 
+def processor_seconds(page: Page) -> float:
+    """What the page's own process has used, which a busy machine disturbs less than the clock."""
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
+    metrics = tools.send("Performance.getMetrics")["metrics"]
+    return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
+
+
 def opening(report: Path, repeats: int) -> float:
     """Returns the time of the slowest view."""
     medians = []
     with chromium() as browser:
         for view in VIEWS:
-            times = []
+            times, work = [], []
             for _ in range(repeats):
                 with watched_page(browser, report.as_uri()) as page:
                     page.goto(f"{report.as_uri()}#{view}")
                     times.append(page.evaluate(DRAWN))
+                    work.append(processor_seconds(page))
             assert all(times), f"{view} drew nothing"
             medians.append(statistics.median(times))
-            print(f"  {view} opens in {medians[-1]:.2f} s")
+            print(f"  {view} opens in {medians[-1]:.2f} s ({statistics.median(work):.2f} s of CPU)")
     return max(medians)
 
 

@@ -14,7 +14,7 @@ from runtime.journal.reading import read_journal
 from tests.support.browser import chromium, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-SCREEN = {"viewport": {"width": 1180, "height": 800}, "device_scale_factor": 1.5}
+SCREEN = {"viewport": {"width": 1180, "height": 785}, "device_scale_factor": 1.5}
 
 
 def main() -> None:

@@ -14,24 +14,34 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MARKER = r"(?:[-*+]|\d+[.)])(?:\s|\Z)"
-_LINE = rf"(?!{_MARKER})(?:[^\s#>|=+*_`~:-]|\*\*?[^\s*]|`[^`\n])[^\n|]*+(?<!\s)\n"
+_LINE = rf"(?!{_MARKER})(?:[^\s#>|=+*_`~:-]|\*\*?[^\s*]|`[^`\n])[^\n]*+(?<!\s)\n"
 _BREAK = rf"\n(?!{_MARKER})(?=\S)"
 """After a line's end: a blank line, then one that no open list or quotation can take."""
 
 _BLOCK = re.compile(
     rf"(?P<marks>#{{1,6}}) (?P<heading>[^\s#][^\n#]*+)(?<!\s)\n"
     rf"|(?P<paragraph>(?:{_LINE})++)(?=\n|\Z|#{{1,6}} |- \w)"
-    rf"|(?P<bullets>(?:- {_LINE})++|(?:\* {_LINE})++)(?={_BREAK}|\Z)"
+    rf"|(?P<bullets>(?=-)(?:(?:  )*+- {_LINE})++|(?:\* {_LINE})++)(?={_BREAK}|\Z)"
     rf"|(?P<numbers>(?=1\.)(?:[0-9]{{1,3}}\. {_LINE})++)(?={_BREAK}|\Z)"
     rf"|> (?P<quotation>{_LINE})(?=\n|\Z)"
     r"|\n"
 )
 _BOUNDARY = re.compile(rf"\n{_BREAK}")
-_SPAN = re.compile(
-    r"(?=[*`])(?<![^ \n(])(?:(\*\*?)([^\s*`_][^*`\n]*+)(?<![\s_])\1|`([^\s`][^`\n]*+)(?<!\s)`)"
-    r"(?![^ \n.,:;)?!])"
-)
-_SYNTAX = re.compile(r"(?=[\\<&~\]_])(?:\\|<\S|&#?\w+;|~~|\]\(|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9]))")
+# A pattern that begins with a literal is searched for many times faster, so these look behind.
+_EMPHASIS = re.compile(r"\*(?<![^ \n(]\*)(\*?)([^\s*`_][^*`\n]*+)(?<![\s_])\1\*(?![^ \n.,:;)?!])")
+_CODE = re.compile(r"`(?<![^ \n(]`)([^\s*`][^*`\n]*+)(?<!\s)`(?!`)")
+_SYNTAX = {
+    mark: re.compile(re.escape(mark) + rest)
+    for mark, rest in {
+        "\\": "",
+        "|": "",
+        "<": r"\S",
+        "&": r"#?\w+;",
+        "~": "~",
+        "]": r"\(",
+        "_": r"(?:(?<![a-zA-Z0-9]_)|(?![a-zA-Z0-9]))",
+    }.items()
+}
 _HEADING_TAG = re.compile(r"<(/?)h([1-6])>")
 _WEB = re.compile(r"https?://|mailto:", re.I)
 _SCHEME = re.compile(r"[^/?#]*:|//")
@@ -39,7 +49,7 @@ _SCHEME = re.compile(r"[^/?#]*:|//")
 
 def to_html(text: str) -> str:
     """Headings begin at the third level, below the page's own."""
-    html = parsed(text) if "\r" in text or "\0" in text else _blocks(text)
+    html = _blocks(text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd"))
     return _HEADING_TAG.sub(lambda tag: f"<{tag[1]}h{min(int(tag[2]) + 2, 6)}>", html)
 
 
@@ -67,33 +77,46 @@ def _simple(block: re.Match[str]) -> str | None:
     if not (kind := block.lastgroup):
         return ""
     body = block[kind].removesuffix("\n")
-    listed = kind in ("bullets", "numbers")
-    if listed:
-        body = "\n".join(line.partition(" ")[2] for line in body.split("\n"))
+    if kind in ("bullets", "numbers"):
+        return _list("ul" if kind == "bullets" else "ol", body.split("\n"))
     if (html := _inline(body)) is None:
         return None
-    if listed:
-        tag, items = "ul" if kind == "bullets" else "ol", html.replace("\n", "</li>\n<li>")
-        return f"<{tag}>\n<li>{items}</li>\n</{tag}>\n"
     if kind == "quotation":
         return f"<blockquote>\n<p>{html}</p>\n</blockquote>\n"
     tag = f"h{len(block['marks'])}" if kind == "heading" else "p"
     return f"<{tag}>{html}</{tag}>\n"
 
 
+def _list(tag: str, lines: list[str]) -> str | None:
+    """A tight list of one-line items, each nested by two spaces at most beyond the last."""
+    parts, depth = [], -1
+    for line in lines:
+        item = line.lstrip(" ")
+        rise = (len(line) - len(item)) // 2 - depth
+        if rise > 1 or (html := _inline(item.partition(" ")[2])) is None:
+            return None
+        parts += (
+            f"\n<{tag}>\n" if rise == 1 else "</li>\n" + f"</{tag}>\n</li>\n" * -rise,
+            "<li>",
+            html,
+        )
+        depth += rise
+    return "".join(parts)[1:] + f"</li>\n</{tag}>\n" * (depth + 1)
+
+
 def _inline(text: str) -> str | None:
     """Text with plainly delimited emphasis and code, or None if it may hold any other syntax."""
-    if any(mark in text for mark in "\\<&~]_") and _SYNTAX.search(text):
-        return None
+    for mark, syntax in _SYNTAX.items():
+        if mark in text and syntax.search(text):
+            return None
     html = _escaped(text)
-    if "*" in html or "`" in html:
-        html = _SPAN.sub(_span, html)
-    return None if "*" in html or "`" in html else html
-
-
-def _span(span: re.Match[str]) -> str:
-    tag = {"*": "em", "**": "strong"}.get(span[1], "code")
-    return f"<{tag}>{span[2] or span[3]}</{tag}>"
+    if "`" in html and "`" in (html := _CODE.sub(r"<code>\1</code>", html)):
+        return None
+    if "*" in html:
+        html = _EMPHASIS.sub(
+            lambda m: f"<strong>{m[2]}</strong>" if m[1] else f"<em>{m[2]}</em>", html
+        )
+    return None if "*" in html else html
 
 
 def _escaped(text: str) -> str:

@@ -12,7 +12,7 @@ from runtime.models.provider import ProviderError
 from runtime.models.scripted import plausible
 from runtime.protocols.loading import bundled
 from runtime.values.brief import Document
-from runtime.values.calls import Reply
+from runtime.values.calls import Reply, ToolUse
 from runtime.values.text import Text
 from tests.support.browser import chromium, open_tab, overflows, watched_page
 from tests.support.debates import asks_for, debate, fields, speaker
@@ -24,10 +24,12 @@ TABS = ("Exchanges", "Transcript", "Evidence", "Sequence", "Calls", "Verdict")
 TALK = """
 summary = "Two seats talk, and vote."
 [seats.ann]
+tools = ["files"]
 [seats.bob]
 [[phases]]
 id = "talk"
 speakers = "debaters"
+to = "everyone"
 sees = ["documents"]
 prompt = "Talk."
 avoid = ["perhaps"]
@@ -208,6 +210,17 @@ def test_retries_and_redos_are_on_the_timeline_and_the_standing_draft_is_the_one
     show(talk(saying("It is perhaps so.", "", "")).files, "message/talk/1/ann")
     expect(page.locator(".message")).to_contain_text("Broke a rule")
     expect(page.locator(".blocks")).not_to_contain_text("your draft, sent back")
+
+
+def test_a_tool_result_is_among_what_an_author_could_see(page, show, talk, tmp_path):
+    (tmp_path / "load.txt").write_text("Nine jobs a second.")
+    use = ToolUse("1", "read_file", {"path": "load.txt"})
+    held = talk(saying(Reply(Text(""), "tools", tool_uses=(use,)), "It is so."), root=tmp_path)
+    show(held.files, "message/talk/1/ann")
+    expect(page.locator(".blocks summary").last).to_contain_text("Nine jobs a second.")
+    open_tab(page, "Calls")
+    page.get_by_text("Tool: read_file").click()
+    expect(page.locator(".timeline")).to_contain_text("load.txt")
 
 
 def test_markup_in_a_question_a_document_or_a_reply_stays_text_and_loads_nothing(page, show, talk):

@@ -6,6 +6,7 @@ from runtime.report import prose
 from runtime.report.prose import to_html
 
 PIECES = [
+    *("\n  - nested", "\n    - deeper", "\n- item"),
     *("word", "two words", "é", "語", "snake_case", " ", " ", "  ", "    ", "\t", "\xa0", "\u2028"),
     *(
         "\n",
@@ -49,12 +50,13 @@ def test_what_models_mostly_write_never_reaches_the_parser(monkeypatch):
     monkeypatch.delattr(prose, "parsed")
     html = to_html(
         '## Position\n\nThe **queue** is *fine*, and `job_id` says "so" (p < 0.05).\n\n'
-        "- **Cost:** low\n- Risk & reward\n\nThen:\n\n1. First\n2. Second\n\n> Quoted words"
+        "- **Cost:** low\n  - Risk & reward\n\nThen:\n\n1. First\n2. Second\n\n> Quoted words"
     )
     assert html == (
         "<h4>Position</h4>\n<p>The <strong>queue</strong> is <em>fine</em>, and "
         "<code>job_id</code> says &quot;so&quot; (p &lt; 0.05).</p>\n"
-        "<ul>\n<li><strong>Cost:</strong> low</li>\n<li>Risk &amp; reward</li>\n</ul>\n"
+        "<ul>\n<li><strong>Cost:</strong> low\n<ul>\n<li>Risk &amp; reward</li>\n</ul>\n"
+        "</li>\n</ul>\n"
         "<p>Then:</p>\n<ol>\n<li>First</li>\n<li>Second</li>\n</ol>\n"
         "<blockquote>\n<p>Quoted words</p>\n</blockquote>\n"
     )

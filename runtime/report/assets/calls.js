@@ -18,8 +18,9 @@ export function callsView(debate) {
   );
   if (!billed.length && !debate.pending.size) return aside("No model has been called.");
   const saved = debate.result.usage.cache_savings;
-  const by = (field, title, name) => {
-    const values = [...new Set(billed.map((row) => row[field]))];
+  const by = (field, title, name, order = []) => {
+    const used = new Set(billed.map((row) => row[field]));
+    const values = [...new Set([...order, ...used])].filter((value) => used.has(value));
     const lines = values.map((value) => [
       name(value),
       ...spendCells(billed.filter((row) => row[field] === value)),
@@ -34,7 +35,7 @@ export function callsView(debate) {
       h(
         "div.pair",
         by("phase", "Phase", (id) => debate.phaseTitle(id)),
-        by("seat", "Seat", (name) => seatName(debate, name)),
+        by("seat", "Seat", (name) => seatName(debate, name), debate.seats.keys()),
       ),
     ),
     timeline(debate),

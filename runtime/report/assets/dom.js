@@ -104,4 +104,8 @@ export function paged(draw, page) {
 
 addEventListener("beforeprint", () => {
   for (const more of document.querySelectorAll("button.more")) more.click();
+  for (const folded of document.querySelectorAll(".document details:not([open])")) {
+    folded.open = true;
+    folded.dispatchEvent(new Event("toggle")); // The browser's own would come after the printing.
+  }
 });

@@ -1,5 +1,5 @@
 // Who challenged whom: a grid that opens each message beside its answer.
-import { aside, h, section, table } from "./dom.js";
+import { aside, h, paged, section, table } from "./dom.js";
 import { counted } from "./format.js";
 import { messageCard } from "./message.js";
 import { debaters, seatName } from "./seats.js";
@@ -33,6 +33,15 @@ export function exchangesView(debate, chosen) {
     return h("a", attributes, h("span.gist", opening(found[0].gist, 90)), tally);
   };
   const [{ from, to }] = pairs.get(open);
+  const list = paged(
+    ({ sides }) =>
+      h(
+        "div.pair",
+        sides.map((turn) => side(debate, turn)),
+      ),
+    10,
+  );
+  list.show(pairs.get(open));
   return [
     section(
       direct.length ? "Who challenged whom" : "Who quoted whom",
@@ -47,12 +56,7 @@ export function exchangesView(debate, chosen) {
       "section",
       { "data-chosen": open === chosen },
       h("h2", `${debate.title(from)} to ${debate.title(to)}`),
-      pairs.get(open).map(({ sides }) =>
-        h(
-          "div.pair",
-          sides.map((turn) => side(debate, turn)),
-        ),
-      ),
+      list.node,
     ),
   ];
 }

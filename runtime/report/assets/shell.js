@@ -69,7 +69,7 @@ export function debateShell(debate, { extra, unfinished } = {}) {
     [name, key] = [VIEWS.has(first) ? first : "verdict", rest.join("/")];
     frame();
     draw();
-    const chosen = main.querySelector("[data-chosen]");
+    const chosen = main.querySelector("[data-chosen] .pair");
     if (chosen) chosen.scrollIntoView({ block: "nearest" });
     else if (main.getBoundingClientRect().top < 0) main.scrollIntoView();
   }

@@ -3,7 +3,7 @@ import { aside, h } from "./dom.js";
 import { counted } from "./format.js";
 
 const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" };
-const LETTER = /[\p{L}\p{N}]/gu;
+const WORD = /[\p{L}\p{N}]+/gu;
 const OPENING_MARK = /["“„«»‘'「『”][\s*_.…[(]*$/u;
 const CLOSING_MARK = /^[^\p{L}\p{N}"“”«»’'」』]{0,4}["“”«»’'」』]/u;
 
@@ -48,32 +48,43 @@ export function* textNodes(root) {
   while (walker.nextNode()) yield walker.currentNode;
 }
 
-const lettersOf = (text) => (text.match(LETTER) ?? []).join("");
+const lettersOf = (text) => text.replace(/[^\p{L}\p{N}]+/gu, "");
+
+/** All of a text's letters, and a way from each back to its node and its offsets there. */
+function letterIndex(root) {
+  const nodes = [];
+  let letters = "";
+  for (const node of textNodes(root)) {
+    nodes.push([letters.length, node]);
+    letters += lettersOf(node.data);
+  }
+  function place(at) {
+    let [passed, node] = nodes.findLast(([start]) => start <= at);
+    for (const { 0: word, index } of node.data.matchAll(WORD)) {
+      if (at < passed + word.length) return [node, index + at - passed, index + at - passed + 1];
+      passed += word.length;
+    }
+  }
+  return { letters, place };
+}
 
 /** Quotations are matched by their letters, since Markdown changes what stands between them. */
 function markQuotations(root, quotes) {
-  const places = [];
-  let letters = "";
-  for (const node of textNodes(root)) {
-    for (const { 0: letter, index } of node.data.matchAll(LETTER)) {
-      letters += letter;
-      while (places.length < letters.length) places.push([node, index, index + letter.length]);
-    }
-  }
+  const { letters, place } = letterIndex(root);
+  // Where the same words were checked twice, a failure is the one to show.
+  const failuresLast = [...quotes].sort((a, b) => !a.source - !b.source);
   const marks = new Map();
-  for (const quote of quotes) {
-    const sought = lettersOf(quote.text);
+  for (const [sought, quote] of new Map(failuresLast.map((each) => [lettersOf(each.text), each]))) {
     let at = sought ? letters.indexOf(sought) : -1;
     for (; at >= 0; at = letters.indexOf(sought, at + sought.length)) {
       const end = at + sought.length - 1;
-      // Where the same words were checked twice, a failure is the one to show.
-      if (isQuoted(places[at], places[end]) && !(marks.has(end) && quote.source)) {
+      if (isQuoted(place(at), place(end)) && !(marks.has(end) && quote.source))
         marks.set(end, quote);
-      }
     }
   }
+  // From the end backwards, since each mark splits its node.
   for (const [end, quote] of [...marks].sort(([a], [b]) => b - a)) {
-    const [node, , offset] = places[end];
+    const [node, , offset] = place(end);
     const closing =
       CLOSING_MARK.exec(node.data.slice(offset)) ?? /^\S*/.exec(node.data.slice(offset));
     node.splitText(offset + closing[0].length).before(evidenceMark(quote));

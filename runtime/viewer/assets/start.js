@@ -166,12 +166,10 @@ function debateRequest(protocol, entries, documents) {
     name,
     entries.get(`${protocol.name}/set/${name}`),
   ]);
-  const cases = entries
-    .get("cases", [])
-    .map((id) => ({
-      name: entries.get(`case/${id}/name`),
-      context: entries.get(`case/${id}/context`),
-    }));
+  const cases = entries.get("cases", []).map((id) => ({
+    name: entries.get(`case/${id}/name`),
+    context: entries.get(`case/${id}/context`),
+  }));
   return {
     protocol: protocol.name,
     mode: entries.get(`${protocol.name}/mode`, protocol.mode) || null,
