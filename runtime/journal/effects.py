@@ -59,6 +59,8 @@ class Effects:
         self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]], flight: _Flight
     ) -> None:
         try:
+            # An actor can outlast the run's cancellation by a few steps, and ask again.
+            await trio.lowlevel.checkpoint_if_cancelled()
             event = await cause()
             await self.journal.commit()
             flight.outcome = event

@@ -18,9 +18,10 @@ from runtime.models.prices import price_of
 from runtime.models.provider import Provider
 from runtime.models.server import endpoint_at, same_address
 from runtime.models.spec import Spec, has_anthropic_credentials, parse_spec
+from runtime.processes import scrub
 from runtime.settings import Price, Settings
 from runtime.values.calls import Profile
-from runtime.values.errors import InputError
+from runtime.values.errors import InputError, MootError
 
 if TYPE_CHECKING:
     from runtime.models.local import Download
@@ -86,7 +87,16 @@ class Models:
 
     async def profile(self, spec: str) -> Profile:
         """What the model can do. Raises `InputError` if it cannot be used here."""
-        return (await self.open(spec)).profile
+        try:
+            return (await self.open(spec)).profile
+        except MootError:
+            raise
+        except Exception as error:  # A plugged-in provider may raise anything.
+            cause = scrub(repr(error), self.secrets())
+            raise InputError(
+                f"The model {spec} cannot be used: its provider raised {cause} when asked for its "
+                "profile. Mend that, or choose another model."
+            ) from error
 
     def price(self, spec: str) -> Price | None:
         """None when the price is unknown."""

@@ -198,3 +198,12 @@ async def test_settling_waits_for_effects_that_nobody_waits_for(
             await coin.toss(key)
     await coin.effects.settle()
     assert (disk.durable, trio.current_time()) == (3, 12)
+
+
+async def test_a_cancelled_run_causes_no_new_effect(journal, autojump_clock):
+    async with trio.open_nursery() as run:
+        coin = Coin(journal, run)
+        run.cancel_scope.cancel()
+        with trio.move_on_after(1, shield=True):
+            await coin.toss()
+    assert coin.tosses == 0
