@@ -1,0 +1,188 @@
+"""Each of these breaks one rule in the real code. The simulation must notice, and say which."""
+
+import itertools
+import random
+from types import SimpleNamespace
+
+import pytest
+import trio
+from msgspec.structs import replace
+
+from runtime.agents import lead, speaking
+from runtime.agents.debater import Debater
+from runtime.agents.floor import Floor
+from runtime.agents.roster import Roster
+from runtime.agents.services import Services
+from runtime.api import run
+from runtime.journal import events as ev
+from runtime.journal.effects import Effects
+from runtime.journal.journal import Journal
+from runtime.models import attempt, calls
+from runtime.protocols import material, views
+from runtime.protocols.prompts import Prompt
+from runtime.values.setup import EVERYONE, LEAD
+from tests.simulation.world import SeedFailed, simulate
+
+SEEDS = 600
+MUTATIONS = []
+
+
+def breaks(invariant, owner, name, *, rare=False):
+    """Replaces `owner.name` with the function, which gets the original first."""
+
+    def register(mutant):
+        marks = [pytest.mark.slow] * rare
+        MUTATIONS.append(
+            pytest.param(invariant, owner, name, mutant, id=mutant.__name__, marks=marks)
+        )
+
+    return register
+
+
+@breaks("no repeat", Journal, "find")
+def recorded_calls_are_forgotten(find, journal, kind, key):
+    return None if kind is ev.ModelCall else find(journal, kind, key)
+
+
+@breaks("no repeat", Journal, "find", rare=True)
+def recorded_tool_calls_are_forgotten(find, journal, kind, key):
+    return None if kind is ev.ToolCall else find(journal, kind, key)
+
+
+@breaks("no repeat", Journal, "find", rare=True)
+def gates_are_asked_again(find, journal, kind, key):
+    return None if kind is ev.GateAnswered else find(journal, kind, key)
+
+
+@breaks("no repeat", Effects, "once", rare=True)
+async def calls_die_with_their_actor(once, effects, kind, key, cause):
+    async with trio.open_nursery() as nursery:
+        try:
+            return await once(Effects(effects.journal, nursery), kind, key, cause)
+        except Exception as error:
+            failure = error
+    raise failure
+
+
+@breaks("durable first", Journal, "commit")
+async def nothing_is_committed(_, journal):
+    journal.check()
+
+
+@breaks("no duplicate", Journal, "once")
+def a_restarted_lead_sends_its_messages_again(once, journal, event):
+    return journal.append(event) if isinstance(event, ev.Message) else once(journal, event)
+
+
+@breaks("no duplicate", views, "arranged")
+def mail_is_shown_twice(arranged, *arguments):
+    shared, own = arranged(*arguments)
+    return shared, own * 2
+
+
+@breaks("nothing lost", Roster, "deliver")
+async def dms_are_not_delivered(deliver, roster, turn, debaters):
+    if turn.recipient in (LEAD, EVERYONE):
+        await deliver(roster, turn, debaters)
+
+
+@breaks("nothing lost", Debater, "on_start", rare=True)
+async def a_restarted_debater_forgets_its_mail(_, debater):
+    pass
+
+
+@breaks("right seat", Debater, "_holds", rare=True)
+def a_restarted_debater_reads_all_mail(holds, debater, message):
+    return message.kind == "turn" or holds(debater, message)
+
+
+@breaks("right seat", material, "_seen", rare=True)
+def mandates_go_to_every_seat(seen, entry, *arguments):
+    return seen(entry.removeprefix("own:"), *arguments)
+
+
+@breaks("right seat", Roster, "deliver")
+async def dms_are_copied_to_everyone(deliver, roster, turn, debaters):
+    for name in debaters if turn.recipient in debaters else ():
+        await roster._bus.tell(name, turn)
+    await deliver(roster, turn, debaters)
+
+
+@breaks("shut down, then write", run.Run, "_hold")
+async def files_are_written_during_the_debate(hold, self, *arguments):
+    async def write():
+        await trio.sleep(1)
+        await self._desk.write(lambda: run.render(self.journal.events), ())
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(write)
+        return await hold(self, *arguments)
+
+
+@breaks("no task outlives", Effects, "__init__")
+def calls_run_outside_the_run(init, effects, journal, _):
+    init(effects, journal, SimpleNamespace(start_soon=trio.lowlevel.spawn_system_task))
+
+
+@breaks("finishes", lead.Lead, "_last_retry")
+def a_failed_turn_is_never_tried_again(*_):
+    return 0
+
+
+@breaks("final", speaking._Speech, "_require_wanted", rare=True)
+def a_resume_retries_what_the_debate_went_on_without(require_wanted, speech, key):
+    if speech._job.seat in speech._services.setups[-1].without:
+        require_wanted(speech, key)
+
+
+@breaks("no partial text", attempt, "_bounded")
+def a_reply_that_was_cut_off_is_accepted(bounded, reply):
+    return bounded(replace(reply, stop="end") if reply.stop == "length" else reply)
+
+
+@breaks("redo, then flag", Services, "flag")
+def a_broken_rule_is_not_flagged(flag, services, key, kind, *arguments):
+    if kind != "rule":
+        flag(services, key, kind, *arguments)
+
+
+@breaks("visible failure", Floor, "_account")
+async def a_missing_turn_leaves_the_debate_complete(account, floor, outcomes):
+    await account(floor, outcomes)
+    floor.lost = False
+
+
+@breaks("visible failure", Floor, "_can_spare", rare=True)
+def the_debate_goes_on_with_one_debater(can_spare, floor, seat, absent):
+    return floor._stage.protocol.debates(seat) or can_spare(floor, seat, absent)
+
+
+@breaks("no crash", Floor, "audit")
+async def the_lead_has_a_bug(*_):
+    raise KeyError
+
+
+@breaks("replays", Prompt, "_identity")
+def prompts_depend_on_arrival_order(identity, prompt, arrivals=itertools.count()):  # noqa: B008
+    return f"{identity(prompt)} You are number {next(arrivals)}."
+
+
+@breaks("deterministic", calls, "delay")
+def backoff_is_not_seeded(delay, *arguments):
+    return delay(*arguments) + random.random()
+
+
+@pytest.mark.parametrize(("invariant", "owner", "name", "mutant"), MUTATIONS)
+def test_the_simulation_fails_when(invariant, owner, name, mutant, monkeypatch):
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: mutant(original, *arguments))
+    noticed = set()
+    for seed in range(SEEDS):
+        try:
+            simulate(seed)
+        except SeedFailed as failure:
+            noticed.add(failure.invariant)
+            if invariant in noticed:
+                print("SEED", mutant.__name__, seed)
+                return
+    pytest.fail(f"{SEEDS} seeds broke {noticed or 'nothing'}, but not {invariant!r}.")
