@@ -20,7 +20,7 @@ DEBATE = {
 
 
 def follow(client: httpx2.Client, debate: str, seen: int) -> int:
-    """Print the turns after event number `seen`, until the debate rests. Returns the last number."""
+    """Print the turns after event number `seen`, until it rests. Returns the last number."""
     while True:
         try:
             headers = {"Last-Event-ID": str(seen)}

@@ -283,7 +283,7 @@ class LocalBackend:
         try:
             await self._disk(self._shelf.update, ticket)
         except Unavailable:
-            ticket = self._shelf.ticket(ticket.id)  # Still owed, so the next server tries again.
+            self._shelf.remember(ticket)
         self._resting[self._shelf.listing(ticket).status] += 1
 
     def _explain(self, id: str, error: Exception) -> str:

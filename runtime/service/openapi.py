@@ -58,7 +58,7 @@ def document(operations: Sequence[Operation], secured: bool) -> dict[str, Any]:
         },
         "paths": paths,
         "components": {
-            "schemas": components,
+            "schemas": _portable(components),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
         "security": [{"token": []}] if secured else [],
@@ -104,3 +104,15 @@ def _describe(operation: Operation, schemas: Mapping[Any, Any]) -> dict[str, Any
         required = any(field.required for field in msgspec.structs.fields(operation.body))
         described["requestBody"] = {"required": required, **content(operation.body)}
     return {key: value for key, value in described.items() if value}
+
+
+def _portable(schema: Any) -> Any:
+    """Writes a pair such as a range as a list of fixed length: few tools read `prefixItems`."""
+    if isinstance(schema, list):
+        return [_portable(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    plain = {key: _portable(value) for key, value in schema.items()}
+    if (items := plain.get("prefixItems")) and all(each == items[0] for each in items):
+        plain["items"] = plain.pop("prefixItems")[0]
+    return plain

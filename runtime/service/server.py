@@ -10,11 +10,15 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, NoReturn, cast
+from functools import partial
+from typing import Any, cast
 
 import trio
+from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
-from hypercorn.trio import serve
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+from hypercorn.typing import ConnectionState
 from starlette.types import ASGIApp
 
 from runtime.logs import LOGGER, log
@@ -64,10 +68,10 @@ async def run_server(
 ) -> None:
     """Serve until SIGTERM or SIGINT. `open_app` gets the event that says so, and `grace` to close.
 
-    It ends the process itself if a client, or a second signal, leaves no other way.
+    A second signal ends the process at once, and so does a stop that takes far too long.
     """
     _allow_many_files()
-    stopping, drained = trio.Event(), trio.Event()
+    stopping = trio.Event()
 
     async def watch_signals() -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
@@ -76,12 +80,8 @@ async def run_server(
             stopping.set()
             with trio.move_on_after(_DRAIN + grace + _WRAP_UP):
                 await anext(signals)
-        _exit(1)  # The journals hold all that the next server needs.
-
-    async def answer(app: ASGIApp, task_status: trio.TaskStatus[list[str]]) -> None:
-        config = _config(listener)
-        await serve(cast(Any, app), config, shutdown_trigger=stopping.wait, task_status=task_status)
-        drained.set()
+        sys.stderr.flush()
+        os._exit(1)  # The journals hold all that the next server needs.
 
     failure: Exception | None = None
     async with trio.open_nursery() as nursery:
@@ -89,30 +89,56 @@ async def run_server(
             async with open_app(stopping) as app:
                 _favour_latency()
                 nursery.start_soon(watch_signals)
-                on_ready((await nursery.start(answer, app))[0])
-                await stopping.wait()
-                with trio.move_on_after(_DRAIN):
-                    await drained.wait()
+                listener.listen(_BACKLOG)
+                host, port, *_ = listener.getsockname()
+                on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+                await _answer(listener, app, stopping)
         except Exception as error:
             failure = error
-        else:
-            # Hypercorn shields its writes, so nothing cancels one to a client that has stalled.
-            if not drained.is_set():
-                _exit(0)
         nursery.cancel_scope.cancel()
     if failure:
         raise failure
 
 
-def _config(listener: socket.socket) -> Config:
-    config = Config()
-    config.bind = [f"fd://{listener.detach()}"]
-    config.backlog = _BACKLOG
-    config.graceful_timeout = _DRAIN / 2
+async def _answer(listener: socket.socket, app: ASGIApp, stopping: trio.Event) -> None:
+    """Hypercorn speaks HTTP on each connection, but does not own them.
+
+    Its own loop would let one connection's error end the process, and wait for ever for a write
+    to a client that has stalled.
+    """
+    config, context = Config(), WorkerContext(None)
     config.keep_alive_timeout = 75  # Longer than the minute for which proxies keep a connection.
     config.include_server_header = False
     config.errorlog = logging.getLogger(f"{LOGGER}.http")
-    return config
+    wrapped = ASGIWrapper(cast(Any, app))
+    streams: set[trio.SocketStream] = set()
+
+    async def converse(stream: trio.SocketStream) -> None:
+        streams.add(stream)
+        try:
+            await TCPServer(wrapped, config, context, ConnectionState({}), cast(Any, stream))
+        except Exception as error:
+            log.warning("connection failed", cause=repr(error))
+        finally:
+            streams.remove(stream)
+
+    async def hang_up() -> None:
+        await trio.sleep(_DRAIN)
+        for stream in streams:
+            stream.socket.close()
+        connections.cancel_scope.cancel()
+
+    listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
+    async with trio.open_nursery() as timer:
+        async with trio.open_nursery() as connections:
+            async with trio.open_nursery() as accepting:
+                accept = partial(trio.serve_listeners, handler_nursery=connections)
+                accepting.start_soon(accept, converse, listeners)
+                await stopping.wait()
+                accepting.cancel_scope.cancel()
+            await context.terminated.set()  # Each connection closes once it is idle.
+            timer.start_soon(hang_up)
+        timer.cancel_scope.cancel()
 
 
 def _allow_many_files() -> None:
@@ -129,8 +155,3 @@ def _favour_latency() -> None:
     gc.freeze()
     # While a thread computes, the loop waits this long for the interpreter after each system call.
     sys.setswitchinterval(0.0005)
-
-
-def _exit(code: int) -> NoReturn:
-    sys.stderr.flush()
-    os._exit(code)

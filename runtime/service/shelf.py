@@ -72,12 +72,15 @@ class Shelf:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._keys, self._scratch = root / ".keys", root / ".scratch"
+        self._unsaved: dict[str, Ticket] = {}
 
     def ids(self) -> list[str]:
         """Oldest first."""
         return sorted(filter(_ID.fullmatch, os.listdir(self.root)))  # noqa: PTH208  Far faster.
 
     def ticket(self, id: str) -> Ticket:
+        if unsaved := self._unsaved.get(id):
+            return unsaved
         if _ID.fullmatch(id):
             with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
                 return msgspec.json.decode((self.root / id / _TICKET).read_bytes(), type=Ticket)
@@ -141,10 +144,17 @@ class Shelf:
         folder = self.root / ticket.id
         _write(partial := folder / f"{_TICKET}.partial", msgspec.json.encode(ticket))
         partial.replace(folder / _TICKET)
+        self._unsaved.pop(ticket.id, None)
         _sync(folder)
+
+    def remember(self, ticket: Ticket) -> None:
+        """For a ticket that cannot be written. The one on disk stands for the next server."""
+        if (self.root / ticket.id).exists():
+            self._unsaved[ticket.id] = ticket
 
     def remove(self, ticket: Ticket) -> None:
         gone = (self.root / ticket.id).rename(self._scratch / ticket.id)
+        self._unsaved.pop(ticket.id, None)
         _sync(self.root)
         if ticket.once:
             self._link(ticket.once.key).unlink(missing_ok=True)

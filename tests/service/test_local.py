@@ -1,6 +1,7 @@
 import errno
 import gc
 import os
+import shutil
 
 import pytest
 import trio
@@ -20,6 +21,10 @@ from tests.support.backend_contract import (
     manager_with,
     until,
 )
+
+
+def full(_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 class TestLocalBackend(BackendContract):
@@ -141,9 +146,6 @@ class TestLocalBackend(BackendContract):
             assert (await client.rested(id)).status == "paused"
 
     async def test_a_full_disk_accepts_nothing_and_loses_nothing(self, monkeypatch):
-        def full(_):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
         async with self.opened() as (client, backend):
             gate = (await client.rested(id := await client.submit("pause"))).gate
             with monkeypatch.context() as patch:
@@ -155,6 +157,33 @@ class TestLocalBackend(BackendContract):
             assert [each.id for each in await backend.listings(None, 9)] == [id]
             assert (await backend.result(id)).gate == gate
             assert not any((self.store / ".scratch").iterdir())
+
+    async def test_a_disk_that_fills_midway_fails_the_debate_until_the_next_start(
+        self, monkeypatch
+    ):
+        self.model.held = True
+        async with self.opened() as (client, _):
+            id = await client.submit()
+            await until(lambda: self.model.waiting == 2)
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "fsync", full)
+                self.model.held = False
+                result = await client.rested(id)
+            assert (result.status, "No space" in result.reason) == ("failed", True)
+            assert str(self.store) not in result.reason
+        async with self.opened() as (client, _):
+            assert (await client.rested(id)).status == "complete"
+
+    async def test_a_folder_removed_under_a_running_debate_harms_no_other(self):
+        self.model.held = True
+        async with self.opened() as (client, _):
+            removed, other = await client.submit(), await client.submit()
+            await until(lambda: self.model.waiting == 4)
+            shutil.rmtree(self.store / removed)
+            self.model.held = False
+            with pytest.raises(NotFound):
+                await client.follow(removed)
+            assert (await client.rested(other)).status == "complete"
 
     async def test_a_link_in_a_run_folder_leads_no_client_out_of_it(self):
         async with self.opened() as (client, backend):

@@ -7,9 +7,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 
 from runtime.journal import events as ev
@@ -63,6 +65,11 @@ def test_plain_clients_complete_gated_debates_reconnecting_without_gap_or_repeat
         assert "has spoken" in said
         assert said.splitlines()[-1].startswith("complete: ")
 
+        # The first is a well-formed offer of HTTP/2, such as Java's client makes by default.
+        for settings in ("AAMAAABk", "malformed"):
+            offer = {"Connection": "Upgrade", "Upgrade": "h2c", "HTTP2-Settings": settings}
+            with suppress(httpx2.TransportError):
+                server.client.get("/healthz", headers=offer)
         refusal = server.client.post("/v1/debates", content=b" " * 26_000_000)
         assert (refusal.status_code, refusal.json()["field"]) == (413, "body")
         log = server.log
@@ -151,6 +158,7 @@ def test_schemathesis_finds_no_server_error_and_no_response_off_the_document(fak
         ids = [server.start(**BODY, gates=gates) for gates in ("pause", "pause", "auto")]
         for id in ids:
             server.rested(id)
+        doomed = server.start(**BODY)
         # Most generated requests name a real debate and protocol, and so get past the first check.
         (tmp_path / "schemathesis.toml").write_text(
             f"""
@@ -160,13 +168,23 @@ def test_schemathesis_finds_no_server_error_and_no_response_off_the_document(fak
             [parameters]
             "path.id" = {{ dictionary = "ids", probability = 0.8 }}
             "body.protocol" = {{ dictionary = "protocols", probability = 0.8 }}
+            [[operations]]
+            include-method = "DELETE"
+            parameters = {{ "path.id" = "{doomed}" }}
             """
         )
         checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
         options = ["--checks", checks, "--max-examples", "20", "--generation-deterministic"]
+        options += ["--phases", "coverage,fuzzing", "--request-timeout", str(PATIENCE)]
         ran = subprocess.run(
-            [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
-            + [*options, "--phases", "coverage,fuzzing", "--request-timeout", str(PATIENCE)],
+            [
+                sys.executable,
+                "-m",
+                "schemathesis.cli",
+                "run",
+                f"{server.url}/openapi.json",
+                *options,
+            ],
             cwd=tmp_path,
             capture_output=True,
             text=True,
