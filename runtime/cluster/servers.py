@@ -159,7 +159,8 @@ class LocalCluster:
             return False
 
         args = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
-        return self._run(args, "postgres", ready, stop_signal=signal.SIGINT, **popen)
+        # SIGQUIT skips the checkpoint, which data that is about to be deleted does not need.
+        return self._run(args, "postgres", ready, stop_signal=signal.SIGQUIT, **popen)
 
 
 @contextmanager

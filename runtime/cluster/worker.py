@@ -52,20 +52,34 @@ async def work(
             open_scheduler(addresses, database) as scheduler,
             open_manager(Models(settings, shared_limit=limit)) as manager,
         ):
-            crew = Crew(database, manager, operator, policy.max_attempts)
-            chores = partial(_repeat, crew.watch), partial(_repeat, limit.settle)
-            async with in_background(*chores) as nursery:
-                stopping = asyncio.Event()
-                stop = partial(scheduler.bridge.set, stopping)
-                await nursery.start(_heed_signals, crew, policy.grace, stop, nursery.cancel_scope)
+            crew, stop = Crew(database, manager, operator, policy.max_attempts), trio.Event()
+            async with in_background(partial(_repeat, limit.settle)) as nursery:
+                await nursery.start(_heed_signals, policy.grace, stop, nursery.cancel_scope)
                 on_ready()
-                polling = _poll(scheduler, addresses.task_queue, policy, crew, nursery, stopping)
-                try:
-                    await scheduler.bridge.in_asyncio(polling)
-                except Exception as error:
-                    raise MootError(f"Temporal stopped this worker: {scrub(str(error))}") from error
+                await take_debates(scheduler, addresses.task_queue, policy, crew, stop)
                 return True
     return False
+
+
+async def take_debates(
+    scheduler: Scheduler, task_queue: str, policy: Policy, crew: Crew, stop: trio.Event
+) -> None:
+    """Returns once `stop` is set and every debate has been handed over."""
+    stopping = asyncio.Event()
+
+    async def hand_over() -> None:
+        await stop.wait()
+        scheduler.bridge.set(stopping)
+        crew.stop(policy.grace)
+
+    async with in_background(hand_over, partial(_repeat, crew.watch)) as nursery:
+        try:
+            polling = _poll(scheduler, task_queue, policy, crew, nursery, stopping)
+            await scheduler.bridge.in_asyncio(polling)
+        except Exception as error:
+            raise MootError(f"Temporal stopped this worker: {scrub(str(error))}") from error
+        finally:
+            crew.abandon()
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
@@ -75,9 +89,8 @@ async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
 
 
 async def _heed_signals(
-    crew: Crew,
     grace: float,
-    stop_polling: Callable[[], None],
+    stop: trio.Event,
     everything: trio.CancelScope,
     task_status: trio.TaskStatus[None],
 ) -> None:
@@ -85,11 +98,9 @@ async def _heed_signals(
         task_status.started()
         await anext(signals)
         log.info("stopping")
-        stop_polling()
-        crew.stop(grace)
+        stop.set()
         with trio.move_on_after(grace + _WRAP_UP_SECONDS):
             await anext(signals)
-    crew.abandon()
     everything.cancel()  # Temporal will find the debates' heartbeats missing.
 
 

@@ -48,4 +48,4 @@ class Debate:
                     await workflow.wait_condition(lambda: self._woken, timeout=_LONGEST_WAIT)
             if status != "queued" and not self._woken:
                 return status
-        workflow.continue_as_new(id)
+        return workflow.continue_as_new(id)
