@@ -34,6 +34,9 @@ class Reuse(Struct, frozen=True):
     brief: bool = False
     shared: bool = False
     own: bool = False
+    since: tuple[str, ...] = ()
+    """For the last call to read a shared part: how the ids begin of the items that have been added
+    since it was written. A mark just before them reads it, and writes nothing."""
 
 
 class Job(Struct, frozen=True):

@@ -5,6 +5,7 @@ the seat's identity, its own mail, the task. That order is what lets a prompt ca
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -159,6 +160,9 @@ class Prompt:
             brief - 1: job.reuse.brief,
             len(blocks) - 1: job.reuse.own and own_is_long,
         } | ({len(shared) - 1: True} if job.reuse.shared else {})
+        if job.reuse.since and job.purpose != "audit":
+            cached = takewhile(lambda i: not f"{i.id}/".startswith(job.reuse.since), self._shared)
+            ends[len(self._blocks(cached)) - 1] = True
         if job.returned:
             draft = Text(self._mask.hide(job.returned))
             blocks.append(Block(views.label("turn", name="your draft, sent back"), draft))

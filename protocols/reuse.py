@@ -1,10 +1,11 @@
 """Which parts of a seat's prompt another call will share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from runtime.protocols.jobs import Reuse, Stage
-from runtime.protocols.plan import Route, loop_start
-from runtime.protocols.schema import Phase
+from runtime.protocols.plan import Route, Step, loop_start, step_key, steps
+from runtime.protocols.schema import NEVER, Phase, Protocol
 
 
 def reuse(stage: Stage, seat: str, routes: Sequence[Route]) -> Reuse:
@@ -18,22 +19,45 @@ def reuse(stage: Stage, seat: str, routes: Sequence[Route]) -> Reuse:
 
     def alike(other: Phase) -> bool:
         form = (other.output, other.effort, other.anonymous)
-        return seat in other.speakers and form == (phase.output, phase.effort, phase.anonymous)
+        speaks = seat in other.speakers and other.when != NEVER
+        return speaks and form == (phase.output, phase.effort, phase.anonymous)
 
-    repeats = any(
-        loop_start(protocol, last) <= index and step.round < last.rounds
-        for last in protocol.phases[index:]
-        if last.rounds
-    )
+    loops = (last for last in protocol.phases[index:] if loop_start(protocol, last) <= index)
+    rounds = max((last.rounds or 1 for last in loops), default=1)
+    authors = [author for author, _ in routes]
+    at = authors.index(seat)
+    peers = [place for place, author in enumerate(authors) if kind(author) == kind(seat)]
     # What this call writes is read by the calls that follow it in a sequence, and by any beside it.
-    rest = routes[[author for author, _ in routes].index(seat) :]
-    beside, following = (sum(kind(a) == kind(seat) for a, _ in some) > 1 for some in (routes, rest))
-    readers = following if phase.order == "sequential" else beside
-    later = repeats or any(map(alike, protocol.phases[index + 1 :]))
-    earlier = step.round > 1 or any(map(alike, protocol.phases[:index]))
-    own = sum(author == seat for author, _ in routes) > 1
+    readers = peers[-1] > at if phase.order == "sequential" else len(peers) > 1
+    later = step.round < rounds or any(map(alike, protocol.phases[index + 1 :]))
+    # A round that the user asked for at a gate was not foreseen, so nothing was written for it.
+    earlier = 1 < step.round <= rounds or any(map(alike, protocol.phases[:index]))
+    since: tuple[str, ...] = ()
+    if not (readers or later or phase.shuffle):
+        if len(peers) > 1:
+            since = tuple(f"{step.key}/{author}/" for author in authors[peers[-2] : at])
+        elif earlier:
+            since = _since_it_spoke(protocol, step, seat, alike)
     return Reuse(
-        brief=beside or later or earlier,
+        brief=len(peers) > 1 or later or earlier,
         shared=(readers or later) and not phase.shuffle,
-        own=own,
+        own=authors.count(seat) > 1,
+        since=since,
     )
+
+
+def _since_it_spoke(
+    protocol: Protocol, step: Step, seat: str, alike: Callable[[Phase], bool]
+) -> tuple[str, ...]:
+    """How the keys begin of all that was said since the seat's last such prompt was built."""
+
+    def key(each: Step) -> str:
+        return step_key(each.phase.id, each.round, step.take)
+
+    before = list(takewhile(lambda each: key(each) != step.key, steps(protocol)))
+    last, *between = before[max(at for at, each in enumerate(before) if alike(each.phase)) :]
+    if last.phase.shuffle:
+        return ()
+    speakers = last.phase.speakers
+    unheard = speakers[speakers.index(seat) :] if last.phase.order == "sequential" else speakers
+    return (*(f"{key(last)}/{s}/" for s in unheard), *(f"{key(s)}/" for s in (*between, step)))

@@ -3,17 +3,20 @@
 import os
 import random
 import re
+from functools import cache, partial
 from unittest import mock
 
 import httpx2
 import msgspec
+import trio
+import trio.testing
 from msgspec.structs import replace
 
 from runtime.documents.briefs import read_brief
 from runtime.documents.upload import Upload
 from runtime.models.claude import ClaudeProvider
 from runtime.models.plausible import plausible
-from runtime.protocols.loading import beside, load, locate
+from runtime.protocols.loading import beside, bundled, load, locate
 from runtime.settings import Settings
 from runtime.values.text import Text
 from tests.support.debates import debate
@@ -147,3 +150,18 @@ async def on_claude(protocol, words, **options):
         defaults = {"model": None, "review": None, "screen": None, "gates": "auto", "seed": 0}
         given = defaults | brief(protocol, words) | options
         return await debate(protocol, providers=providers, settings=Settings(), **given), fake
+
+
+@cache
+def simulated(protocol, words, mode=None, *, bare=False, **parameters):
+    """`on_claude` for code outside trio. Each debate is held once in a process."""
+    options = {"mode": mode, "parameters": parameters} | (BARE if bare else {})
+    clock = trio.testing.MockClock(autojump_threshold=0)
+    held, fake = trio.run(partial(on_claude, protocol, words, **options), clock=clock)
+    assert held.result.status == "complete", held.result.reason
+    return held, fake
+
+
+def every_mode():
+    """Each bundled protocol's name, with each of its modes."""
+    return [(name, mode) for name in bundled() for mode in load(name).modes or [None]]
