@@ -16,13 +16,16 @@ from runtime.values.setup import EVERYONE, LEAD, Setup
 from runtime.values.text import estimate_tokens
 
 _TOKENS_PER_WORD = 1.4
+_LEAN = 0.75
+"""`estimate_tokens` errs high: a tokenizer may count this share of what it does."""
 _THINKING = {"low": 400, "medium": 1500, "high": 4000}
 """A guess at the output tokens that a large model thinks for, at each effort."""
 
 
 class Estimate(Struct, frozen=True):
-    """Each range runs from short turns, no redos and a warm cache, to full-length turns with
-    thinking, a redo for every third one and no cache. Tool calls are not counted."""
+    """Each range runs from short turns, the earliest stop, no redos and a warm cache, to
+    full-length turns with thinking, a redo for every third one and no cache. Tool calls are not
+    counted."""
 
     turns: int
     calls: tuple[int, int]
@@ -50,6 +53,8 @@ class _Call(NamedTuple):
     output: int
     effort: str
     times: float = 1
+    form: str = ""
+    """Its output format. A cache serves only calls with the same one, at the same effort."""
 
 
 def estimate(setup: Setup, models: Models | None) -> Estimate:
@@ -68,14 +73,19 @@ def estimate(setup: Setup, models: Models | None) -> Estimate:
 
 
 def _usages(setup: Setup, calls: Iterator[_Call], high: bool) -> Iterator[tuple[str, Usage, float]]:
-    cached: Counter[str] = Counter()
+    cached: Counter[tuple[str, str, str]] = Counter()
     for call in calls:
         profile = setup.profiles[call.spec]
         whole = min(call.shared + call.own, profile.context)
-        read = 0 if high else min(cached[call.spec], call.shared, whole)
-        cached[call.spec] = max(cached[call.spec], call.shared)
-        output = call.output + _THINKING[call.effort] * (high and not profile.small)
-        yield call.spec, Usage(whole - read, output, cache_read=read), call.times
+        if high:
+            thinking = 0 if profile.small else _THINKING[call.effort]
+            yield call.spec, Usage(whole, call.output + thinking), call.times
+            continue
+        entry = (call.spec, call.effort, call.form)
+        read = min(cached[entry], call.shared, whole)
+        cached[entry] = max(cached[entry], call.shared)
+        counts = (round(count * _LEAN) for count in (whole - read, call.output, read))
+        yield call.spec, Usage(*counts), call.times
 
 
 def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_Call]:
@@ -97,7 +107,9 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_Call]:
     mail: Counter[str] = Counter()
     known: dict[str, set[str]] = {}
     for step, routes in plan.planned(protocol):
-        phase, written = step.phase, Counter[str]()
+        if not (high or _certain(protocol, step)):
+            continue
+        phase, written, form = step.phase, Counter[str](), repr(step.phase.output)
         for seat in phase.speakers if phase.fresh else ():
             known[seat], mail[seat] = set(), 0
         for author, recipient in routes:
@@ -112,9 +124,7 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_Call]:
                 and not protocol.verdict.tally
             )
             count = 1 + audits + high * bool(setup.max_redos) / 3
-            # Only seats that speak together, or again, find their prefix in the cache.
-            cacheable = shared * protocol.debates(author)
-            yield _Call(spec, cacheable, shared - cacheable + own, output, phase.effort, count)
+            yield _Call(spec, shared, own, output, phase.effort, count, form)
             if setup.review and phase.review:
                 yield _Call(lead, 0, fixed + own + 4 * output, 40, "low", count)
             said[phase.id] += output * (phase.order == "sequential")
@@ -124,6 +134,15 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_Call]:
                 written[f"to {reader}"] += output
         said[phase.id] += written[phase.id]
         mail.update({seat: written[f"to {seat}"] for seat in protocol.seats})
+
+
+def _certain(protocol: Protocol, step: plan.Step) -> bool:
+    """Whether no condition can skip the step, or end its loop before it."""
+    index = protocol.index(step.phase.id)
+    may_stop = step.round > 1 and any(
+        last.until and plan.loop_start(protocol, last) <= index for last in protocol.phases[index:]
+    )
+    return not (step.phase.when or may_stop)
 
 
 def _output(phase: Phase, setup: Setup, spec: str, seats: int, high: bool) -> int:
