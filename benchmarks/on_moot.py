@@ -1,7 +1,6 @@
 """The skeleton on Moot's actors."""
 
 import gc
-import os
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
@@ -74,8 +73,12 @@ def debates(count: int) -> Timing:
 
 @contextmanager
 def disk(*, fsync: bool) -> Iterator[Path]:
-    """A scratch folder. Without `fsync`, that one system call is skipped, but not its thread."""
-    skipping = nullcontext() if fsync else mock.patch.object(os, "fsync", lambda _: None)
+    """A scratch folder. Without `fsync`, lines are written, and a commit only lets others run."""
+
+    async def unsynced(_: FileStore) -> None:
+        await trio.lowlevel.checkpoint()
+
+    skipping = nullcontext() if fsync else mock.patch.object(FileStore, "commit", unsynced)
     with tempfile.TemporaryDirectory() as folder, skipping:
         yield Path(folder)
 

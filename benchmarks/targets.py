@@ -9,11 +9,9 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-import trio
-import trio.testing
 from msgspec.structs import asdict
 
 from benchmarks.measuring import Arena, Contender, Figure
@@ -22,20 +20,12 @@ from runtime.journal.reading import JOURNAL
 from runtime.protocols.loading import load
 from runtime.protocols.plan import count_turns
 from tests.support.cli import CHECKOUT, COMMAND
-from tests.support.debates import Debate
-from tests.support.fake_claude import FakeClaude
-from tests.support.full_length import BARE, CALL_SECONDS, SEAT_MODEL, answering, brief, on_claude
+from tests.support.full_length import BARE, CALL_SECONDS, SEAT_MODEL, answering, brief, simulated
 
 PROTOCOL = "four_position"
 SDKS = {"anthropic", "openai", "xllamacpp", "huggingface_hub"}
 
-
-@cache
-def _simulated() -> tuple[Debate, FakeClaude]:
-    clock = trio.testing.MockClock(autojump_threshold=0)
-    held, fake = trio.run(partial(on_claude, PROTOCOL, WORDS, **BARE), clock=clock)
-    assert held.result.status == "complete", held.result.reason
-    return held, fake
+_simulated = partial(simulated, PROTOCOL, WORDS, bare=True)
 
 
 def caching(arena: Arena) -> Iterator[Figure]:
@@ -47,8 +37,8 @@ def caching(arena: Arena) -> Iterator[Figure]:
 
 def waiting(arena: Arena) -> Iterator[Figure]:
     """First request to last reply, against the critical path"""
-    held, simulated = _simulated()
-    replies = {each.prompt: each.reply for each in simulated.requests}
+    held, virtual = _simulated()
+    replies = {each.prompt: each.reply for each in virtual.requests}
     served = answering(replies)
     given = brief(PROTOCOL, WORDS)
     with tempfile.TemporaryDirectory() as scratch, served.serve() as url:
@@ -64,7 +54,7 @@ def waiting(arena: Arena) -> Iterator[Figure]:
     path = CALL_SECONDS * len({call.phase for call in held.calls()})
     yield Figure("The critical path", path, "s")
     for name, fake, most in (
-        ("In virtual time: the cache's waits alone", simulated, None),
+        ("In virtual time: the cache's waits alone", virtual, None),
         ("The command line, over loopback", served, 1.1),
     ):
         span = fake.requests[-1].at + CALL_SECONDS - fake.requests[0].at
