@@ -89,7 +89,8 @@ def _simple(block: re.Match[str]) -> str | None:
 
 def _list(tag: str, lines: list[str]) -> str | None:
     """A tight list of one-line items, each nested by two spaces at most beyond the last."""
-    parts, depth = [], -1
+    parts: list[str] = []
+    depth = -1
     for line in lines:
         item = line.lstrip(" ")
         rise = (len(line) - len(item)) // 2 - depth
