@@ -20,7 +20,7 @@ _BREAK = rf"\n(?!{_MARKER})(?=\S)"
 
 _BLOCK = re.compile(
     rf"(?P<marks>#{{1,6}}) (?P<heading>[^\s#][^\n#]*+)(?<!\s)\n"
-    rf"|(?P<paragraph>(?:{_LINE})++)(?=\n|\Z|#{{1,6}} |- \w)"
+    rf"|(?P<paragraph>(?:{_LINE})++)(?=\n|\Z|#{{1,6}} |- \S)"
     rf"|(?P<bullets>(?=-)(?:(?:  )*+- {_LINE})++|(?:\* {_LINE})++)(?={_BREAK}|\Z)"
     rf"|(?P<numbers>(?=1\.)(?:[0-9]{{1,3}}\. {_LINE})++)(?={_BREAK}|\Z)"
     rf"|> (?P<quotation>{_LINE})(?=\n|\Z)"

@@ -115,11 +115,17 @@ def test_a_cell_of_the_grid_opens_a_challenge_beside_its_defense(page, show):
     expect(page.locator(".pair .prose")).to_have_text([challenge.text, defense.text])
 
 
-def test_without_direct_messages_the_grid_shows_who_quoted_whom(page, show):
-    held = hold("chamber")
-    show(held.files, "exchanges")
+def test_without_direct_messages_the_grid_shows_who_quoted_whom(page, show, talk):
+    def script(request):
+        quoted = {"answer": 'No: "the queue is quite full" is wrong.'}
+        if speaker(request) == "ann":
+            return {"answer": "yes"} if request.schema else "I say the queue is quite full."
+        return quoted if request.schema else "We shall see."
+
+    show(talk(script).files, "exchanges")
     expect(page.get_by_role("heading", name="Who quoted whom")).to_be_visible()
-    expect(page.locator(".pair").first.locator(".message")).to_have_count(2)
+    expect(page.locator(".grid td a")).to_have_accessible_name("Bob to Ann")
+    expect(page.locator(".pair .prose")).to_contain_text(["I say the queue", "is wrong"])
 
 
 def test_a_link_to_a_message_shows_exactly_the_request_that_wrote_it(page, show):

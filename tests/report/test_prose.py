@@ -6,7 +6,7 @@ from runtime.report import prose
 from runtime.report.prose import to_html
 
 PIECES = [
-    *("\n  - nested", "\n    - deeper", "\n- item"),
+    *("\n  - nested", "\n    - deeper", "\n- item", "\n- **1.**"),
     *("word", "two words", "é", "語", "snake_case", " ", " ", "  ", "    ", "\t", "\xa0", "\u2028"),
     *(
         "\n",

@@ -8,7 +8,7 @@ import { opening, plainText } from "./text.js";
 export function exchangesView(debate, chosen) {
   const direct = directExchanges(debate);
   const all = direct.length ? direct : quotedExchanges(debate);
-  if (!all.length) return aside("No debater has written to another, or quoted one.");
+  if (!all.length) return aside("No debater has written to another, or quoted one correctly.");
   const pairs = new Map();
   for (const each of all) {
     const pair = `${each.from}/${each.to}`;
