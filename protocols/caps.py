@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from posixpath import normpath
 
 from runtime.protocols.markdown import mask_code
 from runtime.protocols.schema import Cap, Protocol, Value
@@ -18,7 +19,7 @@ def record_path(protocol: Protocol, question: str) -> str:
     if not protocol.repository:
         return ""
     context = {"question": question, "params": protocol.params, "mode": protocol.mode}
-    return render(protocol.repository.record, context).strip()
+    return normpath(render(protocol.repository.record, context).strip())
 
 
 def measure(protocol: Protocol, text: str, raised: Mapping[str, Value]) -> tuple[CapReading, ...]:

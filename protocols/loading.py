@@ -200,9 +200,9 @@ def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
     groups: dict[str, list[str]] = {LEAD: [LEAD], SYNTHESIZER: [SYNTHESIZER]}
     groups |= {"debaters": [], "judges": []}
     for name, seat in protocol.seats.items():
-        if name in groups:
-            raise InputError(f'{source}: seats.{name}: "{name}" is taken. Choose another name.')
         copies = {} if name in dropped else _copies(name, seat)
+        if taken := next((each for each in (name, *copies) if each in groups), ""):
+            raise InputError(f'{source}: seats.{name}: "{taken}" is taken. Choose another name.')
         seats |= copies
         groups[f"{seat.role}s"] += copies
         groups |= {name: list(copies)} | {copy: [copy] for copy in copies}

@@ -83,7 +83,9 @@ class PhaseMinutes(Struct):
         return (self.turns[-1].fields if self.turns else {})[name]
 
 
-ATTRIBUTES = frozenset(name for name in (*dir(Turn), *dir(PhaseMinutes)) if name[0] != "_")
+OF_A_TURN = tuple(name for name in dir(Turn) if name[0] != "_")
+OF_A_PHASE = tuple(name for name in dir(PhaseMinutes) if name[0] != "_")
+ATTRIBUTES = frozenset((*OF_A_TURN, *OF_A_PHASE))
 """Names that an output field would hide."""
 
 

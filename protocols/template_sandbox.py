@@ -233,9 +233,16 @@ def _cost(block: nodes.Node) -> int:
 
 
 def _check(node: nodes.Node, bound: set[str], free: set[str]) -> None:
-    """Refuse what the sandbox lacks, and add to `free` each name read before it is set."""
+    """Refuse what the sandbox lacks, and add to `free` each name read before it is set.
+
+    An attribute of such a name is added as `name.attribute`, and a tallied field as `.field`.
+    """
     children = list(node.iter_child_nodes())
     match node:
+        case nodes.Getattr(node=nodes.Name(name=name)) if name not in bound:
+            free.add(f"{name}.{node.attr}")
+        case nodes.Filter(name="tally", args=[nodes.Const(value=str(field))]):
+            free.add(f".{field}")
         case nodes.Name(ctx="load") | nodes.NSRef():
             free |= {node.name} - bound
         case nodes.Name():
@@ -278,8 +285,10 @@ class Program:
     def __init__(self, source: str, expression: bool) -> None:
         self._expression = expression
         self._tree = _parse_expression(source) if expression else _SANDBOX.parse(source)
-        self.variables: set[str] = set()
-        _check(self._tree, set(_SANDBOX.globals), self.variables)
+        free: set[str] = set()
+        _check(self._tree, set(_SANDBOX.globals), free)
+        self.attributes = {name for name in free if "." in name}
+        self.variables = free - self.attributes
         _Meter().visit(self._tree)
 
     @cached_property

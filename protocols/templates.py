@@ -49,6 +49,14 @@ def variables(source: str, *, expression: bool = False) -> set[str]:
         return set(_program(source, expression).variables)
 
 
+def attributes(source: str, *, expression: bool = False) -> list[tuple[str, str]]:
+    """Each `name.attribute` that a checked `source` reads. A tallied field has an empty name."""
+    if not expression and _is_plain(source):
+        return []
+    read = sorted(_program(source, expression).attributes)
+    return [(name, attribute) for name, _, attribute in (each.partition(".") for each in read)]
+
+
 def _is_plain(source: str) -> bool:
     return not any(mark in source for mark in ("{{", "{%", "{#", "\r"))
 

@@ -1,61 +1,57 @@
 """What a resolved protocol must satisfy before any model is called."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import PurePosixPath
 from typing import NoReturn
 
 from runtime.documents.toml import nearest
 from runtime.protocols import minutes, plan
+from runtime.protocols.paths import pattern, unsafe_path
 from runtime.protocols.schema import (
     CHECKS,
     CUSTOM,
     INTAKE,
     MAX_TURNS,
+    NEVER,
     TOOL_GROUPS,
     Field,
     Phase,
     Protocol,
 )
-from runtime.protocols.templates import TemplateError, variables
+from runtime.protocols.templates import TemplateError, attributes, variables
 from runtime.values.errors import InputError
 from runtime.values.setup import EVERYONE, LEAD
 
-ENGINE_FILES = ("journal.jsonl", "result.json", "report.html", "evidence.md")
 MATERIAL = ("documents", "cases", "scrapped")
 """What `sees` can name besides phases."""
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _PROMPT_NAMES = ("seat", "round", "take", "params", "mode", "agents")
 _LOCAL_NAMES = ("turn", "turns", "previous", "item", "estimate", "round", "take")
+_INTAKE_GATES = ("clarify", "insist", "context")
+"""A phase's gate is known by the phase's id, and would be taken for one of these."""
 _ROUTES = (LEAD, EVERYONE, plan.EACH_OPPONENT, plan.NEIGHBOURS)
-
-
-def unsafe_path(path: str) -> str:
-    """Why a file may not be written at `path` within a run folder; empty if it may."""
-    parts = PurePosixPath(path).parts
-    if (
-        not parts
-        or path.startswith(("/", "~"))
-        or ".." in parts
-        or re.search(r"[\\:\0-\x1f]", path)
-    ):
-        return "it must be a relative path that stays inside the workspace"
-    if parts[0].casefold() in ENGINE_FILES or ".git" in map(str.casefold, parts):
-        return "that name is reserved"
-    if any(len(part.encode()) > 200 for part in parts):
-        return "the name is too long"
-    return ""
-
-
-def pattern(path: str) -> str:
-    """A path template with `*` for whatever it fills in."""
-    return re.sub(r"\{[{%].*?[%}]\}", "*", path)
 
 
 def validate(protocol: Protocol, source: str) -> None:
     """Raise `InputError` naming `source`, the key and the cause."""
     _Validator(protocol, source).run()
+
+
+def _by_seat(phase: Phase) -> bool:
+    """Whether it has one item for each seat."""
+    field = phase.output.get(phase.items.source) if phase.items else None
+    return field is not None and field.each == "seat"
+
+
+def _lists_dissent(field: Field) -> bool:
+    listed = bool(field.many) and not (field.each or field.optional)
+    return listed and {"seat", "reason"} <= {*field.fields}
+
+
+def _turn_of(phases: Iterable[Phase]) -> dict[str, Collection[str]]:
+    return {"turn": (*(name for phase in phases for name in phase.output), *minutes.OF_A_TURN)}
 
 
 class _Validator:
@@ -64,6 +60,14 @@ class _Validator:
         self._source = source
         self._phases = {phase.id: phase for phase in protocol.phases}
         self._names = {*minutes.NAMES, *protocol.phase_ids}
+        self._attributes: dict[str, Collection[str]] = {
+            **{phase.id: (*phase.output, *minutes.OF_A_PHASE) for phase in protocol.phases},
+            "params": (*protocol.parameters, "get", "items", "keys", "values"),
+        }
+        # The fields of a phase that the mode drops are unknown here, and may still be named.
+        if len(protocol.phase_ids) == len(protocol.phases):
+            fields = [name for phase in protocol.phases for name in phase.output]
+            self._attributes |= {"": fields, "previous": (*fields, *minutes.OF_A_TURN)}
 
     def fail(self, at: str, cause: str) -> NoReturn:
         raise InputError(f"{self._source}: {at}: {cause}")
@@ -86,11 +90,15 @@ class _Validator:
             self._sees(at, phase)
             self._reply(at, phase)
             self._gate(at, phase)
+        self._intake()
         self._verdict()
         self._files()
         self._repository()
         size = 0
-        for _, turns in plan.planned(protocol):
+        for step, turns in plan.planned(protocol):
+            phase = step.phase
+            if phase.speakers and not turns and not phase.to.startswith(plan.SENDERS):
+                self.fail(f"phases.{phase.id}.to", "its speaker has nobody else to write to.")
             if (size := size + (len(turns) or 1)) > MAX_TURNS:
                 self.fail("phases", f"the debate would pass the limit of {MAX_TURNS:,} turns.")
 
@@ -109,7 +117,16 @@ class _Validator:
             if not name.startswith(CUSTOM):
                 self._known(at, name, ours, what)
 
-    def _template(self, at: str, source: str, names: Iterable[str], *, test: bool = False) -> None:
+    def _template(
+        self,
+        at: str,
+        source: str,
+        names: Iterable[str],
+        *,
+        test: bool = False,
+        own: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """`own` has the attributes of names that are this template's alone."""
         if not source:
             return
         try:
@@ -118,6 +135,11 @@ class _Validator:
             self.fail(at, str(error))
         for name in sorted(used):
             self._known(at, name, sorted(names), "name")
+        # In a render, a name that is spelled like a phase is a field.
+        known = {**({} if at.endswith(".render") else self._attributes), **(own or {})}
+        for name, attribute in attributes(source, expression=test):
+            if name in known:
+                self._known(at, attribute, known[name], f"{name} field".strip())
 
     def _earlier(self, at: str, name: str, phase: Phase, *, itself: bool) -> Phase:
         self._known(at, name, self._phases, "phase")
@@ -179,6 +201,8 @@ class _Validator:
                 seen = self._earlier(f"{at}.sees", name, phase, itself=phase.order == "sequential")
                 if scope == "pruned" and not seen.items:
                     self.fail(f"{at}.sees", f'"{name}" has no items to prune.')
+                if scope == "own" and seen.items and not _by_seat(seen):
+                    self.fail(f"{at}.sees", f'the items of "{name}" are no seat\'s. Drop "own:".')
 
     def _loops_back(self, name: str, phase: Phase) -> bool:
         """Whether one loop holds both, so that `phase` sees the earlier rounds of `name`."""
@@ -200,25 +224,36 @@ class _Validator:
             self.fail(f"{at}.checks", "quotes_recipient needs DMs. Set to, or use quotes_opponent.")
         if phase.render and not phase.output:
             self.fail(f"{at}.render", "there are no fields to render. Add output.")
+        if phase.sections and phase.output and not phase.render:
+            self.fail(f"{at}.sections", "typed fields have no headings. Write them in render.")
         self._template(f"{at}.render", phase.render, (*phase.output, "titles"))
         for index, requirement in enumerate(phase.require):
             names = {*self._names, "turn", "previous", "round"}
-            self._template(f"{at}.require[{index}].that", requirement.that, names, test=True)
+            key, own = f"{at}.require[{index}].that", _turn_of([phase])
+            self._template(key, requirement.that, names, test=True, own=own)
         if items := phase.items:
             self._known(f"{at}.items.from", items.source, phase.output, "output field")
             field = phase.output[items.source]
             if not (field.many or field.each) or len(phase.speakers) != 1:
                 self.fail(f"{at}.items", "items need one speaker, and a field with list or each.")
+            if phase.direct:
+                self.fail(f"{at}.items", "items would show a DM to every seat. Remove to.")
             if items.cast and (field.type, field.each) != ("agent", "seat"):
                 self.fail(f"{at}.items.cast", 'the field needs type = "agent" and each = "seat".')
-            self._template(f"{at}.items.label", items.label, ("item", "titles"))
-            self._template(f"{at}.items.text", items.text, ("item", "titles"))
+            own = {"item": tuple(field.fields)} if field.fields else {}
+            self._template(f"{at}.items.label", items.label, ("item", "titles"), own=own)
+            self._template(f"{at}.items.text", items.text, ("item", "titles"), own=own)
 
     def _fields(self, at: str, fields: Mapping[str, Field], taken: Collection[str]) -> None:
         for name, field in fields.items():
             self._name(f"{at}.{name}", name, taken)
             if (field.type != "text") + bool(field.options) + bool(field.fields) > 1:
                 self.fail(f"{at}.{name}", "use only one of type, options and fields.")
+            if field.type == "agent" and not self._protocol.casting:
+                self.fail(f"{at}.{name}.type", "there are no agents to choose. Add [casting].")
+            bounds = [bound for bound in (field.min, field.max) if bound is not None]
+            if bounds != sorted(bounds) or not all(map(math.isfinite, bounds)):
+                self.fail(f"{at}.{name}", "min and max must be finite, and min at most max.")
             if field.many and field.many[1] > 100:
                 self.fail(f"{at}.{name}.list", "a list holds 100 values at most.")
             self._range(f"{at}.{name}.list", field.many)
@@ -228,21 +263,51 @@ class _Validator:
 
     def _range(self, at: str, bounds: tuple[int, int] | None) -> None:
         if bounds and (bounds[0] > bounds[1] or not bounds[1]):
-            self.fail(at, f"{list(bounds)} must be [least, most], with most above 0.")
+            advice = " If a parameter sets one end, set the other too."
+            cause = f"{list(bounds)} must be [least, most], with most above 0."
+            self.fail(at, cause + advice * bool(self._protocol.parameters))
 
     def _gate(self, at: str, phase: Phase) -> None:
         if not (gate := phase.gate):
             return
+        self._name(f"{at}.id", phase.id, _INTAKE_GATES)
         if gate.kind in ("edit", "select") and not phase.items:
             self.fail(f"{at}.gate.kind", f'a gate of kind "{gate.kind}" needs the phase\'s items.')
-        if gate.drop_seats and not (
-            phase.items and phase.output[phase.items.source].each == "seat"
-        ):
+        if gate.drop_seats and not _by_seat(phase):
             self.fail(f"{at}.gate.drop_seats", 'it needs items from a field with each = "seat".')
         names = {*self._names, "round", "take", "turns", "estimate"}
         self._template(f"{at}.gate.when", gate.when, names, test=True)
         self._template(f"{at}.gate.question", gate.question, names)
         self._template(f"{at}.gate.warning", gate.warning, names)
+
+    def _intake(self) -> None:
+        needs = self._protocol.intake
+        asked = {"documents": needs.documents or needs.offer_document, "cases": needs.cases}
+        for name in asked:
+            if asked[name] and not any(name in phase.sees for phase in self._protocol.phases):
+                self.fail("intake", f'nobody would read the {name}. Add "{name}" to a `sees`.')
+
+    def _deciding(self, phase: Phase) -> None:
+        """What would otherwise fail, or mislead, only after the whole debate was paid for."""
+        protocol, rule, at = self._protocol, self._protocol.verdict, f"phases.{phase.id}"
+        answer, dissent = phase.output.get("answer"), phase.output.get("dissent")
+        if (rule.tally or len(phase.speakers) > 1) and not rule.answer:
+            if not answer:
+                self.fail("verdict.answer", f'a tally needs a typed answer in "{phase.id}".')
+            if answer.optional:
+                self.fail(f"{at}.output.answer", "a tallied answer cannot be optional.")
+        if dissent and not rule.dissent and not _lists_dissent(dissent):
+            self.fail(
+                f"{at}.output.dissent",
+                "the verdict reads it as a list whose fields are seat and reason. Make it one, "
+                "or give it another name.",
+            )
+        earlier = protocol.phases[: protocol.index(phase.id)]
+        debated = any(protocol.debates(name) for each in earlier for name in each.speakers)
+        theirs = [each for each in (*earlier, phase) if {*each.speakers} & {*phase.speakers}]
+        reads = any(entry not in MATERIAL for each in theirs for entry in each.sees)
+        if debated and not reads and not protocol.debates(phase.speakers[0]):
+            self.fail(f"{at}.sees", "the verdict would ignore the debate. Name the phases to read.")
 
     def _verdict(self) -> None:
         protocol, rule = self._protocol, self._protocol.verdict
@@ -259,14 +324,16 @@ class _Validator:
                     f'"{phase.speakers[0]}" would both debate and judge. Give the verdict to the '
                     'synthesizer or a seat with role = "judge", or set tally = true for a vote.',
                 )
-            if len(phase.speakers) > 1 and not (rule.answer or "answer" in phase.output):
-                self.fail("verdict.answer", f'a tally needs a typed answer in "{name}".')
+            self._deciding(phase)
+        deciding = [self._phases[name] for name in rule.source]
+        if all(phase.when == NEVER for phase in deciding):
+            self.fail("verdict.from", "its phase is switched off, so there would be no verdict.")
+        names, own = {*self._names, "turn"}, _turn_of(deciding)
         for key in ("answer", "confidence", "dissent", "would_change_if", "reason", "compare"):
-            self._template(f"verdict.{key}", getattr(rule, key), {*self._names, "turn"}, test=True)
-        fields = [name for phase in protocol.phases for name in phase.output]
+            self._template(f"verdict.{key}", getattr(rule, key), names, test=True, own=own)
         for key in ("position", "evidence"):
-            if name := getattr(protocol.movement, key):
-                self._known(f"movement.{key}", name, fields, "output field")
+            if (name := getattr(protocol.movement, key)) and "" in self._attributes:
+                self._known(f"movement.{key}", name, self._attributes[""], "output field")
         self._template("movement.summary", protocol.movement.summary, self._names, test=True)
 
     def _files(self) -> None:

@@ -1,17 +1,18 @@
 """The workspace's Markdown files, as a pure function of a record."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from posixpath import normpath
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from runtime.protocols.caps import measure, record_path
+from runtime.protocols.caps import measure
+from runtime.protocols.paths import ENGINE_FILES, unsafe_path
 from runtime.protocols.record import Record
 from runtime.protocols.schema import File
 from runtime.protocols.templates import TemplateError, evaluate, render
-from runtime.protocols.validation import ENGINE_FILES, pattern, unsafe_path
 from runtime.values.result import Flag, Result
+from runtime.values.text import wellformed
 
 MAX_FILES = 2000
 
@@ -70,13 +71,15 @@ TRANSCRIPT = File(
 # {{ question | oneline }}
 {% if verdict %}
 
-**Answer:** {{ verdict.answer }}
+## Answer
+
+{{ verdict.answer | demote(3) }}
 {% endif %}
 {% for turn in transcript %}
 
 ## {{ turn.phase }}{{ ", round " ~ turn.round if turn.round > 1 else "" }}: \
 {{ titles[turn.author] }}\
-{{ " to " ~ titles[turn.recipient] if turn.recipient in seats else "" }}
+{{ " to " ~ titles[turn.recipient] if turn.recipient not in ("lead", "everyone") else "" }}
 
 {{ turn.text | demote(3) }}
 {% endfor %}
@@ -104,7 +107,30 @@ def file_context(record: Record) -> dict[str, Any]:
 
 def workspace(record: Record) -> Workspace:
     """A file that cannot be rendered is left out and flagged, and costs no other file."""
-    result, context = record.result, file_context(record)
+    written, faults = _written(record)
+    protocol, files = record.protocol, {path: text for path, (_, text) in written.items()}
+    main = protocol.repository.record if protocol.repository else None
+    kept = next((text for file, text in written.values() if file.path == main), "")
+    summaries = [path for path, (file, _) in written.items() if file.summary] or list(files)
+    result = replace(
+        record.result,
+        flags=(*faults, *record.result.flags),
+        caps=measure(protocol, kept, protocol.params) if kept else (),
+        files=(*files, *ENGINE_FILES),
+        summary=summaries[0] if summaries else "",
+    )
+    return Workspace(result, files | {"evidence.md": render(EVIDENCE, {"result": result})})
+
+
+def exported(record: Record) -> dict[str, str]:
+    """The files that go into a repository."""
+    written, _ = _written(record)
+    return {path: text for path, (file, text) in written.items() if file.export}
+
+
+def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
+    """The protocol's files by path, and a flag for each that could not be rendered."""
+    context, alerts = file_context(record), _alerts(record.result.flags)
     faults: list[Flag] = []
 
     def fault(file: File, error: TemplateError) -> None:
@@ -118,31 +144,15 @@ def workspace(record: Record) -> Workspace:
         except TemplateError as error:
             fault(file, error)
     context["paths"] = (*planned, *ENGINE_FILES)
-    files = {}
+    written = {}
     for path, (file, item) in planned.items():
         try:
-            text = render(file.template, context | {"item": item}).strip() + "\n"
+            text = wellformed(render(file.template, context | {"item": item})).strip() + "\n"
         except TemplateError as error:
             fault(file, error)
         else:
-            files[path] = _alerts(result.flags) + text if path.endswith(".md") else text
-    kept = files.get(record_path(record.protocol, record.brief.question))
-    summaries = [path for path in files if planned[path][0].summary] or list(files)[:1]
-    result = replace(
-        result,
-        flags=(*faults, *result.flags),
-        caps=measure(record.protocol, kept, record.protocol.params) if kept else (),
-        files=(*files, *ENGINE_FILES),
-        summary=summaries[0] if summaries else "",
-    )
-    return Workspace(result, files | {"evidence.md": render(EVIDENCE, {"result": result})})
-
-
-def exported(record: Record) -> dict[str, str]:
-    """The files that go into a repository."""
-    patterns = [pattern(file.path) for file in record.protocol.files if file.export]
-    files = workspace(record).files.items()
-    return {path: text for path, text in files if any(fnmatchcase(path, p) for p in patterns)}
+            written[path] = file, alerts + text if path.endswith(".md") else text
+    return written, faults
 
 
 def _each(file: File, context: dict[str, Any]) -> list[Any]:
@@ -155,11 +165,17 @@ def _each(file: File, context: dict[str, Any]) -> list[Any]:
 
 
 def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
-    path = render(file.path, context).strip()
+    path = wellformed(render(file.path, context)).strip()
     if cause := unsafe_path(path):
         raise TemplateError(f'"{path}" cannot be written: {cause}.')
-    if path in taken or len(taken) >= MAX_FILES:
-        raise TemplateError(f'"{path}" comes twice, or passes the limit of {MAX_FILES:,} files.')
+    if len(taken) >= MAX_FILES:
+        raise TemplateError(f'"{path}" passes the limit of {MAX_FILES:,} files.')
+    path = normpath(path)
+    # Some file systems ignore letter case, and on none is a file also a folder.
+    new = f"{path}/".casefold()
+    for old in (f"{other}/".casefold() for other in taken):
+        if new.startswith(old) or old.startswith(new):
+            raise TemplateError(f'"{path}" comes twice, as a file or as a folder.')
     return path
 
 

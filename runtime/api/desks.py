@@ -8,8 +8,8 @@ import trio
 
 from runtime.agents.synthesizer import Rendered
 from runtime.journal.events import Event
+from runtime.protocols.paths import unsafe_path
 from runtime.protocols.record import Record
-from runtime.protocols.validation import unsafe_path
 from runtime.protocols.workspace import workspace
 from runtime.report import render_report
 from runtime.values.result import Result

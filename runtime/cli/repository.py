@@ -9,8 +9,8 @@ from runtime.documents.toml import read_text
 from runtime.journal.reading import read_journal
 from runtime.protocols.caps import measure, record_path
 from runtime.protocols.loading import bundled, load
+from runtime.protocols.paths import pattern
 from runtime.protocols.record import Record
-from runtime.protocols.validation import pattern
 from runtime.repository.plan import read_plan
 from runtime.values.errors import InputError
 from runtime.values.result import CapReading, Result

@@ -11,9 +11,9 @@ from runtime.protocols.caps import record_path
 from runtime.protocols.record import Record
 from runtime.protocols.templates import render
 from runtime.protocols.workspace import file_context
-from runtime.repository.plan import parse_yaml
+from runtime.repository.plan import kept_in, parse_yaml
 from runtime.values.errors import InputError
-from runtime.writing import inside, write_whole
+from runtime.writing import write_whole
 
 _MAX_BYTES = 20_000_000
 
@@ -27,7 +27,7 @@ def accept(record: Record, repo: Path) -> tuple[Path, bool]:
         raise InputError(f"The run is {record.result.status}, and has no verdict to accept.")
     context = file_context(record) | {"record": record_path(protocol, record.brief.question)}
     entry = {key: render(template, context).strip() for key, template in rule.entry.items()}
-    target = inside(repo, rule.file)
+    target = kept_in(repo, rule.file)
     text = read_text(target, _MAX_BYTES) if target.exists() else ""
     yaml = _in_the_style_of(text)
     held = parse_yaml(yaml, text, target)

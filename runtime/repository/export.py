@@ -9,14 +9,12 @@ from typing import NamedTuple
 from runtime.journal.events import Message
 from runtime.processes import child_environment, scrub
 from runtime.protocols.caps import record_path
+from runtime.protocols.paths import EXPORTED
 from runtime.protocols.record import Record
 from runtime.protocols.schema import Protocol
 from runtime.protocols.workspace import exported
 from runtime.values.errors import InputError, MootError
 from runtime.writing import inside, write_whole
-
-EXPORTED = ".exported"
-"""In a run folder: the path of the repository that got its files."""
 
 _TRAILER = "Moot-Turn"
 _GIT_VARIABLES = (

@@ -1,11 +1,14 @@
 """A repository's plan file, which can raise a cap and can make the caps binding."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from runtime.documents.toml import read_text
+from runtime.protocols.paths import unsafe_path
 from runtime.protocols.schema import Protocol
 from runtime.values.errors import InputError
 
@@ -18,11 +21,21 @@ class Plan(NamedTuple):
 
 def read_plan(protocol: Protocol, repo: Path | None) -> Plan:
     rule = protocol.repository
-    if not (repo and rule and rule.plan and (repo / rule.plan).is_file()):
+    if not (repo and rule and rule.plan and (path := kept_in(repo, rule.plan)).is_file()):
         return Plan("", {})
-    text = read_text(repo / rule.plan)
-    data = parse_yaml(YAML(typ="safe"), text, repo / rule.plan)
+    text = read_text(path)
+    data = parse_yaml(YAML(typ="safe"), text, path)
     return Plan(text, {cap.parameter: _most(data, cap.opt_in) for cap in rule.caps if cap.opt_in})
+
+
+def kept_in(repo: Path, path: str) -> Path:
+    """A file that a protocol names. One from a journal was never validated, and links lead far."""
+    if cause := unsafe_path(path):
+        raise InputError(f'The protocol names the file "{path}", which cannot be used: {cause}.')
+    target = repo / os.fsdecode(path.encode())
+    if not target.resolve().is_relative_to(repo.resolve()):
+        raise InputError(f"A link leads {target} out of the repository. Remove the link.")
+    return target
 
 
 def parse_yaml(yaml: YAML, text: str, path: Path) -> Any:

@@ -44,9 +44,18 @@ def opening(line):
     return BASE.replace('prompt = "Argue."', f'prompt = "Argue."\n{line}')
 
 
+def ruling(line, verdict=""):
+    return BASE.replace('prompt = "Decide."', f'prompt = "Decide."\n{line}') + verdict
+
+
 def file(path):
     return f'{BASE}[[files]]\npath = "{path}"\ntemplate = "x"\n'
 
+
+ONE_LIST = 'output.ideas = { list = [1, 3], fields.idea = {} }\nitems.from = "ideas"'
+ALONE = opening(ONE_LIST).replace('"debaters"', '"pro"')
+ITEM, ANSWER = "phases.open.items.text", "phases.rule.output.answer"
+STANCE = "output.stance = {}\n"
 
 REFUSED = [
     (BASE.replace('"debaters"', '["pro", "ref"]'), "phases.open.speakers", "judge and debate"),
@@ -85,6 +94,44 @@ REFUSED = [
     (file("/etc/out.md"), "files[0].path", "inside the workspace"),
     (file("a/{{ mode }}/../../../b"), "files[0].path", "inside the workspace"),
     (file("Journal.jsonl"), "files[0].path", "reserved"),
+    (file(".exported"), "files[0].path", "reserved"),
+    (ruling('when = "open.rann"'), "phases.rule.when", 'Did you mean "ran"'),
+    (ruling('when = "params.lap > 1"'), "phases.rule.when", 'Did you mean "laps"'),
+    (ruling(STANCE, 'answer = "turn.stanse"'), "verdict.answer", 'Did you mean "stance"'),
+    (
+        opening(STANCE + 'require = { that = "turn.stanse", otherwise = "No." }'),
+        "phases.open.require[0].that",
+        'Did you mean "stance"',
+    ),
+    (
+        opening(STANCE + "rounds = 2\nuntil = \"(turns | tally('stanse')).unanimous\""),
+        "phases.open.until",
+        'Did you mean "stance"',
+    ),
+    (file("a").replace('"x"', '"{{ rule.winner }}"'), "files[0].template", '"winner"'),
+    (ALONE.replace("items.from", 'items.text = "{{ item.ida }}"\nitems.from'), ITEM, '"idea"'),
+    (ALONE.replace('"Argue."', '"Argue."\nto = "con"'), "phases.open.items", "show a DM"),
+    (ALONE.replace('sees = "open"', 'sees = "own:open"'), "phases.rule.sees", "no seat's"),
+    (ruling("output.dissent = {}"), "phases.rule.output.dissent", "seat and reason"),
+    (ruling("output.answer.optional = true", "tally = true"), ANSWER, "cannot be optional"),
+    (ruling('output.answer = { type = "int", min = 5, max = 1 }'), ANSWER, "at most max"),
+    (ruling('output.answer = { type = "int", max = inf }'), ANSWER, "finite"),
+    (ruling('output.answer.type = "agent"'), f"{ANSWER}.type", "[casting]"),
+    (ruling("when = false"), "verdict.from", "switched off"),
+    (BASE.replace('sees = "open"', ""), "phases.rule.sees", "would ignore the debate"),
+    (BASE + "[intake]\ncases = 2", "intake", "nobody would read the cases"),
+    (opening(STANCE + 'sections = "Claim"'), "phases.open.sections", "no headings"),
+    (opening('to = "pro"').replace('"debaters"', '"pro"'), "phases.open.to", "nobody else"),
+    (
+        opening('gate = { kind = "note", question = "?" }').replace('"open"', '"clarify"'),
+        "phases.clarify.id",
+        "is taken",
+    ),
+    (
+        BASE.replace("[seats.con]", "[seats.con_a]\n[seats.con]\ncount = 2"),
+        "seats.con",
+        '"con_a" is taken',
+    ),
     (file(".git/hooks/pre-commit"), "files[0].path", "reserved"),
 ]
 

@@ -1,5 +1,7 @@
 import pytest
 
+from runtime.protocols.record import Record
+from runtime.protocols.workspace import exported
 from tests.protocols.test_loading import BASE
 from tests.support.debates import debate
 
@@ -14,9 +16,11 @@ async def with_files(tmp_path, *files, question="Tea or coffee?"):
     ("file", "cause"),
     [
         ('path = "{{ question }}"\ntemplate = "x"', "inside the workspace"),
-        ('path = "a.md"\ntemplate = "{{ rule.winner }}"', "winner"),
+        ('path = "a.md"\ntemplate = "{{ rule.turns[0].winner }}"', "winner"),
         ('path = "a.md"\neach = "params.laps"\ntemplate = "x"', "must give a list"),
         ('path = "ok.md"\ntemplate = "x"', "comes twice"),
+        ('path = "./OK.md"\ntemplate = "x"', "comes twice"),
+        ('path = "ok.md/a.md"\ntemplate = "x"', "comes twice"),
     ],
 )
 async def test_a_file_that_cannot_be_rendered_is_flagged_and_costs_no_other(tmp_path, file, cause):
@@ -33,3 +37,10 @@ async def test_a_verdict_in_prose_is_the_answer_as_it_stands(tmp_path):
 
     assert run.result.verdict.answer == run.turns(phase="rule")[0].text
     assert run.result.verdict.confidence is None
+
+
+async def test_only_files_marked_for_export_leave_the_run_folder(tmp_path):
+    marked = 'path = "{{ question | slug }}.md"\ntemplate = "x"\nexport = true'
+    run = await with_files(tmp_path, marked)
+
+    assert exported(Record(run.events)) == {"tea-or-coffee.md": "x\n"}

@@ -208,3 +208,13 @@ def test_caps_are_advice_unless_the_plan_names_the_file_or_strict_is_given(repo,
     assert (advice.code, strict.code, planned.code) == (0, bool(over), bool(over))
     assert over in advice.out
     assert advice.out.count("OVER") == bool(over)
+
+
+def test_accept_reads_nothing_through_a_link_out_of_the_repository(debate, repo, tmp_path):
+    (tmp_path / "private.yml").write_text("token: private\n")
+    (repo / ".coord/memory.yml").symlink_to(tmp_path / "private.yml")
+    debate("--set", "rounds=1")
+
+    assert moot_here("accept", tmp_path / "run", "--repo", repo).code == 2
+    assert (repo / ".coord/memory.yml").is_symlink()
+    assert (tmp_path / "private.yml").read_text() == "token: private\n"
