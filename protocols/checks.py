@@ -41,7 +41,7 @@ def problems(draft: Draft, job: Job, stage: Stage, sources: Sources) -> Iterator
         yield "It has no exact quotation, of four words or more, from an opponent."
     # A small model's grammar sets shorter lengths of its own.
     for path, field, values, _ in () if draft.small else held(phase.output, draft.fields):
-        texts = [value for value in values if value and isinstance(value, str)]
+        texts = [v for v in values if v and isinstance(v, str) and not field.options]
         for unit, bounds, counts in (
             ("entries", field.many, [len(values)]),
             ("words", field.words, map(count_words, texts)),

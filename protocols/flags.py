@@ -47,6 +47,10 @@ def _derived(record: "Record", audit: Audit | None, deciding: Sequence[Turn]) ->
             "with the order reversed and the names hidden. Treat the question as open."
         )
         yield Flag("order_sensitive", text, alert=True)
+    wanted = record.setup.audit and not record.protocol.verdict.tally
+    explained = audit or any(flag.kind == "unaudited" for flag in record.flagged)
+    if wanted and end and end.status in ("complete", "degraded") and not explained:
+        yield Flag("unaudited", "An audit was asked for, but this verdict had none.", alert=True)
     if record.movements.unsupported_agreement:
         text = "The debaters came to agree, but none who moved gave new evidence."
         yield Flag("unsupported_agreement", text, alert=True)

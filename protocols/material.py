@@ -75,7 +75,10 @@ def _seen(entry: str, reader: str, stage: Stage, minutes: Minutes) -> Iterator[I
     elif phase.items and scope == "own":
         yield from (item for item in said.items if item.recipient == reader)
     elif phase.items:
-        yield from (replace(item, recipient="") for item in said.items)
+        for item in said.items:
+            owner = protocol.title(item.recipient)
+            name = item.name if owner in item.name else f"{item.name} (for {owner})"
+            yield replace(item, name=name, recipient="")
     else:
         for turn in said.last if phase.gate and phase.gate.redo else said.turns:
             # A DM stays between its two ends and those who judge, whatever `sees` lists.

@@ -1,5 +1,6 @@
 """Typed replies: their JSON Schema, their description in words, and their Markdown."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from runtime.protocols.schema import Field
 
 _SMALL_WORDS = 40
+_QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JSON_TYPES = {"bool": "boolean", "int": "integer", "number": "number"}
 
 
@@ -20,12 +22,25 @@ class Vocabulary(Struct, frozen=True):
     small: bool = False
     reading: bool = False
     """A reply can be read without its optional fields, or with a list of the wrong length."""
+    hide: Callable[[str], str] = str
+    """Puts aliases in place of the debaters' names."""
+    words: tuple[int, int] | None = None
+    """The limits of the whole reply."""
 
     def each(self, field: Field) -> dict[str, str]:
         return self.seats if field.each == "seat" else self.cases
 
     def options(self, field: Field) -> tuple[str, ...]:
-        return {"seat": tuple(self.seats), "agent": self.agents}.get(field.type, field.options)
+        """The values that a reply may give, as its model sees them."""
+        return tuple(self.choices(field))
+
+    def choices(self, field: Field) -> Mapping[str, str]:
+        if field.type == "seat":
+            return self.seats
+        if field.type == "agent":
+            return {agent: agent for agent in self.agents}
+        shown = {self.hide(option): option for option in field.options}
+        return shown if len(shown) == len(field.options) else {o: o for o in field.options}
 
 
 def json_schema(fields: Mapping[str, Field], names: Vocabulary) -> dict[str, Any]:
@@ -54,7 +69,7 @@ def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
         schema = {"type": "array", "items": schema, **bounds}
     if field.each:
         schema = _object(dict.fromkeys(names.each(field), schema))
-    return schema | {"description": text} if (text := _help(field)) else schema
+    return schema | {"description": text} if (text := _help(field, names)) else schema
 
 
 def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
@@ -91,17 +106,24 @@ def _small_words(field: Field) -> list[int]:
     return [0 if field.optional else max(1, min(least, most // 2)), most]
 
 
-def _help(field: Field) -> str:
-    parts = [" ".join(field.help.split())]
+def _help(field: Field, names: Vocabulary) -> str:
+    parts = [names.hide(" ".join(field.help.split()))]
     if field.many:
-        parts.append(f"A list of {span(field.many)} entries.")
+        parts.append(f"Entries: {span(field.many)}.")
+    if field.options:
+        return " ".join(filter(None, parts))
     if field.type == "quote":
         parts.append("Copied word for word.")
-    if field.words:
+    # A range that is looser than the whole reply's would seem to contradict it.
+    if field.words and not (names.words and _encloses(field.words, names.words)):
         parts.append(f"Words: {span(field.words)}.")
     if field.sentences:
         parts.append(f"Sentences: {span(field.sentences)}.")
     return " ".join(filter(None, parts))
+
+
+def _encloses(outer: tuple[int, int], inner: tuple[int, int]) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
 def span(bounds: tuple[int, int]) -> str:
@@ -121,7 +143,7 @@ def outline(fields: Mapping[str, Field], names: Vocabulary, indent: str = "") ->
             kind = f"array; each entry: {kind}"
         if field.each:
             kind = f"object with the keys {', '.join(names.each(field))}; each value: {kind}"
-        yield f"{indent}- `{name}` ({kind}) {_help(field)}".rstrip()
+        yield f"{indent}- `{name}` ({kind}) {_help(field, names)}".rstrip()
         yield from outline(field.fields, names, indent + "  ")
 
 
@@ -138,8 +160,10 @@ def restored(
             return "" if _is_text(field) else None
         if field.fields:
             return restored(field.fields, value, names, unmask)
-        if field.type == "seat":
-            return names.seats[value]
+        if choices := names.choices(field):
+            return choices[value]
+        if field.type == "quote":
+            value = _unquoted(value.strip())
         return unmask(value.strip()) if isinstance(value, str) else value
 
     def several(field: Field, value: Any) -> Any:
@@ -151,6 +175,11 @@ def restored(
         else several(field, values.get(name))
         for name, field in fields.items()
     }
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotation marks that a model may put around it, since templates add their own."""
+    return whole[1] if (whole := _QUOTED.fullmatch(text)) else text
 
 
 def held(

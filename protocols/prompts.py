@@ -118,6 +118,8 @@ class Prompt:
             },
             agents=tuple(stage.setup.agents),
             small=profile.small,
+            hide=mask.hide,
+            words=self._words,
         )
         self._schema = outputs.json_schema(job.phase.output, self._names)
         self.excerpted = False
@@ -238,7 +240,7 @@ class Prompt:
             return
         if phase.output:
             yield "\nReply with one JSON object and nothing else."
-            yield mask.hide("\n".join(outputs.outline(phase.output, self._names)))
+            yield from outputs.outline(phase.output, self._names)
         if rules := list(self._rules()):
             yield "\nCode checks these requirements:"
             yield from (f"- {rule}" for rule in rules)

@@ -165,7 +165,16 @@ class Record:
         spoken = {name for phase in protocol.phases for name in phase.speakers}
         names = [*protocol.seats, LEAD, *([SYNTHESIZER] if SYNTHESIZER in spoken else [])]
         journeys = self._journeys()
-        agents = {name: self.assigned.get(name) or self.setup.names.get(name, "") for name in names}
+        # A seat is known by the model that last spoke in it, whatever a later resume names.
+        setups = Setups(self.events)
+        calls = {e.seat: e.seq for e in self.events if isinstance(e, ev.ModelCall)}
+        under = {name: setups.at(calls[name]) if name in calls else self.setup for name in names}
+        agents = {
+            name: agent
+            if (agent := self.assigned.get(name, "")) in setup.agents
+            else setup.names.get(name, "")
+            for name, setup in under.items()
+        }
         shared = Counter(agents[name] for name in protocol.seats)
         for name in names:
             seat, agent = protocol.seats.get(name), agents[name]
@@ -173,7 +182,7 @@ class Record:
                 name,
                 protocol.title(name),
                 seat.role if seat else name,
-                self.setup.model(name, self.assigned),
+                under[name].model(name, self.assigned),
                 f"{agent}-{name}" if seat and shared[agent] > 1 else agent,
                 self.minutes.gone.get(name, ""),
                 *journeys.get(name, ()),

@@ -60,7 +60,9 @@ class Ruling:
             return Verdict(f"Tie: {' / '.join(tied)}", "low", tuple(outvoted), None, detail)
         change = self._text("would_change_if", first)
         everyone = (*dissent, *outvoted)
-        return Verdict(self._answer(first), _share(count), everyone, change, first.fields | detail)
+        # One vote is no consensus.
+        confidence = _share(count) if count.total > 1 else self._text("confidence", first)
+        return Verdict(self._answer(first), confidence, everyone, change, first.fields | detail)
 
     def _value(self, key: str, turn: Turn) -> Any:
         if expression := getattr(self._rule, key):

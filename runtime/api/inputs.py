@@ -66,9 +66,8 @@ def _cases(given: tuple[Case | str, ...]) -> tuple[Case, ...]:
     cases: dict[str, Case] = {}
     for each in given:
         case = parse_case(each) if isinstance(each, str) else each
-        case = Case(
-            *(wellformed(part).strip() for part in (case.name, case.context, case.specifics))
-        )
+        parts = (" ".join(case.name.split()), case.context, case.specifics)
+        case = Case(*(wellformed(part).strip() for part in parts))
         if not case.name or case.name.casefold() in cases:
             raise InputError(f'Each case needs a name of its own, and "{case.name}" is not one.')
         cases[case.name.casefold()] = case

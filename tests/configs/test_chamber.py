@@ -85,3 +85,17 @@ async def test_debaters_default_to_sonnet_and_the_plan_to_opus(monkeypatch):
         "clash": DEFAULT_DEBATER,
         "plan": DEFAULT_LEAD,
     }
+
+
+@pytest.mark.parametrize("moved_by", ["", "The skeptic's figures on flaky tests."])
+async def test_converging_raises_an_alert_only_when_nobody_says_what_moved_them(moved_by):
+    def script(request):
+        if asks_for(request, "moved_by"):
+            return fields(request, backs="skeptic", moved_by=moved_by)
+        if asks_for(request, "backs"):
+            return fields(request, backs=speaker(request))
+        return plausible(request)
+
+    run = await debate("chamber", script, max_redos=0)
+
+    assert bool(run.flags("unsupported_agreement")) == (not moved_by)

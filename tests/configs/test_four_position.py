@@ -183,3 +183,9 @@ async def test_too_few_threads_are_sent_back_and_then_stand_with_a_flag():
 
     assert (run.result.status, run.result.usage.calls["redo"]) == ("complete", 1)
     assert run.flags("rule")[0].text.endswith("`threads` has 3 entries, and must have 5 to 8.")
+
+
+async def test_the_synthesizer_is_told_whose_each_mandate_is():
+    run = await debate("four_position")
+
+    assert '(for Purist)">' in run.calls(phase="synthesis")[0].request.prompt

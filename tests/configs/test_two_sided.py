@@ -167,3 +167,32 @@ async def test_an_overlong_or_fence_sitting_turn_goes_back(argument, told):
 
     assert told in run.calls(purpose="redo")[0].request.prompt
     assert not run.flags("rule")
+
+
+@pytest.mark.parametrize(
+    ("stances_of_b", "agreed"),
+    [
+        (["Side B's option", "Side A's option"], True),
+        (["a third option", "Side B's option"], False),
+    ],
+)
+async def test_giving_way_is_agreement_and_going_back_to_ones_side_is_not(stances_of_b, agreed):
+    stances = iter(stances_of_b)
+
+    def script(request):
+        if not asks_for(request, "stands_for"):
+            return plausible(request)
+        stance = next(stances) if speaker(request) == "side_b" else "Side A's option"
+        return fields(request, stands_for=stance)
+
+    run = await debate("two_sided", script, question=QUESTION, max_redos=0)
+
+    assert bool(run.flags("unsupported_agreement")) == agreed
+
+
+async def test_a_turn_is_given_one_word_range():
+    run = await debate("two_sided", question=QUESTION)
+
+    assert re.findall(r"\d+ to \d+", run.calls(phase="argument")[0].request.blocks[-1].body) == [
+        "200 to 400"
+    ]
