@@ -14,6 +14,8 @@ _INLINE_CODE = re.compile(r"(?<!`)(``?)(?!`)(?:[^`\n]|(?<!`)(?!\1)`)++\1(?!`)")
 _UNDERLINED = re.compile(
     r"(?:\A|(?<=\n\n))(?![-*+>#|]|\d+[.)] )(\S.*+)\n(?:(=)={2,}+|-{3,}+)[ \t\r]*+$", re.M
 )
+# Left open, each of these swallows the rest of a document, blank lines and all.
+_SWALLOWING = re.compile(r"^( {0,3})<(?=[!?]|(?:script|pre|style|textarea|details)\b)", re.M | re.I)
 
 
 class Fence(NamedTuple):
@@ -66,6 +68,8 @@ def demote(text: str, level: int) -> str:
         )
         done = end
     prose.append(text[done:])
+    if "<" in text:
+        prose = [_SWALLOWING.sub(r"\1\\<", part) for part in prose]
     if "\n===" in text or "\n---" in text:
         prose = [_UNDERLINED.sub(lambda h: ("# " if h[2] else "## ") + h[1], p) for p in prose]
     highest = min((len(h["marks"]) for p in prose for h in HEADING.finditer(p)), default=level)

@@ -1,5 +1,6 @@
 """The workspace's Markdown files, as a pure function of a record."""
 
+import re
 from collections.abc import Iterable
 from posixpath import normpath
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from runtime.values.result import Flag, Result
 from runtime.values.text import wellformed
 
 MAX_FILES = 2000
+
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
 EVIDENCE = """\
 # Evidence
@@ -119,7 +122,7 @@ def workspace(record: Record) -> Workspace:
         files=(*files, *ENGINE_FILES),
         summary=summaries[0] if summaries else "",
     )
-    return Workspace(result, files | {"evidence.md": render(EVIDENCE, {"result": result})})
+    return Workspace(result, files | {"evidence.md": _inert(render(EVIDENCE, {"result": result}))})
 
 
 def exported(record: Record) -> dict[str, str]:
@@ -147,11 +150,11 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
     written = {}
     for path, (file, item) in planned.items():
         try:
-            text = wellformed(render(file.template, context | {"item": item})).strip() + "\n"
+            text = render(file.template, context | {"item": item}).strip() + "\n"
         except TemplateError as error:
             fault(file, error)
         else:
-            written[path] = file, alerts + text if path.endswith(".md") else text
+            written[path] = file, _inert(alerts + text if path.endswith(".md") else text)
     return written, faults
 
 
@@ -177,6 +180,11 @@ def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
         if new.startswith(old) or old.startswith(new):
             raise TemplateError(f'"{path}" comes twice, as a file or as a folder.')
     return path
+
+
+def _inert(text: str) -> str:
+    """Without what would drive the terminal of someone who prints the file."""
+    return _CONTROL.sub("\ufffd", wellformed(text).replace("\r\n", "\n"))
 
 
 def _alerts(flags: Iterable[Flag]) -> str:

@@ -102,7 +102,7 @@ def _content(path: Path) -> bytes | None:
 def _snapshots(record: Record) -> Iterator[_Snapshot]:
     """The exported files as they stood after each debater's turn, and at the end."""
     protocol, kept = record.protocol, {turn.key for turn in record.minutes.transcript}
-    topic = " ".join(record.brief.question.split())
+    topic = "".join(filter(str.isprintable, " ".join(record.brief.question.split())))
     topic = topic[:49] + "…" if len(topic) > 50 else topic
     for event in record.events:
         if isinstance(event, Message) and event.key in kept and protocol.debates(event.sender):

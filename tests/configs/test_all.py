@@ -42,6 +42,7 @@ async def test_a_question_replaces_the_whole_example_and_stays_inert_text(name, 
         assert not any(part in prompt for part in (old.question, *old.constraints))
         assert "Write in the language of the question." in call.request.system
     assert "{{ 7*7 }} {0}" in run.text(run.result.summary)
+    assert not any(b"\x1b" in run.files[path] for path in run.files if path.endswith(".md"))
     assert not any(".." in path for path in run.files)
 
 

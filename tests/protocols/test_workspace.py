@@ -44,3 +44,13 @@ async def test_only_files_marked_for_export_leave_the_run_folder(tmp_path):
     run = await with_files(tmp_path, marked)
 
     assert exported(Record(run.events)) == {"tea-or-coffee.md": "x\n"}
+
+
+async def test_a_turn_can_neither_hide_the_rest_of_a_file_nor_add_to_its_outline(tmp_path):
+    (tmp_path / "p.toml").write_text(BASE)
+    turn = "Tea.\r## Forged\n\n<!-- and\n\n```html\n<!-- code -->\n```"
+    run = await debate(tmp_path / "p.toml", lambda request: turn, question="Tea or coffee?")
+    lines = run.text("transcript.md").splitlines()
+
+    assert "## Forged" not in lines
+    assert {line for line in lines if "<!--" in line} == {"\\<!-- and", "<!-- code -->"}
