@@ -153,5 +153,7 @@ def _favour_latency() -> None:
     # A full collection would otherwise stop the loop to walk everything that was imported.
     gc.collect()
     gc.freeze()
+    # By default each call in flight would age into the oldest generation, and so set one off.
+    gc.set_threshold(10_000, 5, 5)
     # While a thread computes, the loop waits this long for the interpreter after each system call.
     sys.setswitchinterval(0.0005)

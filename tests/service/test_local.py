@@ -181,7 +181,7 @@ class TestLocalBackend(BackendContract):
             await until(lambda: self.model.waiting == 4)
             shutil.rmtree(self.store / removed)
             self.model.held = False
-            with pytest.raises(NotFound):
+            with pytest.raises(Conflict, match="journal"):
                 await client.follow(removed)
             assert (await client.rested(other)).status == "complete"
 
