@@ -21,22 +21,37 @@ from runtime.models import attempt, calls
 from runtime.protocols import material, views
 from runtime.protocols.prompts import Prompt
 from runtime.values.setup import EVERYONE, LEAD
-from tests.simulation.world import SeedFailed, simulate
+from tests.simulation.world import SeedFailed, World, simulate
 
-SEEDS = 600
+SEEDS = 300
 MUTATIONS = []
 
 
-def breaks(invariant, owner, name, *, rare=False):
-    """Replaces `owner.name` with the function, which gets the original first."""
+def breaks(invariant, owner, name, *, rare=False, among=lambda scenario: True):
+    """Replaces `owner.name` with the function, which gets the original first.
+
+    `among` saves time, by passing over the seeds that never reach the broken code.
+    """
 
     def register(mutant):
         marks = [pytest.mark.slow] * rare
         MUTATIONS.append(
-            pytest.param(invariant, owner, name, mutant, id=mutant.__name__, marks=marks)
+            pytest.param(invariant, owner, name, mutant, among, id=mutant.__name__, marks=marks)
         )
 
     return register
+
+
+def has_dms(scenario):
+    return scenario.variant.startswith("ring")
+
+
+def has_mandates(scenario):
+    return scenario.variant == "four_position"
+
+
+def has_a_silent_voter(scenario):
+    return scenario.variant == "vote" and scenario.weathers[0].mute
 
 
 @breaks("no repeat", Journal, "find")
@@ -80,28 +95,28 @@ def mail_is_shown_twice(arranged, *arguments):
     return shared, own * 2
 
 
-@breaks("nothing lost", Roster, "deliver")
+@breaks("nothing lost", Roster, "deliver", among=has_dms)
 async def dms_are_not_delivered(deliver, roster, turn, debaters):
     if turn.recipient in (LEAD, EVERYONE):
         await deliver(roster, turn, debaters)
 
 
-@breaks("nothing lost", Debater, "on_start", rare=True)
+@breaks("nothing lost", Debater, "on_start", rare=True, among=has_dms)
 async def a_restarted_debater_forgets_its_mail(_, debater):
     pass
 
 
-@breaks("right seat", Debater, "_holds", rare=True)
+@breaks("right seat", Debater, "_holds", rare=True, among=has_dms)
 def a_restarted_debater_reads_all_mail(holds, debater, message):
     return message.kind == "turn" or holds(debater, message)
 
 
-@breaks("right seat", material, "_seen", rare=True)
+@breaks("right seat", material, "_seen", rare=True, among=has_mandates)
 def mandates_go_to_every_seat(seen, entry, *arguments):
     return seen(entry.removeprefix("own:"), *arguments)
 
 
-@breaks("right seat", Roster, "deliver")
+@breaks("right seat", Roster, "deliver", among=has_dms)
 async def dms_are_copied_to_everyone(deliver, roster, turn, debaters):
     for name in debaters if turn.recipient in debaters else ():
         await roster._bus.tell(name, turn)
@@ -129,10 +144,12 @@ def a_failed_turn_is_never_tried_again(*_):
     return 0
 
 
-@breaks("final", speaking._Speech, "_require_wanted", rare=True)
-def a_resume_retries_what_the_debate_went_on_without(require_wanted, speech, key):
-    if speech._job.seat in speech._services.setups[-1].without:
-        require_wanted(speech, key)
+@breaks("final", speaking._Speech, "deliver", rare=True, among=has_a_silent_voter)
+def a_resume_retries_what_the_debate_went_on_without(deliver, speech):
+    resumes = [e.seq for e in speech._services.journal.events if isinstance(e, ev.RunResumed)]
+    speech._stage = replace(speech._stage, retry_after=max(resumes, default=0))
+    speech._require_wanted = lambda key: None
+    return deliver(speech)
 
 
 @breaks("no partial text", attempt, "_bounded")
@@ -172,17 +189,17 @@ def backoff_is_not_seeded(delay, *arguments):
     return delay(*arguments) + random.random()
 
 
-@pytest.mark.parametrize(("invariant", "owner", "name", "mutant"), MUTATIONS)
-def test_the_simulation_fails_when(invariant, owner, name, mutant, monkeypatch):
+@pytest.mark.parametrize(("invariant", "owner", "name", "mutant", "among"), MUTATIONS)
+def test_the_simulation_fails_when(invariant, owner, name, mutant, among, monkeypatch):
     original = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: mutant(original, *arguments))
     noticed = set()
-    for seed in range(SEEDS):
+    seeds = (seed for seed in itertools.count() if among(World(seed).scenario))
+    for seed in itertools.islice(seeds, SEEDS):
         try:
             simulate(seed)
         except SeedFailed as failure:
             noticed.add(failure.invariant)
             if invariant in noticed:
-                print("SEED", mutant.__name__, seed)
                 return
     pytest.fail(f"{SEEDS} seeds broke {noticed or 'nothing'}, but not {invariant!r}.")
