@@ -23,7 +23,7 @@ from runtime.protocols.plan import Step, loop_start
 from runtime.protocols.record import CAST
 from runtime.protocols.schema import INTAKE, Phase, Protocol, restore
 from runtime.protocols.templates import evaluate
-from runtime.protocols.verdicts import Ruling, deciding_turns
+from runtime.protocols.verdicts import Ruling, deciding_turns, may_decide
 from runtime.values.gates import Answer
 from runtime.values.result import Status
 from runtime.values.setup import LEAD, Setup
@@ -116,11 +116,7 @@ class Lead(Actor[Begin]):
         await self._seat(stage)
         turns = await floor.run(guidance)
         self._degraded |= floor.lost
-        if (
-            self._setup.audit
-            and phase.id == protocol.verdict.source[-1]
-            and not protocol.verdict.tally
-        ):
+        if self._setup.audit and may_decide(protocol, phase):
             await floor.audit()
         await self._settle(stage, floor, turns)
         return turns

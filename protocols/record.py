@@ -109,7 +109,7 @@ class Record:
         seats = {name: n for n, name in enumerate(self.protocol.seats)}
         said.sort(key=lambda m: (speakers.get(m.sender, 0), seats.get(m.recipient, 0), m.key))
         minutes.add(Turn.of(message) for message in said if message.kind == "turn")
-        self._audits = [Turn.of(m) for m in said if m.kind == "audit"] or self._audits
+        self._audits += (Turn.of(message) for message in said if message.kind == "audit")
 
     @cached_property
     def context(self) -> dict[str, Any]:
@@ -128,8 +128,8 @@ class Record:
         if end and end.status in ("complete", "degraded") and turns:
             ruling = Ruling(self.protocol, turns, self.context)
             verdict = ruling.verdict
-            if self._audits:
-                second = Ruling(self.protocol, self._audits, self.context).compared
+            if again := [a for a in self._audits if a.key in {f"{t.key}/audit" for t in turns}]:
+                second = Ruling(self.protocol, again, self.context).compared
                 differs = canonical(second) != canonical(ruling.compared)
                 audit = Audit(ruling.compared, second, differs)
         taken = [*self.minutes.scrapped, *self.minutes.transcript]

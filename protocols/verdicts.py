@@ -5,7 +5,7 @@ from typing import Any
 
 from runtime.protocols.answers import Tally, tally
 from runtime.protocols.minutes import Minutes, Turn
-from runtime.protocols.schema import Protocol
+from runtime.protocols.schema import Phase, Protocol
 from runtime.protocols.templates import TemplateError, evaluate
 from runtime.values.result import Dissent, Verdict
 
@@ -14,6 +14,15 @@ def deciding_turns(protocol: Protocol, minutes: Minutes) -> list[Turn]:
     """The latest round of the last of the verdict's phases that ran."""
     ran = [minutes.phases[name] for name in protocol.verdict.source if minutes.phases[name].ran]
     return ran[-1].last if ran else []
+
+
+def may_decide(protocol: Protocol, phase: Phase) -> bool:
+    """Whether a judge's turn in this phase can be the verdict, and so is worth an audit."""
+    rule = protocol.verdict
+    if rule.tally or phase.id not in rule.source:
+        return False
+    later = rule.source[rule.source.index(phase.id) + 1 :]
+    return all(protocol.phases[protocol.index(name)].when for name in later)
 
 
 class Ruling:

@@ -11,6 +11,7 @@ from runtime.protocols import plan
 from runtime.protocols.digesting import plan_digests
 from runtime.protocols.prompts import GROUND_RULES, word_limits
 from runtime.protocols.schema import Field, Phase, Protocol, restore
+from runtime.protocols.verdicts import may_decide
 from runtime.values.calls import Usage
 from runtime.values.setup import EVERYONE, LEAD, Setup
 from runtime.values.text import estimate_tokens
@@ -118,11 +119,7 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_Call]:
             shared = fixed + sum(said[name] for name in known[author])
             own = mail[author] + estimate_tokens(phase.prompt) + 200
             output = _output(phase, setup, spec, len(protocol.debaters), high)
-            audits = (
-                setup.audit
-                and phase.id == protocol.verdict.source[-1]
-                and not protocol.verdict.tally
-            )
+            audits = setup.audit and may_decide(protocol, phase)
             count = 1 + audits + high * bool(setup.max_redos) / 3
             yield _Call(spec, shared, own, output, phase.effort, count, form)
             if setup.review and phase.review:

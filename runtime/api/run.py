@@ -18,6 +18,7 @@ from runtime.api.desks import render
 from runtime.api.estimate import estimate
 from runtime.api.gates import Gatekeeper
 from runtime.journal import events as ev
+from runtime.journal import points
 from runtime.journal.effects import Effects
 from runtime.journal.journal import Journal
 from runtime.journal.setups import Setups
@@ -98,7 +99,7 @@ class Run:
 
         Raises `MootError` only when the journal or the workspace cannot be written.
         """
-        conclusion = self._standing()
+        conclusion = points.conclusion(self.journal.events)
         with bound_contextvars(run=run_id(self.journal.events)):
             try:
                 conclusion = conclusion or await self.debate()
@@ -106,13 +107,6 @@ class Run:
                 with trio.CancelScope(shield=True):
                     result = await self._close(conclusion or self._cut_short)
         return result
-
-    def _standing(self) -> ev.Concluded | None:
-        """How the run ended, if it has not been resumed since."""
-        for event in reversed(self.journal.events):
-            if isinstance(event, ev.Concluded | ev.RunResumed):
-                return event if isinstance(event, ev.Concluded) else None
-        return None
 
     async def debate(self) -> ev.Concluded:
         """Run the actors, and say how it ended without recording that."""

@@ -24,12 +24,13 @@ async def test_options_that_name_seats_are_hidden_from_an_audit_and_read_back(tm
     assert (run.result.audit.second, run.result.audit.order_sensitive) == ("pro", False)
 
 
-async def test_an_audit_that_was_asked_for_and_did_not_run_is_an_alert(tmp_path):
+async def test_the_phase_that_decides_is_audited_when_a_later_one_is_skipped(tmp_path):
     again = '[[phases]]\nid = "again"\nlike = "rule"\nwhen = "params.laps > 1"\n[verdict]'
     text = BASE.replace("[verdict]", again).replace('from = "rule"', 'from = ["rule", "again"]')
     run = await run_of(tmp_path, text, audit=True)
 
-    assert run.result.audit or run.flags("unaudited")[0].alert
+    assert run.result.audit
+    assert not run.flags("unaudited")
 
 
 async def test_one_vote_is_no_consensus():
