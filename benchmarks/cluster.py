@@ -7,7 +7,7 @@ server, the front and each worker are processes of their own. The model is the f
 until another worker has journalled its resumption. `throughput` gives every worker the same number
 of places and two debates for each place. `cost` runs four_position with the default reviews, redos
 and screening, reads each result once, and divides the processes' CPU time and the database's growth
-by the number of debates. A first debate on each worker, which loads its libraries, is left out.
+by the number of debates. Each worker's first debates, which load the SDK, are left out.
 """
 
 import argparse
@@ -52,12 +52,12 @@ def finish(site: Site) -> None:
 def takeover(servers: LocalCluster, debates: int, heartbeat: float) -> None:
     claude = HoldingClaude()
     with site_with(servers, claude) as site:
-        [doomed] = site.workers(1, heartbeat=heartbeat)
+        doomed, _ = site.workers(2, "--max-running", debates, heartbeat=heartbeat)
         front = site.front(*QUICK)
-        ids = [front.start(**brief(number)) for number in range(debates)]
-        until(lambda: claude.held >= debates)
-        site.workers(1, heartbeat=heartbeat)[0].wait_until_ready()
-        killed = time.time()
+        for number in range(2 * debates):
+            front.start(**brief(number))
+        until(lambda: claude.held >= 2 * debates and len(site.held_by(doomed)) >= debates)
+        ids, killed = site.held_by(doomed), time.time()
         doomed.stop(signal.SIGKILL)
         claude.released.set()
         finish(site)
@@ -74,11 +74,12 @@ def throughput(servers: LocalCluster, workers: int, each: int, call_seconds: flo
     with site_with(servers, claude) as site:
         site.workers(workers, "--max-running", each, heartbeat=20)
         front, debates = site.front(*QUICK), 2 * workers * each
-        began = time.monotonic()
-        for number in range(debates):
-            front.start(**brief(number))
-        finish(site)
-        seconds = time.monotonic() - began
+        for count in (workers * each, debates):
+            began = time.monotonic()
+            for number in range(count):
+                front.start(**brief(number))
+            finish(site)
+            seconds = time.monotonic() - began
     print(
         f"throughput: {workers} worker(s) with {each} places, calls of {call_seconds:g} s: "
         f"{debates} debates in {seconds:.1f} s, {60 * debates / seconds:.0f} a minute"

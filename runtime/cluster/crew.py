@@ -23,6 +23,8 @@ from runtime.values.errors import JournalError
 
 _SUSPECT = 2
 """Attempts without progress, after which a debate may be what kills its workers."""
+_PROBATION_SECONDS = 3.0
+"""Long enough to get back to where it was. Waiting for a whole call would stall the others."""
 
 _STANDING = """
     SELECT id, epoch, cancel, watched > now() - interval '10 seconds' AS watched
@@ -45,7 +47,7 @@ class Crew:
         self._sittings: set[Sitting] = set()
         self._turns: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._probation = trio.Lock()
-        self._suspect: Sitting | None = None
+        self._suspect_cleared: trio.Event | None = None
         self._stop_by = math.inf
 
     async def advance(self, id: str) -> str:
@@ -114,10 +116,12 @@ class Crew:
     async def _claim_suspect(self, id: str) -> Sitting | None:
         """One at a time, so that a killer does not use up its neighbours' attempts as well."""
         async with self._probation:
-            if self._suspect:
-                await self._suspect.cleared.wait()
-            self._suspect = await self._claim(id)
-            return self._suspect
+            if self._suspect_cleared is not None:
+                with trio.move_on_after(_PROBATION_SECONDS):
+                    await self._suspect_cleared.wait()
+            sitting = await self._claim(id)
+            self._suspect_cleared = sitting.cleared if sitting else None
+            return sitting
 
     async def _sit(self, sitting: Sitting) -> str:
         store = sitting.store

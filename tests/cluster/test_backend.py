@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+from runtime.cluster import crew
 from runtime.cluster.backend import open_backend
 from runtime.cluster.crew import Crew
 from runtime.cluster.database import open_database
@@ -13,6 +14,7 @@ from runtime.cluster.store import PostgresStore
 from runtime.cluster.worker import Policy, take_debates
 from runtime.journal import events as ev
 from runtime.service.backend import Conflict, Idempotency, QueueFull, Unavailable
+from runtime.values.errors import JournalError
 from runtime.values.gates import Answer
 from tests.support.backend_contract import (
     CALLS,
@@ -44,6 +46,8 @@ class TestCluster(BackendContract):
             trio.open_nursery() as nursery,
         ):
             self.crew = Crew(self.database, manager, operator, policy.max_attempts)
+            # What the last front took up and never told Temporal of comes due in ten seconds.
+            self.site.sql("UPDATE moot.runs SET due = due - interval '10 seconds'")
             if max_running:
                 queue = addresses.task_queue
                 nursery.start_soon(take_debates, scheduler, queue, policy, self.crew, stop)
@@ -106,7 +110,7 @@ class TestCluster(BackendContract):
             await backend.resume(killer, None)
             assert (await client.rested(killer)).status == "complete"
 
-    async def test_progress_clears_the_count_and_lets_the_next_suspect_in(self):
+    async def test_progress_clears_the_count_of_attempts(self):
         self.model.held = True
         async with self.opened(max_running=0) as (client, _):
             for _ in range(2):
@@ -145,6 +149,28 @@ class TestCluster(BackendContract):
             await until(lambda: self.site.statuses() == {"complete": 1, "failed": 1})
             with pytest.raises(Conflict, match="damaged at line 1"):
                 await backend.result(damaged)
+
+    async def test_suspects_are_started_one_at_a_time(self, monkeypatch):
+        monkeypatch.setattr(crew, "_PROBATION_SECONDS", PATIENCE)
+        self.model.held = True
+        async with self.opened() as (client, _):
+            ids = [await client.submit(), await client.submit()]
+            await until(lambda: self.model.waiting == 4)
+        self.site.sql("UPDATE moot.runs SET attempts = 2")
+        async with self.opened() as (client, _):
+            await until(lambda: self.model.waiting)
+            await trio.sleep(2)
+            assert self.site.statuses() == {"running": 1, "queued": 1}
+            self.model.held = False
+            assert [(await client.rested(id)).status for id in ids] == ["complete"] * 2
+
+    async def test_a_journal_of_a_newer_format_is_left_to_a_newer_worker(self):
+        async with self.opened(max_running=0) as (client, _):
+            id = await client.submit()
+            self.site.sql("UPDATE moot.lines SET line = %s", b'{"format": 99}')
+            with pytest.raises(JournalError, match="Upgrade Moot"):
+                await self.crew.advance(id)
+        assert self.site.sql("SELECT status, attempts FROM moot.runs") == [("queued", 0)]
 
     async def test_a_cancel_that_meets_a_pause_is_not_lost(self):
         async with self.opened(max_running=0) as (client, _):

@@ -71,19 +71,16 @@ def test_sigterm_lets_calls_in_flight_land_and_hands_the_rest_over(site, claude)
     assert sum(isinstance(event, ev.ModelCall) for event in site.events(moved)) == 3
 
 
-def test_a_configured_rate_limit_holds_across_workers(site, claude, tmp_path):
-    claude.released.set()
+def test_a_worker_waits_for_an_allowance_that_others_have_used_up(site, claude, tmp_path):
     model = "anthropic:claude-haiku-5-5"
-    (settings := tmp_path / "settings.toml").write_text(f'[limits."{model}"]\nrequests = 2\n')
-    workers = site.workers(2, "--settings", settings, "--max-running", 1)
-    front = site.front(*QUICK, "--model", model)
-    for name in "ab":
-        front.start(**brief(name))
-    booked = "SELECT 1 FROM moot.limits WHERE full_at > date_part('epoch', now()) + 75"
-    until(lambda: all(map(site.held_by, workers)) and site.sql(booked) and claude.requests[1:])
-    # Each worker's own allowance would have let all four openings through at once.
-    times = [request.at for request in claude.requests]
-    assert all(at - times[0] > 15 for at in times[2:])
+    (settings := tmp_path / "settings.toml").write_text(f'[limits."{model}"]\nrequests = 60\n')
+    [worker] = site.workers(1, "--settings", settings)
+    front, far = site.front(*QUICK, "--model", model), 1e10
+    site.sql("INSERT INTO moot.limits VALUES (%s, 'requests', %s)", model, far)
+    id = front.start(**brief("limited"))
+    until(lambda: site.sql("SELECT full_at FROM moot.limits") == [(far + 1,)])
+    assert worker.stop() == 0
+    assert (front.result(id)["status"], claude.requests) == ("queued", [])
 
 
 @pytest.mark.parametrize("command", [("worker",), ("serve", "--port", 0)])

@@ -6,7 +6,7 @@ import pytest
 from runtime.cluster.schema import migrate
 from tests.support.runs import open_bench
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 
 def test_a_stored_run_is_inspected_exported_and_forked_by_its_id(site, tmp_path):
