@@ -17,6 +17,7 @@ from runtime.api.gates import GateCallback, Gatekeeper
 from runtime.api.inputs import Inputs, read_inputs
 from runtime.api.options import Options
 from runtime.api.run import Run, new_id, run_id, started
+from runtime.background import in_background
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
@@ -240,12 +241,5 @@ async def open_manager(
 
     An exception from the block is not wrapped in a group.
     """
-    failure: Exception | None = None
-    async with models, trio.open_nursery() as nursery:
-        try:
-            yield Manager(nursery, models, tools, checks)
-        except Exception as error:
-            failure = error
-        nursery.cancel_scope.cancel()
-    if failure:
-        raise failure
+    async with models, in_background() as nursery:
+        yield Manager(nursery, models, tools, checks)

@@ -106,7 +106,10 @@ def _exit_code(args: Sequence[str]) -> int:
     except MootError as error:
         complain(str(error))
         return BAD_INPUT if isinstance(error, InputError) else FAILED
-    except (KeyboardInterrupt, click.Abort):
+    except (KeyboardInterrupt, click.Abort, BaseExceptionGroup) as error:
+        # A nursery wraps an interrupt in a group.
+        if isinstance(error, BaseExceptionGroup) and not error.subgroup(KeyboardInterrupt):
+            raise
         tell("\nInterrupted.")
         return INTERRUPTED
     return code if isinstance(code, int) else 0

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import NoReturn
 
 import click
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from runtime.api.manager import Hooks, Manager, Running, open_manager
 from runtime.api.options import Options
+from runtime.background import in_background
 from runtime.cli import BAD_INPUT, FAILED, INTERRUPTED
 from runtime.cli.asking import Dialogue, show_gate
 from runtime.cli.flags import Given, configure_logs, options_from, settings_from
@@ -90,19 +92,14 @@ class _Driver:
             on_text=self._progress.stream if self._stderr.is_terminal else None,
         )
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._obey, signals)
+            async with in_background(partial(self._obey, signals)):
                 try:
                     async with open_manager(self._models) as manager:
                         with self._beginning:
                             self._running = await begin(manager, self._options, hooks)
                         return await self._watch(self._running) if self._running else None
-                except Exception as error:
-                    failure = error  # Raised here, it would be wrapped in a group.
                 finally:
-                    nursery.cancel_scope.cancel()
                     self._progress.clear()
-        raise failure
 
     async def _watch(self, running: Running) -> Result:
         if self._beginning.cancel_called:

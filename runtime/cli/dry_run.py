@@ -41,10 +41,7 @@ def dry_run(protocol: str, given: Given) -> None:
             inputs = await read(manager, protocol, options)
             return inputs, await manager.prepare(inputs, options, _embedded_model)
 
-    try:
-        inputs, setup = trio.run(prepare)
-    except* KeyboardInterrupt:
-        raise KeyboardInterrupt from None
+    inputs, setup = trio.run(prepare)
     expected = estimate(setup, models)
     if given["as_json"]:
         about = {

@@ -53,10 +53,7 @@ def command(**given: Any) -> None:
     from runtime.evaluation.table import table
 
     flags.configure_logs(given)
-    try:
-        scores, out = trio.run(_evaluate, given)
-    except* KeyboardInterrupt:  # Before the first item, inside the manager's nursery.
-        raise click.Abort from None
+    scores, out = trio.run(_evaluate, given)
     say_json(scores) if given["as_json"] else say(table(scores))
     tell(f"\nThe scores, the plot and every run are in {shown(out)}.")
     if scores.status != "complete":
@@ -70,6 +67,7 @@ async def _evaluate(given: flags.Given) -> tuple["Scores", Path]:
     import trio
 
     from runtime.api.manager import WORKSPACES, open_manager
+    from runtime.background import until
     from runtime.cli.progress import Progress
     from runtime.evaluation.arms import Arms
     from runtime.evaluation.dataset import read_dataset
@@ -83,10 +81,6 @@ async def _evaluate(given: flags.Given) -> tuple["Scores", Path]:
     arms = Arms(protocol, flags.options_from(given), items)
     out = given["out"] or Path(WORKSPACES, f"eval-{dataset.stem}-{Path(protocol).stem}")
 
-    async def until_interrupted() -> None:
-        await anext(signals)
-        nursery.cancel_scope.cancel()
-
     downloads = Progress(console(stderr=True), silent=given["log_json"])
     models = Models(flags.settings_from(given), on_download=downloads.download)
     async with open_manager(models) as manager:
@@ -99,10 +93,8 @@ async def _evaluate(given: flags.Given) -> tuple["Scores", Path]:
             trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
             _progress(evaluation) as update,
         ):
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(until_interrupted)
+            async with until(signals.__anext__):
                 await evaluation.run(given["concurrency"], update)
-                nursery.cancel_scope.cancel()
     return publish(evaluation), out
 
 

@@ -53,14 +53,11 @@ async def _serve(store: Path, given: flags.Given) -> None:
     import trio
 
     from runtime.api.manager import open_manager
+    from runtime.background import until
     from runtime.models.pool import Models
     from runtime.service.admission import Admission
     from runtime.service.local import open_local_backend
     from runtime.service.mcp import serve_stdio
-
-    async def until_signalled() -> None:
-        await anext(signals)
-        nursery.cancel_scope.cancel()
 
     operator = flags.options_from(given)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
@@ -69,11 +66,9 @@ async def _serve(store: Path, given: flags.Given) -> None:
             await admission.check()
             async with (
                 open_local_backend(manager, store, operator) as backend,
-                trio.open_nursery() as nursery,
+                until(signals.__anext__),
             ):
-                nursery.start_soon(until_signalled)
                 await serve_stdio(backend, admission)
-                nursery.cancel_scope.cancel()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runtime import viewer
+from runtime.background import in_background
 from runtime.service.admission import Admission
 from runtime.service.backend import Backend
 from runtime.service.guard import Guard
@@ -40,21 +41,14 @@ async def open_app(
     for path, operations in groupby(api.operations, lambda operation: operation.path):
         by_method = {operation.method: operation for operation in operations}
         routes.append(Route(path, partial(_dispatch, by_method), methods=list(by_method)))
-    failure: Exception | None = None
-    async with trio.open_nursery() as nursery:
+    async with in_background() as nursery:
         if find_spec("mcp"):
             routes.append(Route("/mcp", _Mcp(nursery, backend, admission)))
         handlers = dict.fromkeys((HTTPException, MootError, Exception), explain)
         app = Starlette(routes=routes, exception_handlers=handlers)
         app.router.redirect_slashes = False
         doors = dict.fromkeys(viewer.PUBLIC_PATHS, partial(viewer.page_response, 401))
-        try:
-            yield api.meter.watching(Guard(app, token, hosts, doors))
-        except Exception as error:
-            failure = error
-        nursery.cancel_scope.cancel()
-    if failure:
-        raise failure
+        yield api.meter.watching(Guard(app, token, hosts, doors))
 
 
 async def _dispatch(by_method: Mapping[str, Operation], request: Request) -> Response:

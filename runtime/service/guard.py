@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from runtime.background import in_background
 from runtime.service.problems import problem
 
 MAX_BODY = 25_000_000
@@ -115,12 +116,10 @@ async def _refuse(refusal: Response, scope: Scope, receive: Receive, send: Send)
                 sent.set()
         sent.set()
 
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(discard)
+    async with in_background(discard):
         with trio.move_on_after(_LINGER):
             await sent.wait()
         await refusal(scope, receive, send)
-        nursery.cancel_scope.cancel()
 
 
 def _hostname(url: str) -> str:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from runtime.api.manager import Manager
 from runtime.api.options import Options
 from runtime.api.run import new_id
+from runtime.background import in_background
 from runtime.journal.events import Event
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.logs import log
@@ -324,15 +325,13 @@ async def open_local_backend(
 
     An exception from the block is not wrapped in a group.
     """
-    failure: Exception | None = None
     with open_shelf(store) as shelf:
-        async with trio.open_nursery() as nursery:
+        async with in_background() as nursery:
             backend = LocalBackend(nursery, manager, shelf, operator, max_running, max_queued)
             try:
                 await backend.recover()
                 yield backend
-            except Exception as error:
-                failure = error
+            except Exception:
+                await backend.stop(grace)
+                raise
             await backend.stop(grace)
-    if failure:
-        raise failure

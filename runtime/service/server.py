@@ -21,6 +21,7 @@ from hypercorn.trio.worker_context import WorkerContext
 from hypercorn.typing import ConnectionState
 from starlette.types import ASGIApp
 
+from runtime.background import in_background
 from runtime.logs import LOGGER, log
 from runtime.values.errors import InputError
 
@@ -83,21 +84,13 @@ async def run_server(
         sys.stderr.flush()
         os._exit(1)  # The journals hold all that the next server needs.
 
-    failure: Exception | None = None
-    async with trio.open_nursery() as nursery:
-        try:
-            async with open_app(stopping) as app:
-                _favour_latency()
-                nursery.start_soon(watch_signals)
-                listener.listen(_BACKLOG)
-                host, port, *_ = listener.getsockname()
-                on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-                await _answer(listener, app, stopping)
-        except Exception as error:
-            failure = error
-        nursery.cancel_scope.cancel()
-    if failure:
-        raise failure
+    async with in_background() as nursery, open_app(stopping) as app:
+        _favour_latency()
+        nursery.start_soon(watch_signals)
+        listener.listen(_BACKLOG)
+        host, port, *_ = listener.getsockname()
+        on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        await _answer(listener, app, stopping)
 
 
 async def _answer(listener: socket.socket, app: ASGIApp, stopping: trio.Event) -> None:

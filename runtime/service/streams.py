@@ -9,6 +9,7 @@ import trio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from runtime.background import until
 from runtime.journal import events as ev
 from runtime.journal.codec import plain
 from runtime.service.backend import Backend, Batch
@@ -61,23 +62,15 @@ class EventStream(Response):
         self._drafts, self._stopping = drafts, stopping
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def until_gone() -> None:
+        async def gone() -> None:
             while (await receive())["type"] != "http.disconnect":
                 pass
-            nursery.cancel_scope.cancel()
-
-        async def until_stopping() -> None:
-            await self._stopping.wait()
-            nursery.cancel_scope.cancel()
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(until_gone)
-            nursery.start_soon(until_stopping)
+        async with until(gone, self._stopping.wait):
             # It was deleted, or the store is away. Reconnecting tells the client which.
             with suppress(MootError):
                 await self._follow(send)
-            nursery.cancel_scope.cancel()
         await send({"type": "http.response.body"})
 
     async def _follow(self, send: Send) -> None:

@@ -37,7 +37,6 @@ async def open_mcp_app(backend: Backend, admission: Admission) -> AsyncIterator[
     """Streamable HTTP, at whatever path it is given. The caller checks token, Host and Origin.
 
     It keeps no sessions, so any front of a cluster can answer, and a restart loses nothing.
-    An exception from the block is not wrapped in a group.
     """
     sessions = StreamableHTTPSessionManager(
         build_server(backend, admission),
@@ -45,11 +44,5 @@ async def open_mcp_app(backend: Backend, admission: Admission) -> AsyncIterator[
         security_settings=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         max_request_body_size=MAX_BODY,
     )
-    failure: Exception | None = None
     async with sessions.run():
-        try:
-            yield sessions.handle_request
-        except Exception as error:
-            failure = error
-    if failure:
-        raise failure
+        yield sessions.handle_request

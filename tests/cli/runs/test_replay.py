@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+import trio
 from msgspec.structs import replace
 
 from runtime.journal import events as ev
@@ -110,3 +111,13 @@ def test_step_shows_whole_texts_for_as_long_as_enter_is_pressed(done):
     assert "| Open your case." in ran.out
     assert "| Rule on it." not in ran.out
     assert "Rule on it." in ran.out
+
+
+def test_ctrl_c_inside_a_nursery_is_an_interruption_and_no_traceback(done, monkeypatch):
+    async def interrupted(events):
+        async with trio.open_nursery():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("runtime.cli.replay.replay", interrupted)
+    ran = done.moot("replay", "run")
+    assert (ran.code, ran.last_line) == (130, "Interrupted.")
