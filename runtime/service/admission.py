@@ -57,7 +57,7 @@ class DebateRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     question: Annotated[str, Meta(min_length=1)]
     mode: str | None = None
     documents: tuple[DocumentRequest, ...] = ()
-    cases: tuple[Case, ...] = ()
+    cases: tuple[Case | Annotated[str, Meta(description="NAME: TEXT")], ...] = ()
     constraints: tuple[str, ...] = ()
     parameters: dict[str, bool | int | str | list[str]] = {}
     gates: Annotated[

@@ -246,7 +246,8 @@ async def _body(request: Request, kind: type[T]) -> T:
 
 def _given(request: Request, parameter: Parameter) -> Any:
     source = request.headers if parameter.place == "header" else request.query_params
-    if (text := source.get(parameter.name)) is None:
+    # An empty Last-Event-ID is how a client of server-sent events says that it has seen none.
+    if (text := source.get(parameter.name)) is None or (not text and parameter is _LAST_EVENT):
         return None
     try:
         return msgspec.convert(text, parameter.kind, strict=False)

@@ -7,6 +7,7 @@ from runtime.api.options import Options
 from runtime.models.scripted import ScriptedProvider
 from runtime.protocols.loading import bundled
 from runtime.service.admission import Admission, BadField, DebateRequest, DocumentRequest
+from runtime.service.problems import decode
 from runtime.values.brief import Case
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError
@@ -82,6 +83,13 @@ async def test_documents_come_as_text_as_bytes_or_from_under_the_root(admitting,
             assert str(tmp_path) not in str(refusal.value)
     texts = [document.text.strip() for document in setup.brief.documents]
     assert texts == ["As text.", "As bytes.", "From the root."]
+
+
+async def test_a_case_may_be_written_as_on_the_command_line(admitting):
+    body = b'{"protocol": "vote", "question": "?", "cases": ["Outage: It dies.", {"name": "Load"}]}'
+    async with admitting(allow=["vote"]) as admission:
+        setup = await admission.prepare(decode(body, DebateRequest))
+    assert setup.brief.cases == (Case("Outage", "It dies."), Case("Load"))
 
 
 async def test_the_cap_is_the_default_budget_and_a_client_may_only_lower_it(admitting):

@@ -87,6 +87,12 @@ async def test_bad_parameters_paths_and_methods_get_problems_too(served):
         assert set(wrong.headers["allow"].split(", ")) == {"GET", "HEAD", "POST"}
 
 
+async def test_an_empty_last_event_id_starts_the_stream_from_the_beginning(served):
+    async with served() as client:
+        path, whole = await rested(client)
+        assert (await client.get(f"{path}/events", headers={"Last-Event-ID": ""})).text == whole
+
+
 async def test_an_oversized_body_is_refused_whether_or_not_it_declares_its_size(served):
     async def pieces():
         for _ in range(26):
