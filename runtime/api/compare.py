@@ -11,6 +11,9 @@ from runtime.journal import events as ev
 from runtime.protocols.record import Record
 from runtime.values.text import Text
 
+BLANK: tuple[object, ...] = (None, "", (), [])
+"""The ways to have no value. One is no change from another."""
+
 
 class Change(Struct, frozen=True):
     """A value in each run. It is None where a run has none."""
@@ -108,5 +111,5 @@ def _outcome(record: Record) -> dict[str, Any]:
 
 
 def _changes(a: Mapping[str, Any], b: Mapping[str, Any]) -> tuple[Change, ...]:
-    names = {**a, **b}
-    return tuple(Change(n, a.get(n), b.get(n)) for n in names if a.get(n) != b.get(n))
+    changes = (Change(name, a.get(name), b.get(name)) for name in {**a, **b})
+    return tuple(c for c in changes if c.a != c.b and not (c.a in BLANK and c.b in BLANK))

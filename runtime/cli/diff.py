@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from runtime.api.compare import Change, Comparison, Moment, compare
+from runtime.api.compare import BLANK, Change, Comparison, Moment, compare
 from runtime.cli.exchanges import unified
 from runtime.cli.runs import read_run, store_option
 from runtime.cli.terminal import one_line, say, say_json
@@ -70,6 +70,6 @@ def _changes(subject: str, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _worded(value: Any) -> str:
-    if value in (None, "", (), []):
+    if value in BLANK:
         return "(none)"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

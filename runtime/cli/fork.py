@@ -19,7 +19,7 @@ from runtime.cli.continuing import (
 from runtime.cli.driving import drive
 from runtime.cli.flags import PATH, Given, pairs
 from runtime.cli.runs import folder_of, read_run, run_argument
-from runtime.cli.terminal import counted, tell
+from runtime.cli.terminal import counted, dollars, tell
 from runtime.protocols.record import spend
 from runtime.values.errors import InputError
 
@@ -76,7 +76,7 @@ def _revision(given: Given, kept: Cut) -> Revision | None:
 
 def _reused(kept: Cut) -> str:
     spent = spend(kept.events)
-    worth = f" (${spent.cost:.2f} when they were made)" if spent.cost else ""
+    worth = f" ({dollars(spent.cost)} when they were made)" if spent.cost else ""
     return (
         f"Forked at {kept.phase}. Reusing {counted(sum(spent.calls.values()), 'model call')} for "
         f"free{worth}. The new run's totals and budget count them."

@@ -105,6 +105,13 @@ def test_diff_shows_the_inputs_the_parting_and_the_verdicts(done):
     assert all(part in out for part in ("closing/1/ant", "No new tools.", *answers))
 
 
+def test_diff_sees_no_change_between_an_empty_value_and_a_missing_one(done):
+    assert done.moot("vote", "--question", "Is it so?", "--out", "vote").code == 0
+    changes = done.moot("diff", "run", "vote").out
+    assert "parameter seats" in changes
+    assert "A: (none)\n    B: (none)" not in changes
+
+
 def test_diff_ignores_timing_and_finds_a_gate_or_an_early_end(done):
     done.run("--yes", out="same")
     found = done.moot("diff", "run", "same", "--json").json
