@@ -10,8 +10,8 @@ import trio
 from msgspec.structs import replace
 
 from runtime.api.run import new_id, started
+from runtime.background import in_background
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.background import in_background
 from runtime.cluster.copies import Copies, Snapshot, row_of
 from runtime.cluster.database import Database, open_database
 from runtime.cluster.scheduler import Scheduler, open_scheduler

@@ -14,8 +14,8 @@ from temporalio.client import Client, TLSConfig
 from temporalio.exceptions import TemporalError
 from temporalio.runtime import Runtime, TelemetryConfig
 
+from runtime.background import in_background
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.background import in_background
 from runtime.cluster.bridge import Bridge, open_bridge
 from runtime.cluster.database import Database
 from runtime.cluster.workflow import SIGNAL, WORKFLOW

@@ -12,7 +12,7 @@ from runtime.api.gates import Gatekeeper
 from runtime.api.manager import Hooks, Manager, Running
 from runtime.api.options import Options
 from runtime.api.run import Run
-from runtime.cluster.background import in_background
+from runtime.background import in_background
 from runtime.cluster.store import PostgresStore
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec

@@ -13,8 +13,8 @@ from temporalio.worker import Worker
 
 from runtime.api.manager import open_manager
 from runtime.api.options import Options
+from runtime.background import in_background
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.background import in_background
 from runtime.cluster.crew import Crew
 from runtime.cluster.database import open_database
 from runtime.cluster.limits import ClusterLimit
