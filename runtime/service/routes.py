@@ -16,7 +16,7 @@ from starlette.responses import Response
 from runtime.api.estimate import Estimate
 from runtime.service import metrics
 from runtime.service.admission import Admission, BadField, DebateRequest, Dollars, Offered
-from runtime.service.backend import Backend, Conflict, Idempotency, Listing
+from runtime.service.backend import Backend, Conflict, Idempotency, Listing, Unavailable
 from runtime.service.guard import HEALTH
 from runtime.service.openapi import Operation, Parameter, document
 from runtime.service.problems import decode
@@ -213,7 +213,11 @@ class Api:
 
     async def health(self, request: Request) -> Response:
         """Check that the server can take debates. It needs no token."""
-        await self._backend.counts()
+        try:
+            await self._backend.counts()
+        except Unavailable:
+            # The cause names hosts, which are not for someone without the token.
+            raise Unavailable("The server cannot take debates now. /metrics says why.") from None
         return _json(Health("ok"))
 
     async def metrics(self, request: Request) -> Response:

@@ -44,7 +44,9 @@ class Load:
 
     def assert_unavailable(self):
         assert self.front.client.post("/v1/debates", json=brief("refused")).status_code == 503
-        assert self.front.client.get("/healthz").status_code == 503
+        health = self.front.client.get("/healthz")
+        assert health.status_code == 503
+        assert "127.0.0.1" not in health.text
 
 
 @pytest.fixture

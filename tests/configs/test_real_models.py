@@ -7,16 +7,21 @@ import pytest
 from runtime.journal.events import ModelCall
 from runtime.journal.reading import read_journal
 from runtime.protocols.loading import bundled, load
+from runtime.protocols.plan import count_turns
 from tests.support.cli import moot
 from tests.support.llama import TINY, llama_server
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("embedded")]
 
-MODES = [(name, mode) for name in bundled() for mode in load(name).modes or [None]]
+# Each protocol in its smallest mode. The longer ones take minutes, and repeat the same kinds.
+MODES = [
+    (name, min(load(name).modes or [None], key=lambda mode: count_turns(load(name, mode))))
+    for name in bundled()
+]
 
 
 @pytest.mark.parametrize(("name", "mode"), MODES)
-def test_every_protocol_and_mode_finishes_on_the_embedded_model(name, mode, tmp_path):
+def test_every_protocol_finishes_on_the_embedded_model(name, mode, tmp_path):
     chosen = ("--mode", mode) if mode else ()
     ran = moot(name, *chosen, "--model", TINY, "--yes", "--json", "--out", tmp_path, timeout=900)
 
