@@ -16,7 +16,7 @@ from runtime.values.result import Result
 from runtime.writing import inside, write_whole
 
 # Rendering holds the interpreter, so more threads would only take memory and starve the loop.
-_WRITERS = trio.lowlevel.RunVar[trio.CapacityLimiter]("workspace writers")
+_WRITERS = trio.lowlevel.RunVar[trio.CapacityLimiter | None]("workspace writers", default=None)
 
 
 def result_json(result: Result) -> bytes:
@@ -62,6 +62,6 @@ class FolderDesk:
                     inside(self._folder, path).unlink(missing_ok=True)
             return rendered
 
-        if (writers := _WRITERS.get(None)) is None:
+        if (writers := _WRITERS.get()) is None:
             _WRITERS.set(writers := trio.CapacityLimiter(2))
         return await trio.to_thread.run_sync(work, limiter=writers)

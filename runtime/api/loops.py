@@ -197,8 +197,8 @@ async def _until_one(
 class _HostedProvider:
     def __init__(self, provider: Provider, host: AsyncioHost) -> None:
         self._host = host
-        self._profile = host.hosted(provider.profile)
-        self._complete = host.hosted(provider.complete)
+        self._profile: Callable[..., Awaitable[Profile]] = host.hosted(provider.profile)
+        self._complete: Callable[..., Awaitable[Reply]] = host.hosted(provider.complete)
 
     async def profile(self) -> Profile:
         return await self._profile()

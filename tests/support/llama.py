@@ -33,7 +33,7 @@ def tiny_gguf() -> Path:
 
 
 @contextmanager
-def llama_server() -> Iterator[str]:
+def llama_server(*options: str) -> Iterator[str]:
     """Yield the base URL, without `/v1`, of a `llama-server` that is ready to answer."""
     program = shutil.which("llama-server")
     if not program:
@@ -41,7 +41,7 @@ def llama_server() -> Iterator[str]:
     command = [program, "--model", str(tiny_gguf()), "--offline", "--cache-ram", "0"]
     command += ["--parallel", str(_SLOTS), "--ctx-size", str(_SLOTS * _CONTEXT)]
     # Several threads wait for each other at every step, which crawls on a loaded machine.
-    command += ["--threads", "1"]
+    command += ["--threads", "1", *options]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
