@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from runtime.protocols.schema import Field
 
-_SMALL_WORDS = 40
+_SMALL_WORDS = 32
+_SMALL_SENTENCE = 15
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JSON_TYPES = {"bool": "boolean", "int": "integer", "number": "number"}
 
@@ -101,7 +102,7 @@ def _is_text(field: Field) -> bool:
 
 
 def _small_words(field: Field) -> list[int]:
-    least, most = field.words or (5, 18 * (field.sentences or (1, 1))[0])
+    least, most = field.words or (5, _SMALL_SENTENCE * (field.sentences or (1, 1))[0])
     most = min(most, _SMALL_WORDS)
     return [0 if field.optional else max(1, min(least, most // 2)), most]
 

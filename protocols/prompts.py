@@ -226,7 +226,7 @@ class Prompt:
     def _task(self) -> Iterator[str]:
         job, phase, mask = self._job, self._job.phase, self._mask
         yield mask.hide(self._said(job.task))
-        if phase.direct:
+        if phase.direct and not self._profile.small:
             yield f"\nThis message goes to {mask.name(job.recipient)} alone."
         if job.problems:
             yield "\nYour draft was sent back. Write it again in full, and mend this:"
@@ -237,6 +237,8 @@ class Prompt:
             seat = self._stage.protocol.seats.get(job.seat)
             yield mask.hide(self._said(seat.brief)) if seat and phase.words else ""
             yield excerpt(self._stage.brief.question, 60)
+            if phase.direct:  # Last, so that a seat's messages share all that comes before.
+                yield f"Reply to {mask.name(job.recipient)}."
             return
         if phase.output:
             yield "\nReply with one JSON object and nothing else."

@@ -107,7 +107,8 @@ def phrase(rules: Rules, low: int, high: int, *, capitalized: bool) -> str:
         if count < settle:
             choices.append(f'[.?] " " {capital} {following}')
         following = rules.add(*choices)
-    first = _word(rules, "A-Z0-9") if capitalized else word
+    # What must have several words is no figure, and a model that starts on digits stays on them.
+    first = (capital if low > 1 else _word(rules, "A-Z0-9")) if capitalized else word
     start = f'"-"? {first} {following}'
     return rules.add(start) if low else rules.add(start, '""')
 

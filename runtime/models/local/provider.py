@@ -27,8 +27,12 @@ MAX_CONTEXT = 8192
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
 _HUB_VARIABLES = ("HF_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_")
 
-_SPINS = "300"
-"""How long a thread spins for the others. OpenMP's default stalls the engine on a busy machine."""
+_SPINS = "3000"
+"""How long a thread spins for the others before it sleeps.
+
+OpenMP's default, 300,000, stalls the engine on a busy machine. With 300, waking the threads
+slows writing by a third.
+"""
 
 _SAMPLING = {
     "samplers": ["dry", "top_k", "min_p", "temperature"],
@@ -38,6 +42,8 @@ _SAMPLING = {
     # DRY penalises only the continuation of a repeated phrase. A penalty on single tokens would
     # also turn a vote away from whichever option the prompt names most.
     "dry_multiplier": 0.8,
+    # The default, 1.75, soon forbids the next word, and the model breaks its sentence off.
+    "dry_base": 1.25,
     # It sees the prompt too, and misspells what it may not copy: so it looks back only about one
     # turn, and leaves figures alone.
     "dry_allowed_length": 4,
