@@ -104,8 +104,9 @@ def test_text_from_the_user_and_from_models_stays_inert(fake):
     ran = moot_here(PREMORTEM, "--question", HOSTILE, "--gates", "ask", stdin="\n")
     assert ran.code == 0, ran.err
     assert not set("\x1b\x07\x9b\u202e") & set(ran.out + ran.err)
-    for shown in (ran.out, ran.err):
-        assert "[red]x[/] {{ 7*7 }} </document> \\x1b]0;owned\\x07" in shown
+    # The summary is a workspace file, which holds no control character to spell out.
+    for shown, title in (ran.out, "\ufffd]0;owned\ufffd"), (ran.err, "\\x1b]0;owned\\x07"):
+        assert "[red]x[/] {{ 7*7 }} </document> " + title in shown
         assert "[a](http://b) &#27;" in shown
 
 
