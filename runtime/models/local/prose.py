@@ -162,6 +162,6 @@ def _gap(count: int, enough: int, limit: int) -> str:
 def _word(rules: Rules, first: str = "A-Za-z0-9") -> str:
     # Only a number has inner stops: a model that is made to stop would go on through them.
     letter = rules.add(f"[-'’/_]? [A-Za-z0-9{_FOREIGN}]")
-    word = f'[{first}{_FOREIGN}] {letter}{{0,23}} ("%" | "++")?'
+    word = f'[{first}{_FOREIGN}] {letter}{{0,23}} ("%" | "++" | [\'’])?'
     figure = '"$"? [0-9] [0-9]{0,11} ([.,] [0-9] [0-9]{0,5}){0,3} [%A-Za-z]{0,2}'
     return rules.add(word, figure) if "0-9" in first else rules.add(word)

@@ -35,20 +35,18 @@ slows writing by a third.
 """
 
 _SAMPLING = {
-    "samplers": ["dry", "top_k", "min_p", "temperature"],
+    # DRY comes after the filters, so it chooses only among likely tokens. Before them, it makes
+    # the model misspell what it may not copy, or break its sentence off.
+    "samplers": ["top_k", "min_p", "dry", "temperature"],
     "temperature": 0.6,
     "top_k": 40,
-    "min_p": 0.08,
+    "min_p": 0.03,
     # DRY penalises only the continuation of a repeated phrase. A penalty on single tokens would
     # also turn a vote away from whichever option the prompt names most.
     "dry_multiplier": 0.8,
-    # The default, 1.75, soon forbids the next word, and the model breaks its sentence off.
-    "dry_base": 1.25,
-    # It sees the prompt too, and misspells what it may not copy: so it looks back only about one
-    # turn, and leaves figures alone.
-    "dry_allowed_length": 4,
-    "dry_penalty_last_n": 128,
-    "dry_sequence_breakers": list('"0123456789'),
+    "dry_allowed_length": 3,
+    "dry_penalty_last_n": 256,  # It sees the prompt too, whose terms a reply must be free to use.
+    "dry_sequence_breakers": list('"0123456789'),  # Figures and choices are left alone.
     # Shorter sentences, so that few meet the word limit halfway.
     "logit_bias": [[".", 1.0]],
 }
