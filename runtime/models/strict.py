@@ -22,7 +22,7 @@ def strict_schema(schema: str, *, bounds: bool, small: bool = False) -> msgspec.
 
     Whatever fits the result has the shape that `schema` asks for. None means that the subset
     cannot express it. Either way the prompt describes the schema, and the reply is checked.
-    For a `small` model strings are bounded too, or it would run on and never close the JSON.
+    For a `small` model strings are bounded too, or it would leave them empty or never end them.
     """
     unions = 0
 
@@ -39,6 +39,7 @@ def strict_schema(schema: str, *, bounds: bool, small: bool = False) -> msgspec.
         elif not kept.keys() & {"type", "enum", "const"}:
             raise _Inexpressible
         if small and "string" in kinds and not kept.keys() & {"enum", "const"}:
+            kept["minLength"] = node.get("minLength", 0)
             kept["maxLength"] = node.get("x-words", _SMALL_WORDS)[1] * _LETTERS_A_WORD
         if "array" in kinds:
             kept["items"] = adapt(node.get("items"))

@@ -78,3 +78,10 @@ async def test_a_small_models_strings_are_bounded_so_that_its_json_closes(url):
     request = ask("Tell a very long story.", schema=Text(json.dumps(schema)), max_tokens=200)
     provider = OpenAIProvider("tiny", f"{url}/v1", {f"{url}/v1": Endpoint(small=True)})
     assert len(json.loads((await attempt(provider, request)).text)["story"]) <= 16
+
+
+async def test_a_small_model_cannot_leave_a_required_text_empty(url):
+    schema = {"type": "object", "properties": {"note": {"type": "string", "minLength": 12}}}
+    request = ask('Reply with {"note": ""}.', schema=Text(json.dumps(schema)), max_tokens=400)
+    provider = OpenAIProvider("tiny", f"{url}/v1", {f"{url}/v1": Endpoint(small=True)})
+    assert len(json.loads((await attempt(provider, request)).text)["note"]) >= 12
