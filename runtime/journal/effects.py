@@ -46,14 +46,7 @@ class Effects:
         await flight.landed.wait()
         if isinstance(flight.outcome, Exception):
             raise flight.outcome
-        if flight.outcome is None:
-            await trio.sleep_forever()  # The run is being cancelled, and this task with it.
         return cast(K, flight.outcome)
-
-    async def settle(self) -> None:
-        """Wait until nothing is in flight."""
-        while self._flights:
-            await next(iter(self._flights.values())).landed.wait()
 
     async def _fly(
         self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]], flight: _Flight
@@ -66,6 +59,7 @@ class Effects:
             flight.outcome = event
         except Exception as error:
             flight.outcome = error
-        finally:
-            del self._flights[kind, key]
-            flight.landed.set()
+        # A cancelled flight never lands, since its event may be recorded and yet not durable.
+        # Whoever waits for it ends with the run.
+        del self._flights[kind, key]
+        flight.landed.set()

@@ -189,17 +189,6 @@ async def test_after_a_failed_commit_no_effect_is_returned_or_caused(
     assert coin.tosses == 1
 
 
-async def test_settling_waits_for_effects_that_nobody_waits_for(
-    journal, disk, nursery, autojump_clock
-):
-    coin = Coin(journal, nursery)
-    for key in "ab":
-        with trio.move_on_after(1):
-            await coin.toss(key)
-    await coin.effects.settle()
-    assert (disk.durable, trio.current_time()) == (3, 12)
-
-
 async def test_a_cancelled_run_causes_no_new_effect(journal, autojump_clock):
     async with trio.open_nursery() as run:
         coin = Coin(journal, run)
@@ -207,3 +196,16 @@ async def test_a_cancelled_run_causes_no_new_effect(journal, autojump_clock):
         with trio.move_on_after(1, shield=True):
             await coin.toss()
     assert coin.tosses == 0
+
+
+async def test_an_effect_whose_commit_was_cancelled_is_never_handed_out(
+    journal, disk, autojump_clock
+):
+    with trio.move_on_after(10.5):
+        async with trio.open_nursery() as run:
+            coin = Coin(journal, run)
+            await coin.toss()
+    assert (len(journal.events), disk.durable) == (2, 0)
+    with trio.move_on_after(60) as late:
+        await coin.toss()
+    assert late.cancelled_caught
