@@ -19,6 +19,7 @@ from runtime.protocols.jobs import Draft, Failure, Job, Stage
 from runtime.protocols.material import in_view
 from runtime.protocols.minutes import Minutes, Turn
 from runtime.protocols.prompts import task_for
+from runtime.protocols.quotes import Sources
 from runtime.protocols.reuse import reuse
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
@@ -40,6 +41,7 @@ class Floor:
         self._stage, self._documents, self._context = stage, documents, context
         self._step, self._phase = stage.step, stage.step.phase
         self._jobs: dict[str, list[Job]] = {}
+        self._sources = Sources()  # For one step only, since it copies each text that it reads.
         self.lost = False
         """Whether a turn is missing."""
 
@@ -123,7 +125,7 @@ class Floor:
             # When a redo fails, the draft before it stands.
             standing = {j.recipient: r for j, r in replies if isinstance(r, Failure)} | standing
             found = await together(
-                partial(vet, self._services, self._stage, job, draft, self._context)
+                partial(vet, self._services, self._stage, job, draft, self._context, self._sources)
                 for job, draft in drafts
             )
             again = []
@@ -166,7 +168,7 @@ class Floor:
             recipient=job.recipient,
             text=draft.text,
             fields=draft.fields,
-            quotes=ledger(draft, self._phase, self._stage.brief, self._services.sources),
+            quotes=ledger(draft, self._phase, self._stage.brief, self._sources),
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
         )
 

@@ -13,7 +13,6 @@ from runtime.journal.journal import Journal
 from runtime.journal.setups import Setups
 from runtime.models.calls import Calls
 from runtime.protocols.checks import Check
-from runtime.protocols.quotes import Sources
 from runtime.tools import Toolbox
 from runtime.values.errors import MootError, Suspended
 from runtime.values.gates import Answer, Gate
@@ -47,7 +46,6 @@ class Services:
     """The user's answer; None to take the default. Raises `Suspended` to wait for one."""
     estimate: Callable[[], str]
     checks: Mapping[str, Check] = field(default_factory=dict)
-    sources: Sources = field(default_factory=Sources)
 
     def flag(
         self, key: str, kind: str, text: str, phase: str, seat: str = "", turn: str = ""

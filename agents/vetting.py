@@ -9,12 +9,18 @@ from runtime.journal.events import Checked, Item
 from runtime.protocols import checks, chores
 from runtime.protocols.jobs import Draft, Failure, Job, Stage
 from runtime.protocols.minutes import Turn
+from runtime.protocols.quotes import Sources
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
 
 
 async def vet(
-    services: Services, stage: Stage, job: Job, draft: Draft, context: Callable[[], dict[str, Any]]
+    services: Services,
+    stage: Stage,
+    job: Job,
+    draft: Draft,
+    context: Callable[[], dict[str, Any]],
+    sources: Sources,
 ) -> tuple[str, ...]:
     """What is wrong with the draft. The outcome is recorded, and final."""
     # Even when the outcome is recorded, so that a replay compares the review's request too.
@@ -22,7 +28,7 @@ async def vet(
     if recorded := services.journal.find(Checked, job.key):
         return recorded.problems
     phase = job.phase
-    problems = list(dict.fromkeys(checks.problems(draft, job, stage, services.sources)))
+    problems = list(dict.fromkeys(checks.problems(draft, job, stage, sources)))
     if phase.require or phase.checks:
         said = (job.seat, job.recipient, draft.text, draft.fields)
         tools = tuple(finding.action for finding in draft.findings if finding.action)

@@ -155,7 +155,7 @@ def main() -> None:
     parser.add_argument("--churn", type=int, default=2000, metavar="DEBATES", help="0 skips it")
     parser.add_argument("--protocol", default="four_position")
     parser.add_argument("--tokens", type=int, default=20_000, help="of documents in each debate")
-    parser.add_argument("--call-seconds", type=float, default=10.0, help="in the crowd")
+    parser.add_argument("--call-seconds", type=float, default=5.0, help="in the crowd")
     given = parser.parse_args()
     met = [
         not given.crowd or crowd(given.protocol, given.tokens, given.crowd, given.call_seconds),

@@ -67,9 +67,10 @@ def _any_of(value: object, choices: list[Schema], path: str) -> object:
         try:
             fitted.append(coerce(value, choice, path))
         except Misfit as misfit:
-            faults.append(misfit)
+            # Not the exception, whose frames would hold the whole run until a full collection.
+            faults.append(misfit.args)
     if not fitted:
-        raise faults[0]
+        raise Misfit(*faults[0])
     return next((fit for fit in fitted if _json(fit) == _json(value)), fitted[0])
 
 

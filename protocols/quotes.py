@@ -56,7 +56,7 @@ def find_quotes(text: str) -> list[str]:
 
 
 class Sources:
-    """Checks quotations for one run, preparing each text once."""
+    """Checks quotations, preparing each text once."""
 
     def __init__(self) -> None:
         self._prepared: dict[str, _Source] = {}

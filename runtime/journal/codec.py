@@ -35,6 +35,39 @@ class _Header(msgspec.Struct):
     format: int = 0
 
 
+class _Texts:
+    """msgspec's hooks for `Text`. As the codec's own methods they would make it a cycle."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Text, int] = {}
+        self.unread = 0
+        """How many more texts were encoded than ticked off."""
+        self._texts: dict[int, Text] = {}
+
+    def encode(self, text: Text) -> int | tuple[int, str]:
+        self.unread += 1
+        if (number := self.numbers.get(text)) is not None:
+            return number
+        number = self.numbers[text] = len(self.numbers)
+        return number, str(text)
+
+    def decode(self, _type: type, stored: Any) -> Text:
+        match stored:
+            case int() if stored in self._texts:
+                return self._texts[stored]
+            case [int(number), str(content)] if number == len(self._texts):
+                text = self._texts[number] = Text(content)
+                self.numbers[text] = number
+                return text
+        raise ValueError("it refers to a text that the journal does not hold")
+
+    def tick_off(self, _type: type, stored: object) -> Text:
+        if not isinstance(stored, int | list):
+            raise ValueError("it holds no text where one is declared")
+        self.unread -= 1
+        return EMPTY
+
+
 class Codec:
     """Encodes or decodes one journal's lines, in order, remembering the texts seen so far.
 
@@ -45,22 +78,20 @@ class Codec:
         self.events: list[Event] = []
         """Everything decoded so far."""
         self._name = name
-        self._numbers: dict[Text, int] = {}
-        self._texts: dict[int, Text] = {}
-        self._encoder = msgspec.json.Encoder(enc_hook=self._encode_text)
-        self._decoder = msgspec.json.Decoder(Event, dec_hook=self._decode_text)
-        self._proofreader = msgspec.json.Decoder(Event, dec_hook=self._tick_off)
-        self._unread = 0
+        self._texts = texts = _Texts()
+        self._encoder = msgspec.json.Encoder(enc_hook=texts.encode)
+        self._decoder = msgspec.json.Decoder(Event, dec_hook=texts.decode)
+        self._proofreader = msgspec.json.Decoder(Event, dec_hook=texts.tick_off)
 
     def encode(self, event: Event) -> bytes:
         """One line, without its line break. An event that would not read back is refused."""
-        known = len(self._numbers)
+        known = len(self._texts.numbers)
         try:
             line = self._encode(event)
         except (msgspec.DecodeError, TypeError, ValueError):
             # A `Text` stands where a `str` is declared, or the reverse, or a string is malformed.
-            while len(self._numbers) > known:
-                self._numbers.popitem()
+            while len(self._texts.numbers) > known:
+                self._texts.numbers.popitem()
             written = wellformed(json.dumps(plain(event), ensure_ascii=False))
             line = self._encode(
                 msgspec.json.decode(written, type=Event, dec_hook=lambda _, s: Text(s))
@@ -71,18 +102,12 @@ class Codec:
     def _encode(self, event: Event) -> bytes:
         # msgspec encodes by value but decodes by declared type, and one line on which the two
         # disagree would make every later line unreadable. So each is read before it is stored.
-        self._unread = 0
+        self._texts.unread = 0
         line = self._encoder.encode(event)
         self._proofreader.decode(line)
-        if self._unread:
+        if self._texts.unread:
             raise ValueError("it holds a text in a field of another type")
         return line
-
-    def _tick_off(self, _type: type, stored: object) -> Text:
-        if not isinstance(stored, int | list):
-            raise ValueError("it holds no text where one is declared")
-        self._unread -= 1
-        return EMPTY
 
     def decode(self, lines: Iterable[bytes]) -> list[Event]:
         """Read the journal's next lines, and return their events."""
@@ -119,23 +144,6 @@ class Codec:
 
     def _damaged(self, cause: str) -> DamagedJournal:
         return DamagedJournal(self._name, cause, self.events)
-
-    def _encode_text(self, text: Text) -> int | tuple[int, str]:
-        self._unread += 1
-        if (number := self._numbers.get(text)) is not None:
-            return number
-        number = self._numbers[text] = len(self._numbers)
-        return number, str(text)
-
-    def _decode_text(self, _type: type, stored: Any) -> Text:
-        match stored:
-            case int() if stored in self._texts:
-                return self._texts[stored]
-            case [int(number), str(content)] if number == len(self._texts):
-                text = self._texts[number] = Text(content)
-                self._numbers[text] = number
-                return text
-        raise ValueError("it refers to a text that the journal does not hold")
 
 
 def plain(value: object) -> Any:

@@ -1,4 +1,8 @@
-"""The events of a journal. Their stored form is a promise: see docs/journal.md before a change."""
+"""The events of a journal. Their stored form is a promise: see docs/journal.md before a change.
+
+A server holds hundreds of thousands of these values, and none is part of a cycle. `gc=False` keeps
+them out of the collector's pauses.
+"""
 
 from typing import Any, Literal
 
@@ -19,7 +23,7 @@ Purpose = Literal["turn", "redo", "screen", "cases", "digest", "review", "audit"
 ItemKind = Literal["question", "constraint", "document", "digest", "case", "note", "turn"]
 
 
-class Item(Struct, frozen=True, omit_defaults=True):
+class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     """One piece of material that a seat can be shown."""
 
     id: str
@@ -35,7 +39,7 @@ class Item(Struct, frozen=True, omit_defaults=True):
     """What code found in a turn: its flags, and which quotes verified. Judges see it."""
 
 
-class Quote(Struct, frozen=True, omit_defaults=True):
+class Quote(Struct, frozen=True, omit_defaults=True, gc=False):
     """A line of the evidence ledger. A quote without a `source` was not found."""
 
     text: str
@@ -47,7 +51,7 @@ class Quote(Struct, frozen=True, omit_defaults=True):
     """The seat that is said to have written it; only that seat's turns count as a source."""
 
 
-class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type"):
+class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type", gc=False):
     """What every event has. The journal sets both fields."""
 
     seq: int = 0

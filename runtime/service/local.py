@@ -277,6 +277,7 @@ class LocalBackend:
                     await self._rest(replace(errand.ticket, order=None, failure=failure))
         finally:
             del self._errands[id]
+            errand.running = None  # Its run calls back into it, and a cycle would be freed late.
             errand.begun.set()
             errand.done.set()
 

@@ -1,9 +1,11 @@
 """A server's process: its socket, its signals, and an exit that no client can hold up."""
 
+import ctypes
 import gc
 import ipaddress
 import logging
 import os
+import platform
 import resource
 import signal
 import socket
@@ -31,6 +33,7 @@ STALL = 30
 _BACKLOG = 1024
 _DRAIN = 2.0
 _WRAP_UP = 30.0
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # From malloc.h.
 
 
 def listen(host: str, port: int, *, secured: bool) -> socket.socket:
@@ -72,6 +75,7 @@ async def run_server(
     A second signal ends the process at once, and so does a stop that takes far too long.
     """
     _allow_many_files()
+    _keep_heap_compact()
     stopping = trio.Event()
 
     async def watch_signals() -> None:
@@ -142,11 +146,22 @@ def _allow_many_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
+def _keep_heap_compact() -> None:
+    """Have glibc give large buffers pages of their own, and share one heap between threads.
+
+    By default each request's body is freed among a debate's long-lived texts, and leaves a hole.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 68 * 1024)  # Just above a socket's read buffer.
+        mallopt(_M_ARENA_MAX, 1)
+
+
 def _favour_latency() -> None:
     # A full collection would otherwise stop the loop to walk everything that was imported.
     gc.collect()
     gc.freeze()
     # By default each call in flight would age into the oldest generation, and so set one off.
-    gc.set_threshold(10_000, 5, 5)
+    gc.set_threshold(10_000, 5, 20)
     # While a thread computes, the loop waits this long for the interpreter after each system call.
     sys.setswitchinterval(0.0005)

@@ -22,7 +22,7 @@ _FENCE = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(FENCES)})\b)", re.IGNORECASE)
 Effort = Literal["low", "medium", "high"]
 
 
-class Block(Struct, frozen=True, array_like=True):
+class Block(Struct, frozen=True, array_like=True, gc=False):
     """One piece of a prompt: fenced material, or an instruction when `label` is empty.
 
     `label` is the inside of the opening tag, such as `document name="notes.md"`.
@@ -43,7 +43,7 @@ class Block(Struct, frozen=True, array_like=True):
         return self.label.tokens + self.body.tokens + 6
 
 
-class Shape(Struct, frozen=True, omit_defaults=True):
+class Shape(Struct, frozen=True, omit_defaults=True, gc=False):
     """The form that the reply will be checked for, for providers that can enforce it.
 
     The prompt states the same in words. With a schema only `words` applies: it is then the
@@ -79,7 +79,7 @@ class ToolResult(Struct, frozen=True, omit_defaults=True):
     failed: bool = False
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     """Tokens billed. `input` leaves out the two cache counters."""
 
     input: int = 0
@@ -107,7 +107,7 @@ Stop = Literal["end", "length", "tools", "paused", "refused", "context", "malfor
 go on with a server-side tool; was refused; ran out of context; broke its schema or size limit."""
 
 
-class Reply(Struct, frozen=True, omit_defaults=True):
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """A whole reply. `text` has no white space around it."""
 
     text: Text
@@ -126,7 +126,7 @@ class ToolRound(Struct, frozen=True):
     results: tuple[ToolResult, ...]
 
 
-class Request(Struct, frozen=True, omit_defaults=True):
+class Request(Struct, frozen=True, omit_defaults=True, gc=False):
     """A system prompt, one user message made of `blocks`, and the tool loop so far."""
 
     system: Text

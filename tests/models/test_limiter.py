@@ -4,6 +4,7 @@ import weakref
 import pytest
 import trio
 
+from runtime.models.limiter import Limiter
 from runtime.models.pool import Models
 from runtime.models.provider import ProviderError
 from runtime.settings import Limit, Settings
@@ -173,3 +174,18 @@ async def test_a_debate_leaves_nothing_in_the_pool_whenever_it_is_cancelled(
     assert trio.current_time() - began <= 16
     gc.collect()
     assert calls() is None
+
+
+@pytest.mark.parametrize(("busy_for", "sent_at"), [(0.02, 0.02), (1, 0.05)])
+async def test_a_call_waits_for_a_busy_loop_but_not_for_long(mock_clock, busy_for, sent_at):
+    async def hog():
+        for _ in range(round(busy_for / 0.002)):
+            mock_clock.jump(0.002)
+            await trio.lowlevel.checkpoint()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(hog)
+        await trio.lowlevel.checkpoint()
+        await Limiter(CLAUDE, None, trio.Semaphore(1), None).acquire("debate", 10)
+        waited = trio.current_time()
+    assert waited == pytest.approx(sent_at, abs=0.011)
