@@ -9,7 +9,7 @@ import trio
 
 from runtime.settings import Limit
 
-_QUIET_ROUND, _LONGEST_LULL_WAIT = 0.001, 0.05
+_QUIET_ROUND, _LONGEST_LULL_WAIT = 0.002, 0.05
 """In seconds."""
 
 _ANTHROPIC, _OPENAI = "anthropic-ratelimit-{0}-{1}", "x-ratelimit-{1}-{0}"
@@ -99,6 +99,8 @@ async def _lull() -> None:
     """
     began = last = trio.current_time()
     while last - began < _LONGEST_LULL_WAIT:
+        # Tasks run in any order within a round, so it takes two turns to span a whole one.
+        await trio.lowlevel.checkpoint()
         await trio.lowlevel.checkpoint()
         now = trio.current_time()
         if now - last < _QUIET_ROUND:

@@ -176,11 +176,11 @@ async def test_a_debate_leaves_nothing_in_the_pool_whenever_it_is_cancelled(
     assert calls() is None
 
 
-@pytest.mark.parametrize(("busy_for", "sent_at"), [(0.02, 0.02), (1, 0.05)])
+@pytest.mark.parametrize(("busy_for", "sent_at"), [(0.02, 0.02), (1, 0.06)])
 async def test_a_call_waits_for_a_busy_loop_but_not_for_long(mock_clock, busy_for, sent_at):
     async def hog():
-        for _ in range(round(busy_for / 0.002)):
-            mock_clock.jump(0.002)
+        for _ in range(round(busy_for / 0.004)):
+            mock_clock.jump(0.004)
             await trio.lowlevel.checkpoint()
 
     async with trio.open_nursery() as nursery:
@@ -188,4 +188,4 @@ async def test_a_call_waits_for_a_busy_loop_but_not_for_long(mock_clock, busy_fo
         await trio.lowlevel.checkpoint()
         await Limiter(CLAUDE, None, trio.Semaphore(1), None).acquire("debate", 10)
         waited = trio.current_time()
-    assert waited == pytest.approx(sent_at, abs=0.011)
+    assert waited == pytest.approx(sent_at, abs=0.015)

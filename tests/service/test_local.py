@@ -93,8 +93,7 @@ class TestLocalBackend(BackendContract):
                 await client.rested(id)
             await trio.testing.wait_all_tasks_blocked()
             assert tasks(trio.lowlevel.current_task()) == idle
-            gc.collect()
-            held = gc.get_objects()
+            held = gc.get_objects()  # Uncollected, so that a cycle counts as holding it.
             assert not [each for each in held if type(each) is Running and each.id in ids]
             assert not [each for each in held if type(each) is Errand and each.ticket.id in ids]
 
