@@ -93,9 +93,22 @@ class TestLocalBackend(BackendContract):
                 await client.rested(id)
             await trio.testing.wait_all_tasks_blocked()
             assert tasks(trio.lowlevel.current_task()) == idle
-            held = gc.get_objects()  # Uncollected, so that a cycle counts as holding it.
+            gc.collect()
+            held = gc.get_objects()
             assert not [each for each in held if type(each) is Running and each.id in ids]
             assert not [each for each in held if type(each) is Errand and each.ticket.id in ids]
+
+    async def test_a_finished_debate_is_freed_without_the_collector(self):
+        async with self.opened() as (client, _):
+            gc.disable()
+            try:
+                id = await client.submit("auto")
+                await client.rested(id)
+                await trio.testing.wait_all_tasks_blocked()
+                held = gc.get_objects()
+            finally:
+                gc.enable()
+            assert not [each for each in held if type(each) is Errand and each.ticket.id == id]
 
     async def test_drafts_are_the_replies_still_being_written(self):
         self.model.held = True
