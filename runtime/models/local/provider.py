@@ -35,8 +35,8 @@ slows writing by a third.
 """
 
 _SAMPLING = {
-    # DRY comes after the filters, so it chooses only among likely tokens. Before them, it makes
-    # the model misspell what it may not copy, or break its sentence off.
+    # DRY comes after the filters, so it chooses only among likely tokens. Before them, it can
+    # push the model to any token at all, and sentences break off.
     "samplers": ["top_k", "min_p", "dry", "temperature"],
     "temperature": 0.6,
     "top_k": 40,
