@@ -1,101 +1,53 @@
-"""What is pinned here is promised. Add to it freely; change or remove nothing."""
+"""What a release offered is promised. Add to it freely; change or remove nothing."""
 
 import ast
-import inspect
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import runtime
 from runtime.api.options import Options
+from tests.support.surface import breaks, surface
 
-SHARED = {"settings", "providers", "tools", "custom_checks"}
-RESUME = {
-    *("constraints", "model", "lead_model", "seats", "fallbacks", "allow_models", "without"),
-    *("gates", "max_redos", "review", "screen", "audit", "budget", "seed", "root"),
-    *("allow_checks", "web_search", "repo", "commit", "on_gate"),
-}
-START = RESUME | {"question", "documents", "cases", "brief", "mode", "parameters", "out"}
-ALL = START | SHARED | {"on_event"}
-
-SIGNATURES = {
-    "run_debate": ("protocol", ALL),
-    "run_debate_sync": ("protocol", ALL),
-    "run_debate_asyncio": ("protocol", ALL),
-    "open_runtime": ("", SHARED),
-    "open_runtime_asyncio": ("", SHARED),
-    "Runtime.run": ("self protocol", START | {"on_event"}),
-    "Runtime.start": ("self protocol", START),
-    "Runtime.estimate": ("self protocol", START),
-    "Runtime.resume": ("self run answer=None", RESUME),
-    "Debate.wait": ("self", set()),
-    "Debate.events": ("self after=0", set()),
-    "Debate.cancel": ("self", set()),
-    "RunResult.to_json": ("self", set()),
-    "Provider.profile": ("self", set()),
-    "Provider.complete": ("self request progress", set()),
-    "Progress.content": ("self text", set()),
-    "Progress.headers": ("self headers", set()),
-    "Progress.queued": ("self", set()),
-    "Progress.taken": ("self", set()),
-}
-FIELDS = {
-    "Answer": "approve note edits deselect redo documents",
-    "Case": "name context specifics",
-    "Estimate": "turns calls tokens cost budget",
-    "Gate": "id kind question items default turns warning offers keep consent",
-    "Price": "input output cache_read cache_write",
-    "Profile": "context max_output small tools web_search",
-    "Reply": "text stop usage tool_uses native",
-    "Request": "system blocks schema shape max_tokens effort tools web_search rounds tools_closed",
-    "Result": "format id protocol mode question status cause reason verdict flags gate usage seats "
-    "rounds turns audit movement evidence files summary",
-    "Settings": "model lead_model budget max_calls call_timeout commands endpoints prices",
-    "Tool": "name description parameters run group",
-    "ToolUse": "id name arguments",
-    "Upload": "name data",
-    "Usage": "input output cache_read cache_write web_searches",
-    "Verdict": "answer confidence dissent would_change_if detail",
-}
-OTHERS = {"InputError", "MootError", "ProviderError", "ScriptedProvider", "Text", "events"}
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
-def test_the_public_names():
-    promised = {name.partition(".")[0] for name in (*SIGNATURES, *FIELDS, *OTHERS)}
-    assert set(runtime.__all__) == promised <= set(dir(runtime))
-    assert all(getattr(runtime, name) for name in runtime.__all__)
+@pytest.fixture(scope="module")
+def live():
+    return surface()
+
+
+@pytest.mark.parametrize("release", ["3a03ba6"])
+def test_a_program_written_against_a_release_keeps_working(release, live):
+    released = set((FIXTURES / f"surface-{release}.txt").read_text().splitlines())
+    found = breaks(released, live)
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize(
+    ("added", "removed", "expected"),
+    [
+        ({"f c", "g", "g a", "g a (required)"}, set(), []),
+        (set(), {"f a (required)"}, []),
+        (set(), {"f b"}, ["gone: f b"]),
+        ({"f b (required)"}, set(), ["new: f b (required)"]),
+        ({"f c", "f c (required)"}, set(), ["new: f c (required)"]),
+    ],
+)
+def test_only_a_removal_or_a_new_demand_is_a_break(added, removed, expected):
+    released = {"f", "f a", "f a (required)", "f b"}
+    assert breaks(released, (released | added) - removed) == expected
+
+
+def test_only_the_public_names_are_offered():
+    assert set(runtime.__all__) <= set(dir(runtime))
     assert not hasattr(runtime, "Manager")
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_a_signature(name):
-    owner, _, method = name.partition(".")
-    function = getattr(getattr(runtime, owner), method) if method else getattr(runtime, owner)
-    named, keywords = [], set()
-    for each in inspect.signature(function).parameters.values():
-        if each.kind is each.VAR_KEYWORD:
-            keywords = set(get_args(each.annotation)[0].__annotations__)
-        else:
-            named.append(str(each.replace(annotation=each.empty)))
-    assert (" ".join(named), keywords) == SIGNATURES[name]
-
-
-@pytest.mark.parametrize("name", FIELDS)
-def test_a_structs_fields_keep_their_names_and_places(name):
-    promised, parameters = (
-        FIELDS[name].split(),
-        inspect.signature(getattr(runtime, name)).parameters,
-    )
-    positional = [each.name for each in parameters.values() if each.kind is not each.KEYWORD_ONLY]
-    assert set(promised) <= set(parameters)
-    assert positional[: len(promised)] in (promised, [])
-
-
-def test_every_option_of_the_command_line_is_a_keyword():
-    assert set(Options.__struct_fields__) <= START
+def test_every_option_of_the_command_line_is_a_keyword(live):
+    assert {f"python runtime.Runtime.start {name}" for name in Options.__struct_fields__} <= live
 
 
 def test_type_checkers_see_every_public_name():
