@@ -6,11 +6,11 @@ from msgspec import Struct
 from structlog.contextvars import bound_contextvars
 
 from runtime.actors import Actor
-from runtime.agents.services import FORESEEN, Services, together
-from runtime.agents.speaking import speak
+from runtime.agents.context import FORESEEN, Services, together
+from runtime.agents.steps.generation import generate
 from runtime.journal.events import Item, Message
-from runtime.protocols.jobs import Draft, Failure, Job, Stage
-from runtime.protocols.material import mail
+from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
+from runtime.protocols.state.visibility import mail
 from runtime.values.setup import EVERYONE
 
 
@@ -18,7 +18,7 @@ class Cue(Struct, frozen=True):
     """Asks for one draft for each job. `message` is its journalled form, with the material."""
 
     message: Message
-    stage: Stage
+    stage: StepContext
     jobs: tuple[Job, ...]
 
 
@@ -51,7 +51,7 @@ class Debater(Actor[Cue | Message]):
         try:
             with bound_contextvars(actor=self._seat, phase=cue.message.phase):
                 return await together(
-                    partial(speak, self._services, cue.stage, job, memory) for job in cue.jobs
+                    partial(generate, self._services, cue.stage, job, memory) for job in cue.jobs
                 )
         except FORESEEN as stop:
             return stop

@@ -9,21 +9,21 @@ from msgspec.structs import replace
 from structlog.contextvars import bind_contextvars
 
 from runtime.actors import Actor, TooManyRestarts
-from runtime.agents.floor import Floor
-from runtime.agents.intake import Intake
-from runtime.agents.roster import Roster
-from runtime.agents.services import FORESEEN, Ended, Services
-from runtime.agents.speaking import TAKEN_OUT
+from runtime.agents.context import FORESEEN, Ended, Services
+from runtime.agents.steps.generation import TAKEN_OUT
+from runtime.agents.steps.intake import IntakeStep
+from runtime.agents.steps.seats import Seats
+from runtime.agents.steps.step import StepRunner
 from runtime.journal.events import Concluded, Decided, Item, PhaseStarted, RunResumed
-from runtime.logs import log
-from runtime.protocols import items
-from runtime.protocols.jobs import Stage
-from runtime.protocols.minutes import Minutes, Turn
-from runtime.protocols.plan import Step, loop_start
-from runtime.protocols.record import CAST
-from runtime.protocols.schema import INTAKE, Phase, Protocol, restore
-from runtime.protocols.templates import evaluate
-from runtime.protocols.verdicts import Ruling, deciding_turns, may_decide
+from runtime.protocols.language.schema import INTAKE, Phase, Protocol, restore
+from runtime.protocols.results.record import CAST
+from runtime.protocols.results.verdict import Ruling, deciding_turns, may_decide
+from runtime.protocols.state import items
+from runtime.protocols.state.jobs import StepContext
+from runtime.protocols.state.routing import Step, loop_start
+from runtime.protocols.state.state import DebateState, Turn
+from runtime.protocols.templates.render import evaluate
+from runtime.system.logs import log
 from runtime.values.gates import Answer
 from runtime.values.result import Status
 from runtime.values.setup import LEAD, Setup
@@ -41,12 +41,12 @@ class Lead(Actor[Begin]):
     """
 
     def __init__(
-        self, services: Services, open_roster: Callable[[], AbstractAsyncContextManager[Roster]]
+        self, services: Services, open_seats: Callable[[], AbstractAsyncContextManager[Seats]]
     ) -> None:
-        self._services, self._open_roster = services, open_roster
+        self._services, self._open_seats = services, open_seats
         self._steps = 0
         self._enter()
-        self._minutes = Minutes(self._protocol)
+        self._state = DebateState(self._protocol)
         self._brief = self._setup.brief
         self._documents: list[Item] = []
         self._assigned: dict[str, str] = {}
@@ -56,9 +56,9 @@ class Lead(Actor[Begin]):
 
     async def receive(self, message: Begin) -> Status | Exception:
         try:
-            intake = Intake(self._services, self._open(Step(Phase(id=INTAKE))), self._minutes)
+            intake = IntakeStep(self._services, self._open(Step(Phase(id=INTAKE))), self._state)
             self._brief, self._documents = await intake.run()
-            async with self._open_roster() as self._roster:
+            async with self._open_seats() as self._seats:
                 await self._debate()
             self._require_verdict()
         except (*FORESEEN, TooManyRestarts) as stop:
@@ -80,7 +80,7 @@ class Lead(Actor[Begin]):
             protocol = self._protocol
             if index >= len(protocol.phases):
                 return
-            self._minutes.expect(protocol)
+            self._state.expect(protocol)
             self._brief = replace(self._brief, constraints=self._setup.brief.constraints)
             phase = protocol.phases[index]
             step = Step(phase, round, take)
@@ -89,10 +89,10 @@ class Lead(Actor[Begin]):
                 round += 1
             elif take == 1 and turns and self._holds(phase.restart_if, step, turns):
                 index, round, take = protocol.index(phase.restart_from), 1, 2
-                self._minutes.scrap(protocol.phase_ids[index:])
+                self._state.scrap(protocol.phase_ids[index:])
                 text = f"The debate was scrapped in {phase.id}, and began again."
                 self._services.flag(step.key, "restarted", text, phase.id)
-                await self._roster.dismiss([LEAD, *self._roster.alive])
+                await self._seats.dismiss([LEAD, *self._seats.alive])
             elif round < (phase.rounds or 0) and not self._holds(phase.until, step, turns):
                 index, round = loop_start(protocol, phase), round + 1
             else:
@@ -106,22 +106,22 @@ class Lead(Actor[Begin]):
         guidance, self._guidance = self._guidance, []
         if skipped:
             return []
-        floor = Floor(
-            self._services, self._roster, self._minutes, stage, self._documents, self._context
+        runner = StepRunner(
+            self._services, self._seats, self._state, stage, self._documents, self._context
         )
         for seat in self._setup.without:
-            if seat not in self._minutes.gone:
+            if seat not in self._state.gone:
                 self._degraded = True
-                await floor.drop(seat, TAKEN_OUT)
+                await runner.drop(seat, TAKEN_OUT)
         await self._seat(stage)
-        turns = await floor.run(guidance)
-        self._degraded |= floor.lost
+        turns = await runner.run(guidance)
+        self._degraded |= runner.lost
         if self._setup.audit and may_decide(protocol, phase):
-            await floor.audit()
-        await self._settle(stage, floor, turns)
+            await runner.audit()
+        await self._settle(stage, runner, turns)
         return turns
 
-    def _open(self, step: Step, *, skipped: bool = False) -> Stage:
+    def _open(self, step: Step, *, skipped: bool = False) -> StepContext:
         self._opened = self._services.journal.once(
             PhaseStarted(
                 key=f"step/{self._steps}",
@@ -135,8 +135,8 @@ class Lead(Actor[Begin]):
         self._steps += 1
         bind_contextvars(actor=LEAD, phase=step.phase.id)
         log.info("phase skipped" if skipped else "phase started", round=step.round)
-        present = self._minutes.present(self._protocol)
-        return Stage(
+        present = self._state.present(self._protocol)
+        return StepContext(
             self._protocol,
             self._setup,
             step,
@@ -160,26 +160,26 @@ class Lead(Actor[Begin]):
                     retried = failed_at
         return retried
 
-    async def _seat(self, stage: Stage) -> None:
+    async def _seat(self, stage: StepContext) -> None:
         """Stop the actors that have no further part, and start those that this step needs."""
-        protocol, phase, roster = self._protocol, stage.step.phase, self._roster
+        protocol, phase, seats = self._protocol, stage.step.phase, self._seats
         index = protocol.index(phase.id)
         loops = [loop_start(protocol, last) for last in protocol.phases[index:] if last.rounds]
         ahead = protocol.phases[min((index, *loops)) :]
         needed = {name for each in ahead for name in each.speakers}
         needed.update(stage.debaters if any(each.to != LEAD for each in ahead) else ())
-        leaving = [name for name in roster.alive if name not in needed]
-        await roster.dismiss([*leaving, *(phase.speakers if phase.fresh else ())])
+        leaving = [name for name in seats.alive if name not in needed]
+        await seats.dismiss([*leaving, *(phase.speakers if phase.fresh else ())])
         debating = phase.to != LEAD or any(map(protocol.debates, phase.speakers))
         wanted = (*(stage.debaters if debating else ()), *phase.speakers)
-        present = [name for name in wanted if name in needed and name not in self._minutes.gone]
-        await roster.seat(protocol, present, self._opened.seq)
+        present = [name for name in wanted if name in needed and name not in self._state.gone]
+        await seats.seat(protocol, present, self._opened.seq)
         models = {stage.setup.model(seat, stage.assigned) for seat in stage.debaters}
         if debating and protocol.casting and len(models) < len(stage.debaters):
             text = "One model argued more than one side, so the sides share its blind spots."
             self._services.flag(CAST, "same_model", text, phase.id)
 
-    async def _settle(self, stage: Stage, floor: Floor, turns: list[Turn]) -> None:
+    async def _settle(self, stage: StepContext, runner: StepRunner, turns: list[Turn]) -> None:
         """Put the step's gate to the user, and fix its items as they answer."""
         step, rule, journal = stage.step, stage.step.phase.gate, self._services.journal
         proposed, answer = items.split(stage, turns), Answer()
@@ -197,19 +197,19 @@ class Lead(Actor[Begin]):
                 self._guidance = [Item(f"redo/{gate.id}", "note", text, name="from the user")]
                 return
             if answer.note:
-                self._minutes.note(gate.id, answer.note)
+                self._state.note(gate.id, answer.note)
         if not step.phase.items:
             return
         listed = journal.once(items.answered(stage, proposed, answer))
-        self._minutes.settle(listed)
+        self._state.settle(listed)
         for item in listed.pruned if rule and rule.drop_seats else ():
-            await floor.drop(item.recipient, f"The user dropped it. {item.marks}".strip())
+            await runner.drop(item.recipient, f"The user dropped it. {item.marks}".strip())
         if step.phase.items.cast:
             cast = {item.recipient: str(item.text) for item in listed.items}
             self._assigned = journal.once(Decided(key=f"{CAST}/{step.key}", value=cast)).value
 
     def _require_verdict(self) -> None:
-        if not (turns := deciding_turns(self._protocol, self._minutes)):
+        if not (turns := deciding_turns(self._protocol, self._state)):
             phases = " or ".join(self._protocol.verdict.source)
             raise Ended(
                 "failed", "protocol", f"There is no verdict, since nobody spoke in {phases}."
@@ -218,7 +218,7 @@ class Lead(Actor[Begin]):
         log.info("verdict", answer=Ruling(self._protocol, turns, self._context()).verdict.answer)
 
     def _context(self) -> dict[str, Any]:
-        return self._minutes.context(self._protocol, self._brief, self._setup.agents)
+        return self._state.context(self._protocol, self._brief, self._setup.agents)
 
     def _local(self, step: Step, turns: list[Turn]) -> dict[str, Any]:
         return self._context() | {"round": step.round, "take": step.take, "turns": turns}

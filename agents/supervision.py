@@ -9,15 +9,15 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from runtime.actors import Bus, DeadLetter, Started, Stopped, Supervisor, open_supervisor
+from runtime.agents.context import Services
 from runtime.agents.debater import Cue
 from runtime.agents.lead import Begin, Lead
-from runtime.agents.roster import Roster, ask
-from runtime.agents.services import Services
-from runtime.agents.synthesizer import Desk, Renderer, Synthesizer
+from runtime.agents.steps.seats import Seats, ask
+from runtime.agents.synthesizer import Renderer, Synthesizer, WorkspaceWriter
 from runtime.journal.events import ActorStarted, ActorStopped, Concluded, Message, Undelivered
 from runtime.journal.journal import Journal
-from runtime.logs import log
-from runtime.processes import scrub
+from runtime.system.logs import log
+from runtime.system.processes import scrub
 from runtime.values.result import Result, Status
 from runtime.values.setup import LEAD, SYNTHESIZER
 
@@ -28,21 +28,21 @@ async def hold_debate(services: Services, capacity: int = MAILBOX) -> Status:
     """Returns, or raises why it stopped short, only once every actor has stopped."""
 
     @asynccontextmanager
-    async def open_roster() -> AsyncIterator[Roster]:
+    async def open_seats() -> AsyncIterator[Seats]:
         async with _supervised(services.journal) as (bus, supervisor):
-            yield Roster(services, bus, supervisor, capacity)
+            yield Seats(services, bus, supervisor, capacity)
 
     async with _supervised(services.journal) as (bus, supervisor):
-        await supervisor.start(LEAD, partial(Lead, services, open_roster))
+        await supervisor.start(LEAD, partial(Lead, services, open_seats))
         status: Status = await ask(bus, LEAD, Begin())
         return status
 
 
 async def write_workspace(
-    journal: Journal, conclusion: Concluded, renderer: Renderer, desk: Desk
+    journal: Journal, conclusion: Concluded, renderer: Renderer, writer: WorkspaceWriter
 ) -> Result:
     async with _supervised(journal) as (bus, supervisor):
-        await supervisor.start(SYNTHESIZER, partial(Synthesizer, journal, renderer, desk))
+        await supervisor.start(SYNTHESIZER, partial(Synthesizer, journal, renderer, writer))
         result: Result = await ask(bus, SYNTHESIZER, conclusion)
         return result
 

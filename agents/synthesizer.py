@@ -22,7 +22,7 @@ class Rendered(NamedTuple):
 Renderer = Callable[[Sequence[Event]], Rendered]
 
 
-class Desk(Protocol):
+class WorkspaceWriter(Protocol):
     """Where a workspace goes."""
 
     async def write(self, render: Callable[[], Rendered], earlier: Collection[str]) -> Rendered:
@@ -30,14 +30,14 @@ class Desk(Protocol):
 
 
 class Synthesizer(Actor[Concluded]):
-    def __init__(self, journal: Journal, renderer: Renderer, desk: Desk) -> None:
-        self._journal, self._renderer, self._desk = journal, renderer, desk
+    def __init__(self, journal: Journal, renderer: Renderer, writer: WorkspaceWriter) -> None:
+        self._journal, self._renderer, self._writer = journal, renderer, writer
 
     async def receive(self, message: Concluded) -> Result | MootError:
         events = self._journal.events[: message.seq]
         earlier = {event.path for event in events if isinstance(event, FileWritten)}
         try:
-            rendered = await self._desk.write(partial(self._renderer, events), earlier)
+            rendered = await self._writer.write(partial(self._renderer, events), earlier)
             for path, content in rendered.files.items():
                 self._journal.append(FileWritten(path=path, size=len(content)))
         except MootError as error:

@@ -17,11 +17,11 @@ from pathlib import Path
 import trio
 from playwright.sync_api import Page
 
-from runtime.models.scripted import plausible
-from runtime.protocols.record import Record
-from runtime.protocols.workspace import workspace
-from runtime.report import prose, render_report
+from runtime.models.testing.scripted import fake_reply
+from runtime.protocols.results.files import workspace
+from runtime.protocols.results.record import Record
 from runtime.values.calls import Request
+from runtime.workspace.report import prose, render_report
 from tests.support.browser import chromium, watched_page
 from tests.support.debates import Debate, debate
 
@@ -72,7 +72,7 @@ DRAWN = """() => new Promise((done) => requestAnimationFrame(() => requestAnimat
 
 def marked_up(request: Request) -> str:
     """Filler, with the emphasis that large models like."""
-    text = plausible(request)
+    text = fake_reply(request)
     return text if request.schema else text.replace(" risk ", " **risk** ")
 
 

@@ -8,9 +8,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from runtime.api.desks import render
 from runtime.journal.events import Message
 from runtime.journal.reading import read_journal
+from runtime.workspace.writer import render
 from tests.support.browser import chromium, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"

@@ -27,7 +27,7 @@ from pathlib import Path
 
 from runtime.documents.briefs import read_brief
 from runtime.journal.codec import plain
-from runtime.protocols.loading import beside, load, locate
+from runtime.protocols.language.loading import beside, load, locate
 from runtime.values.text import estimate_tokens
 from tests.support.fake_answers import WORDS
 from tests.support.fake_claude import FakeClaude

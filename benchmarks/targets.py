@@ -17,8 +17,8 @@ from msgspec.structs import asdict
 from benchmarks.measuring import Arena, Contender, Figure
 from benchmarks.whole import LETTERS, WORDS
 from runtime.journal.reading import JOURNAL
-from runtime.protocols.loading import load
-from runtime.protocols.plan import count_turns
+from runtime.protocols.language.loading import load
+from runtime.protocols.state.routing import count_turns
 from tests.support.cli import CHECKOUT, COMMAND
 from tests.support.full_length import BARE, CALL_SECONDS, SEAT_MODEL, answering, brief, simulated
 

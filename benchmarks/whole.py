@@ -9,10 +9,10 @@ import trio
 
 from benchmarks.measuring import Timing, timed
 from benchmarks.on_moot import disk
-from runtime.api.manager import Manager, open_manager
-from runtime.api.options import Options
+from runtime.engine.manager import Manager, open_manager
+from runtime.engine.options import Options
 from runtime.models.pool import Models
-from runtime.models.scripted import ScriptedProvider
+from runtime.models.testing.scripted import ScriptedProvider
 from runtime.settings import Price, Settings
 from runtime.values.calls import Request
 from tests.support.full_length import brief, full_reply

@@ -51,7 +51,6 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from runtime.api.estimate import Estimate
     from runtime.api.handles import Debate, RunResult, Runtime
     from runtime.api.library import (
         open_runtime,
@@ -61,9 +60,10 @@ if TYPE_CHECKING:
         run_debate_sync,
     )
     from runtime.documents.upload import Upload
+    from runtime.engine.estimate import Estimate
     from runtime.journal import events
     from runtime.models.provider import Progress, Provider, ProviderError
-    from runtime.models.scripted import ScriptedProvider
+    from runtime.models.testing.scripted import ScriptedProvider
     from runtime.settings import Price, Settings
     from runtime.tools.tool import Tool
     from runtime.values.brief import Case
@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from runtime.values.text import Text
 else:
     _HOMES = {
-        "api.estimate": ("Estimate",),
+        "engine.estimate": ("Estimate",),
         "api.handles": ("Debate", "RunResult", "Runtime"),
         "api.library": (
             "open_runtime",
@@ -85,7 +85,7 @@ else:
         ),
         "documents.upload": ("Upload",),
         "models.provider": ("Progress", "Provider", "ProviderError"),
-        "models.scripted": ("ScriptedProvider",),
+        "models.testing.scripted": ("ScriptedProvider",),
         "settings": ("Price", "Settings"),
         "tools.tool": ("Tool",),
         "values.brief": ("Case",),

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from runtime.documents.toml import convert, read_toml
+from runtime.documents.toml import read_toml
+from runtime.text.structs import convert
 from runtime.values.calls import Usage
 
 # The upper bound keeps out TOML's `inf`, which JSON cannot carry.

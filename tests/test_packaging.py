@@ -23,7 +23,7 @@ FOLDERS = ("agents", "protocols", "configs")
 
 BOTH_IMPORT = """
 import sys
-import agents, runtime, runtime.agents.lead, runtime.protocols.schema
+import agents, runtime, runtime.agents.lead, runtime.protocols.language.schema
 assert agents.Agent and agents.Runner and runtime.run_debate
 for module in (agents, runtime, runtime.agents.lead):
     assert module.__file__.startswith(sys.prefix), module.__file__

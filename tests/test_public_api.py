@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import runtime
-from runtime.api.options import Options
+from runtime.engine.options import Options
 from tests.support.surface import breaks, surface
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -1,1 +1,1 @@
-"""The Python API, on which every front sits."""
+"""The Python API, on which every interface sits."""

@@ -8,9 +8,6 @@ from typing import Any, Unpack
 import trio
 from msgspec.structs import asdict
 
-from runtime.api.desks import result_json
-from runtime.api.estimate import Estimate, estimate
-from runtime.api.inputs import Inputs
 from runtime.api.keywords import (
     ResumeKeywords,
     RunKeywords,
@@ -21,14 +18,17 @@ from runtime.api.keywords import (
     path_of,
 )
 from runtime.api.loops import CLOSED, Host, called
-from runtime.api.manager import Hooks, Manager, Running
+from runtime.engine.estimate import Estimate, estimate
+from runtime.engine.inputs import Inputs
+from runtime.engine.manager import Hooks, Manager, Running
 from runtime.journal.events import Event
 from runtime.journal.reading import read_journal
-from runtime.protocols.record import Record
+from runtime.protocols.results.record import Record
 from runtime.values.errors import InputError, MootError
 from runtime.values.gates import Answer, Gate
 from runtime.values.result import Result
 from runtime.values.setup import Setup
+from runtime.workspace.writer import result_json
 
 
 class RunResult(Result, frozen=True, kw_only=True):

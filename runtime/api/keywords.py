@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-from runtime.api.options import Options
-from runtime.documents.toml import convert, nearest
 from runtime.documents.upload import Upload
+from runtime.engine.options import Options
 from runtime.journal.events import Event
 from runtime.models.provider import Provider
-from runtime.protocols.checks import Check
+from runtime.protocols.checks.builtin import Check
 from runtime.settings import Settings
+from runtime.text.names import nearest
+from runtime.text.structs import convert
 from runtime.tools import Tool
 from runtime.values.brief import Case
 from runtime.values.errors import InputError

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from runtime.api.handles import RunResult, Runtime
 from runtime.api.keywords import DebateKeywords, RuntimeKeywords, StrPath, checked
 from runtime.api.loops import AsyncioHost, Host, TrioHost
-from runtime.api.manager import Manager, open_manager
+from runtime.engine.manager import Manager, open_manager
 from runtime.models.pool import Models
 from runtime.settings import Settings, load_settings
 from runtime.values.errors import InputError

@@ -1,7 +1,4 @@
-"""The command line. Each command is `command` in the module of its name, imported when used.
-
-Once the `list` command is imported, that name means its module here.
-"""
+"""The command line. Each command is `command` in `commands/NAME.py`, imported when used."""
 
 import atexit
 import gc
@@ -47,7 +44,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        found: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        found: click.Command = import_module(f"{__name__}.commands.{cmd_name}").command
         return found
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

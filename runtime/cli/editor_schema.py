@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import NODEFAULT, inspect
 
-from runtime.protocols.schema import Mode, Parameter, Phase, Protocol
+from runtime.protocols.language.schema import Mode, Parameter, Phase, Protocol
 
 Schema = dict[str, Any]
 

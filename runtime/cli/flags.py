@@ -12,7 +12,7 @@ import click
 from runtime.cli.terminal import typed
 
 if TYPE_CHECKING:
-    from runtime.api.options import Options
+    from runtime.engine.options import Options
     from runtime.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -116,7 +116,7 @@ mode_flags = together(
 
 
 def options_from(given: Given) -> "Options":
-    from runtime.api.options import Options
+    from runtime.engine.options import Options
 
     chosen = {k: v for k in Options.__struct_fields__ if (v := given.get(k)) is not None}
     if given.get("yes") and chosen.setdefault("gates", "auto") != "auto":

@@ -7,8 +7,8 @@ from contextlib import suppress
 import structlog
 
 from runtime.cli.terminal import inert
-from runtime.logs import LOGGER
-from runtime.processes import scrub
+from runtime.system.logs import LOGGER
+from runtime.system.processes import scrub
 
 
 class _Stderr(logging.Handler):

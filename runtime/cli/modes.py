@@ -7,12 +7,12 @@ import click
 
 from runtime.cli.terminal import counted
 from runtime.documents.toml import read_toml
-from runtime.protocols.loading import load, locate
-from runtime.protocols.plan import count_turns
+from runtime.protocols.language.loading import load, locate
+from runtime.protocols.state.routing import count_turns
 from runtime.values.errors import InputError
 
 if TYPE_CHECKING:
-    from runtime.protocols.schema import Protocol
+    from runtime.protocols.language.schema import Protocol
 
 WITH_MODES = {"ignore_unknown_options": True}
 """Context settings that leave unknown options among a command's words, for `protocol_and_mode`."""

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from runtime.values.errors import InputError
 
 if TYPE_CHECKING:
-    from runtime.api.manager import Manager
-    from runtime.api.options import Options
+    from runtime.engine.manager import Manager
+    from runtime.engine.options import Options
     from runtime.service.backend import Backend
 
 

@@ -9,18 +9,17 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from runtime.api.run import new_id, started
-from runtime.background import in_background
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.copies import Copies, Snapshot, row_of
-from runtime.cluster.database import Database, open_database
-from runtime.cluster.scheduler import Scheduler, open_scheduler
-from runtime.cluster.sitting import CANCELLED, Sitting
-from runtime.cluster.store import PostgresStore
+from runtime.cluster.execution import CANCELLED, ClusterExecution
+from runtime.cluster.postgres.database import Database, open_database
+from runtime.cluster.postgres.journal_cache import JournalCache, Snapshot, row_of
+from runtime.cluster.postgres.store import PostgresStore
+from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
+from runtime.engine.run import new_id, started
 from runtime.journal.codec import Codec
 from runtime.journal.reading import JOURNAL
-from runtime.protocols.record import Record
-from runtime.protocols.schema import restore
+from runtime.protocols.language.schema import restore
+from runtime.protocols.results.record import Record
 from runtime.service.backend import (
     Backend,
     Batch,
@@ -31,6 +30,7 @@ from runtime.service.backend import (
     QueueFull,
     Unavailable,
 )
+from runtime.system.background import in_background
 from runtime.values.errors import MootError
 from runtime.values.gates import Answer, GatePolicy
 from runtime.values.result import Result
@@ -89,7 +89,7 @@ class ClusterBackend:
     def __init__(
         self, database: Database, scheduler: Scheduler, task_queue: str, max_queued: int
     ) -> None:
-        self.copies = Copies(database)
+        self.copies = JournalCache(database)
         self._database, self._scheduler = database, scheduler
         self._task_queue, self._max_queued = task_queue, max_queued
 
@@ -124,7 +124,7 @@ class ClusterBackend:
 
     async def result(self, id: str) -> Result:
         run = await self.copies.read(id)
-        if run.at_rest:
+        if run.stopped:
             return (await self.copies.workspace(run)).result
         so_far = Record(run.events).result
         return replace(so_far, status=run.status, cause="", reason="", verdict=None, gate=None)
@@ -138,8 +138,8 @@ class ClusterBackend:
         deadline = trio.current_time() + wait
         while True:
             run = await self.copies.read(id)
-            if run.at_rest or len(run.events) > after or trio.current_time() >= deadline:
-                return Batch(run.events[after:], run.at_rest)
+            if run.stopped or len(run.events) > after or trio.current_time() >= deadline:
+                return Batch(run.events[after:], run.stopped)
             with trio.move_on_at(deadline):
                 await self.copies.changed(run)
 
@@ -154,7 +154,7 @@ class ClusterBackend:
                          FROM moot.lines WHERE run = %(id)s GROUP BY run"""
             return bytes((await row_of(self._database, journal, id)).content)
         run = await self.copies.read(id)
-        files = (await self.copies.workspace(run)).files if run.at_rest else {}
+        files = (await self.copies.workspace(run)).files if run.stopped else {}
         if path not in files:
             raise NotFound("The debate has no such file. Its `files` lists those that it has.")
         return files[path]
@@ -183,7 +183,7 @@ class ClusterBackend:
         with trio.move_on_after(_COURTESY_SECONDS), suppress(MootError):
             with suppress(MootError):
                 await self._end_unheld(id)
-            while not (run := await self.copies.read(id)).at_rest:
+            while not (run := await self.copies.read(id)).stopped:
                 await self.copies.changed(run)
             await self._scheduler.wake(id, rows[0].task_queue)
 
@@ -226,7 +226,11 @@ class ClusterBackend:
                 store.abandon("the request is over")
 
         async with in_background(until_cancelled):
-            await (Sitting(store).conclude(CANCELLED) if store.claim.cancel else store.aclose())
+            await (
+                ClusterExecution(store).conclude(CANCELLED)
+                if store.claim.cancel
+                else store.aclose()
+            )
 
 
 def _storable(text: str) -> str:

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from runtime.cluster.postgres import Server
+from runtime.cluster.postgres.connection import PostgresServer
 from runtime.values.errors import InputError, MootError
 
 _PATIENCE = 120
@@ -154,7 +154,7 @@ class LocalCluster:
         def ready(_: Program) -> bool:
             import psycopg
 
-            with suppress(psycopg.Error), Server(self.store).connect():
+            with suppress(psycopg.Error), PostgresServer(self.store).connect():
                 return True
             return False
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runtime.documents.toml import convert, read_toml
+from runtime.documents.toml import read_toml
+from runtime.text.structs import convert
 from runtime.values.brief import Case
 from runtime.values.errors import InputError
 from runtime.values.text import wellformed

@@ -9,7 +9,7 @@ import msgspec
 
 from runtime.documents import docx, html, limits, pdf
 from runtime.documents.errors import OverLimit, Unreadable
-from runtime.documents.extraction import Outcome, receive, send
+from runtime.documents.extraction import Extracted, receive, send
 from runtime.values.text import wellformed
 
 _TASKS = {"html": html.read, "pdf": pdf.read, "docx": docx.read, "docx_size": docx.check_size}
@@ -33,18 +33,20 @@ def serve(seconds: float, memory: int) -> None:
             send(answers, msgspec.msgpack.encode(outcome))
 
 
-def _attempt(task: str, data: bytes) -> Outcome:
+def _attempt(task: str, data: bytes) -> Extracted:
     try:
         text, notices = _TASKS[task](data)
         limits.check_text(len(text))
-        return Outcome(wellformed(text), notices)
+        return Extracted(wellformed(text), notices)
     except Unreadable as error:
-        return Outcome(str(error), fault="limit" if isinstance(error, OverLimit) else "unreadable")
+        return Extracted(
+            str(error), fault="limit" if isinstance(error, OverLimit) else "unreadable"
+        )
     except MemoryError:
         pass  # Leaving the handler frees what the parser held.
     except Exception as error:
         cause = ascii(str(error)[:100] or type(error).__name__)[1:-1]
         if "out of memory" not in cause:  # As expat puts it.
             advice = "Download or export it again."
-            return Outcome(f"is damaged ({cause}). {advice}", fault="unreadable")
-    return Outcome(fault="memory")
+            return Extracted(f"is damaged ({cause}). {advice}", fault="unreadable")
+    return Extracted(fault="memory")

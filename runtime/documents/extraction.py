@@ -22,7 +22,7 @@ _START = (
 )
 
 
-class Outcome(Struct, frozen=True):
+class Extracted(Struct, frozen=True):
     """The child's answer. With a `fault`, `text` says what it is."""
 
     text: str = ""
@@ -64,7 +64,7 @@ class Extractor:
         try:
             send(child.stdin, task.encode())
             send(child.stdin, data)
-            outcome = msgspec.msgpack.decode(receive(child.stdout), type=Outcome)
+            outcome = msgspec.msgpack.decode(receive(child.stdout), type=Extracted)
         except (EOFError, BrokenPipeError):
             code = child.wait()
             self._stop()

@@ -6,11 +6,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtime.api.options import Options
-from runtime.documents.toml import convert, read_toml
-from runtime.evaluation.dataset import Item, closed_set
-from runtime.protocols.answers import canonical
-from runtime.protocols.loading import BUNDLED, load
+from runtime.documents.toml import read_toml
+from runtime.engine.options import Options
+from runtime.evaluation.dataset import DatasetItem, closed_set
+from runtime.protocols.language.loading import BUNDLED, load
+from runtime.protocols.results.answers import canonical
+from runtime.text.structs import convert
 from runtime.values.brief import Document
 from runtime.values.errors import InputError
 from runtime.values.text import Text
@@ -29,7 +30,7 @@ class _Baseline(Struct, frozen=True):
 class Arms:
     """Give it the whole data set, so that the possible answers do not depend on a limit."""
 
-    def __init__(self, protocol: str | Path, options: Options, items: list[Item]) -> None:
+    def __init__(self, protocol: str | Path, options: Options, items: list[DatasetItem]) -> None:
         source = Path(__file__).with_name("baseline.toml")
         self._names = names = convert(read_toml(source), _Baseline, str(source))
         declared = load(protocol, options.mode, options.parameters).parameters
@@ -51,11 +52,11 @@ class Arms:
             self._shared[names.choices] = self.choices
         self.most_seats = load(self.baseline, None, self._shared).parameters[names.size].max or 1
 
-    def tested(self, item: Item) -> Options:
+    def tested(self, item: DatasetItem) -> Options:
         documents = [Document("evidence", Text(item.evidence))] if item.evidence else []
         return replace(self._options, question=item.question, documents=documents)
 
-    def blind(self, item: Item, model: str, seats: int) -> Options:
+    def blind(self, item: DatasetItem, model: str, seats: int) -> Options:
         """For the baseline: answers from `model`, and no calls by the lead."""
         return replace(
             self.tested(item),
@@ -76,7 +77,7 @@ class Arms:
         return max(1, min(round(tokens / max(each, 1)), self.most_seats))
 
 
-def _require_possible(items: list[Item], choices: tuple[str, ...]) -> None:
+def _require_possible(items: list[DatasetItem], choices: tuple[str, ...]) -> None:
     allowed = set(map(canonical, choices))
     for item in items:
         if allowed and canonical(item.answer) not in allowed:

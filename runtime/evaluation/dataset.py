@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from runtime.evaluation.rows import Row, read_rows
-from runtime.protocols.answers import canonical
+from runtime.protocols.results.answers import canonical
 from runtime.values.errors import InputError
 from runtime.values.text import wellformed
 
@@ -31,7 +31,7 @@ _MOST_CHOICES, _ITEMS_A_CHOICE = 5, 4
 _MOST_PROBLEMS = 10
 
 
-class Item(Struct, frozen=True):
+class DatasetItem(Struct, frozen=True):
     line: int
     question: str
     answer: str
@@ -40,13 +40,13 @@ class Item(Struct, frozen=True):
 
 def read_dataset(
     path: Path, question: str = "question", answer: str = "answer", evidence: str | None = None
-) -> list[Item]:
+) -> list[DatasetItem]:
     """The other arguments name columns, in any letter case."""
     columns = [question, answer, *([evidence] if evidence else [])]
     items, problems = [], []
     for row in read_rows(path, columns, required=2):
         asked, known, *given = map(_text, row.cells)
-        item = Item(row.line, asked, known.rpartition(_FINAL)[2].strip(), *given)
+        item = DatasetItem(row.line, asked, known.rpartition(_FINAL)[2].strip(), *given)
         if problem := _problem(item, row, question, answer):
             problems.append(f"line {row.line}: {problem}")
         items.append(item)
@@ -60,7 +60,7 @@ def read_dataset(
     return items
 
 
-def closed_set(items: list[Item]) -> tuple[str, ...]:
+def closed_set(items: list[DatasetItem]) -> tuple[str, ...]:
     """The possible answers, if a few keep recurring. Their order tells nothing of the data."""
     written = {canonical(item.answer): item.answer for item in reversed(items)}
     if written.keys() <= set(_YES_NO):
@@ -70,7 +70,7 @@ def closed_set(items: list[Item]) -> tuple[str, ...]:
     return ()
 
 
-def _problem(item: Item, row: Row, question: str, answer: str) -> str:
+def _problem(item: DatasetItem, row: Row, question: str, answer: str) -> str:
     known, cell = item.answer, row.cells[1]
     if not item.question or not known:
         return f'"{answer if item.question else question}" is empty.'

@@ -8,21 +8,21 @@ from msgspec import Struct
 _Z = NormalDist().inv_cdf(0.975)
 
 
-class Estimate(Struct, frozen=True):
+class Interval(Struct, frozen=True):
     value: float
     low: float
     high: float
 
 
-def wilson(count: int, total: int) -> Estimate:
+def wilson(count: int, total: int) -> Interval:
     centre = (count + _Z**2 / 2) / (total + _Z**2)
     half = _Z * sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return Estimate(
+    return Interval(
         count / total, centre - half if count else 0.0, centre + half if count < total else 1.0
     )
 
 
-def paired(both: int, first: int, second: int, neither: int) -> Estimate:
+def paired(both: int, first: int, second: int, neither: int) -> Interval:
     """The first share less the second, by Newcombe's score method for paired data.
 
     `first` and `second` count the items that only that one got. Unlike a normal approximation,
@@ -40,7 +40,7 @@ def paired(both: int, first: int, second: int, neither: int) -> Estimate:
         return sqrt(max(0.0, x * x - 2 * correlation * x * y + y * y))
 
     value = (first - second) / total
-    return Estimate(
+    return Interval(
         value,
         value - joined(a.value - a.low, b.high - b.value),
         value + joined(a.high - a.value, b.value - b.low),

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from runtime.journal import events as ev
-from runtime.protocols.answers import canonical
-from runtime.protocols.record import spend
+from runtime.protocols.results.answers import canonical
+from runtime.protocols.results.record import spend
 from runtime.values.result import FINAL, Result
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[+-]?\d+)?")

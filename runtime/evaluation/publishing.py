@@ -6,7 +6,7 @@ from runtime.evaluation.plot import plot
 from runtime.evaluation.running import Evaluation
 from runtime.evaluation.scores import Scores, score
 from runtime.evaluation.table import table
-from runtime.writing import write_whole
+from runtime.system.writing import write_whole
 
 
 def publish(evaluation: Evaluation) -> Scores:

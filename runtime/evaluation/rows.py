@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runtime.documents.toml import nearest, read_text
+from runtime.documents.toml import read_text
+from runtime.text.names import nearest
 from runtime.values.errors import InputError
 
 MAX_BYTES = 100_000_000
@@ -32,7 +33,7 @@ class Row(NamedTuple):
     """Spreadsheets use them where a point may group thousands."""
 
 
-class Malformed(Exception):
+class MalformedRow(Exception):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(problem)
         self.line = line
@@ -49,7 +50,7 @@ def read_rows(path: Path, columns: Sequence[str], required: int) -> list[Row]:
         if structured and not tabular:
             return _from_objects(list(_objects(text, columns[0])), columns, required)
         return list(_from_table(text, columns))
-    except Malformed as error:
+    except MalformedRow as error:
         raise InputError(f"{path}, line {error.line}: {error}") from None
 
 
@@ -62,14 +63,14 @@ def _find(column: str, names: Sequence[str], line: int) -> int | None:
     if len(found) > 1:
         found = [n for n in found if names[n] == column]
         if len(found) != 1:
-            raise Malformed(line, f'more than one column is called "{column}". Rename one.')
+            raise MalformedRow(line, f'more than one column is called "{column}". Rename one.')
     return found[0] if found else None
 
 
-def _missing(column: str, names: Sequence[str], line: int) -> Malformed:
+def _missing(column: str, names: Sequence[str], line: int) -> MalformedRow:
     hint = nearest(column, [name.strip()[:40] for name in names if name.strip()])
     flags = "--question-column, --answer-column and --evidence-column name the columns."
-    return Malformed(line, f'there is no column "{column}".{hint} {flags}')
+    return MalformedRow(line, f'there is no column "{column}".{hint} {flags}')
 
 
 def _from_objects(
@@ -78,7 +79,7 @@ def _from_objects(
     rows, seen = [], set()
     for line, value in objects:
         if not isinstance(value, dict):
-            raise Malformed(line, 'a row must be an object, such as {"question": ...}.')
+            raise MalformedRow(line, 'a row must be an object, such as {"question": ...}.')
         names, values = list(value), list(value.values())
         places = [_find(column, names, line) for column in columns]
         if None in places[:required]:
@@ -97,9 +98,9 @@ def _objects(text: str, column: str) -> Iterator[tuple[int, Any]]:
             line, counted = line + text.count("\n", counted, start), start
             yield line, value
     except json.JSONDecodeError as error:
-        raise Malformed(error.lineno, f"this is not valid JSON: {error.msg}.") from None
+        raise MalformedRow(error.lineno, f"this is not valid JSON: {error.msg}.") from None
     except RecursionError:
-        raise Malformed(line, "the JSON from here on is nested too deeply.") from None
+        raise MalformedRow(line, "the JSON from here on is nested too deeply.") from None
 
 
 def _values(text: str, column: str) -> Iterator[tuple[int, Any]]:
@@ -159,7 +160,7 @@ def _from_table(text: str, columns: Sequence[str]) -> Iterator[Row]:
         if cells == names:  # Exports that were joined, or paged, repeat the header.
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[len(names) :]):
-            raise Malformed(
+            raise MalformedRow(
                 line,
                 f"the row has {len(cells)} cell(s), and the header on line {head} has {width}. "
                 f"Complete or remove the row, and put quotes around any cell with {delimiter!r}.",
@@ -194,6 +195,6 @@ def _records(text: str, delimiter: str, after: int) -> Iterator[tuple[int, list[
                 yield line, cells
             line = after + reader.line_num + 1
     except csv.Error:
-        raise Malformed(
+        raise MalformedRow(
             line, 'a quoted cell does not end where it should. Inside one, write " as "".'
         ) from None

@@ -11,21 +11,21 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from runtime.api.manager import Manager
-from runtime.api.options import Options
+from runtime.engine.manager import Manager
+from runtime.engine.options import Options
 from runtime.evaluation.arms import ARMS, Arm, Arms
-from runtime.evaluation.dataset import Item
+from runtime.evaluation.dataset import DatasetItem
 from runtime.evaluation.outcomes import Outcome, answered, outcome
 from runtime.journal.events import Event, RunClosed
 from runtime.journal.reading import JOURNAL, read_journal
-from runtime.models.budget import TOKENS_PER_DOLLAR
-from runtime.models.spending import spent
-from runtime.protocols.record import Record
-from runtime.protocols.schema import restore
+from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
+from runtime.models.dispatch.spending import spent
+from runtime.protocols.language.schema import restore
+from runtime.protocols.results.record import Record
+from runtime.system.writing import write_whole
 from runtime.values.errors import InputError, MootError
 from runtime.values.result import Result, Status
 from runtime.values.setup import Setup
-from runtime.writing import write_whole
 
 TERMS = "terms.json"
 
@@ -34,7 +34,7 @@ TERMS = "terms.json"
 class Trial:
     """One item, and how far it has come."""
 
-    item: Item
+    item: DatasetItem
     name: str
     outcomes: dict[Arm, Outcome] = field(default_factory=dict)
     charged: dict[Arm, float] = field(default_factory=dict)
@@ -54,7 +54,9 @@ class Stop(NamedTuple):
 class Evaluation:
     """Call `open`, then `run`. `trials` is valid at any moment, after cancellation too."""
 
-    def __init__(self, manager: Manager, arms: Arms, items: Sequence[Item], out: Path) -> None:
+    def __init__(
+        self, manager: Manager, arms: Arms, items: Sequence[DatasetItem], out: Path
+    ) -> None:
         self._manager, self.arms, self.out = manager, arms, out
         self.trials = [Trial(item, _name(n, item)) for n, item in enumerate(items, 1)]
         self.stop: Stop | None = None
@@ -204,11 +206,11 @@ def _terms(setup: Setup) -> dict[str, Any]:
     return msgspec.json.decode(msgspec.json.encode(terms), type=dict)
 
 
-def _size(item: Item) -> tuple[int, int]:
+def _size(item: DatasetItem) -> tuple[int, int]:
     return len(item.evidence), len(item.question)
 
 
-def _name(number: int, item: Item) -> str:
+def _name(number: int, item: DatasetItem) -> str:
     """An edited question gets new runs. A corrected answer is only scored again."""
     asked = msgspec.json.encode([item.question, item.evidence])
     return f"items/{number:04}-{hashlib.blake2b(asked, digest_size=4).hexdigest()}"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from runtime.evaluation.arms import ARMS, Arm
-from runtime.evaluation.intervals import Estimate, mcnemar, paired, wilson
+from runtime.evaluation.intervals import Interval, mcnemar, paired, wilson
 from runtime.evaluation.outcomes import Outcome
 from runtime.evaluation.running import Evaluation
-from runtime.protocols.answers import canonical
-from runtime.protocols.schema import restore
+from runtime.protocols.language.schema import restore
+from runtime.protocols.results.answers import canonical
 from runtime.values.result import Status
 
 FORMAT = 1
@@ -30,16 +30,16 @@ class ArmScore(Struct, frozen=True, kw_only=True):
     right: int
     unreadable: int
     ties: int
-    accuracy: Estimate
+    accuracy: Interval
     seats: float
     tokens: float
     cost: float | None
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class ArmComparison(Struct, frozen=True, kw_only=True):
     """The tested protocol against a baseline, item by item."""
 
-    difference: Estimate
+    difference: Interval
     wrong_to_right: int
     """Items that the baseline got wrong and the protocol right."""
     right_to_wrong: int
@@ -53,12 +53,12 @@ class Moves(Struct, frozen=True):
     right_to_wrong: int
 
 
-class Order(Struct, frozen=True, kw_only=True):
+class OrderEffect(Struct, frozen=True, kw_only=True):
     """The audits. `tokens` and `cost` are means for one audited item."""
 
     audited: int
     sensitive: int
-    share: Estimate
+    share: Interval
     tokens: float
     cost: float | None
 
@@ -80,9 +80,9 @@ class Scores(Struct, frozen=True, kw_only=True):
     commonest: float
     """The accuracy of always giving the commonest answer."""
     arms: dict[Arm, ArmScore]
-    against: dict[Arm, Comparison]
+    against: dict[Arm, ArmComparison]
     moves: Moves
-    order: Order | None
+    order: OrderEffect | None
     items: list[Scored]
 
 
@@ -127,10 +127,10 @@ def _arm(label: str, outcomes: Sequence[Outcome]) -> ArmScore:
     )
 
 
-def _compared(tested: Sequence[Outcome], baseline: Sequence[Outcome]) -> Comparison:
+def _compared(tested: Sequence[Outcome], baseline: Sequence[Outcome]) -> ArmComparison:
     pairs = Counter((a.right, b.right) for a, b in zip(tested, baseline, strict=True))
     gained, lost = pairs[True, False], pairs[False, True]
-    return Comparison(
+    return ArmComparison(
         difference=paired(pairs[True, True], gained, lost, pairs[False, False]),
         wrong_to_right=gained,
         right_to_wrong=lost,
@@ -138,11 +138,11 @@ def _compared(tested: Sequence[Outcome], baseline: Sequence[Outcome]) -> Compari
     )
 
 
-def _order(audited: Sequence[Outcome]) -> Order | None:
+def _order(audited: Sequence[Outcome]) -> OrderEffect | None:
     if not audited:
         return None
     sensitive = sum(bool(each.order_sensitive) for each in audited)
-    return Order(
+    return OrderEffect(
         audited=len(audited),
         sensitive=sensitive,
         share=wilson(sensitive, len(audited)),

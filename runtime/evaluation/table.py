@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from runtime.evaluation.intervals import Estimate
-from runtime.evaluation.scores import Comparison, Scores
+from runtime.evaluation.intervals import Interval
+from runtime.evaluation.scores import ArmComparison, Scores
 
 _FAIR = 0.25
 """How far the vote's tokens may lie from the protocol's, and still be called equal."""
@@ -71,7 +71,7 @@ def _notes(scores: Scores) -> Iterator[str]:
         yield "Order sensitivity was not measured: no verdict was audited."
 
 
-def _reading(comparison: Comparison) -> str:
+def _reading(comparison: ArmComparison) -> str:
     # On a handful of items the interval can exclude zero while the exact test does not.
     difference = comparison.difference
     if comparison.p_value >= 0.05 or difference.low <= 0 <= difference.high:
@@ -79,11 +79,11 @@ def _reading(comparison: Comparison) -> str:
     return "better" if difference.value > 0 else "worse"
 
 
-def _share(share: Estimate) -> str:
+def _share(share: Interval) -> str:
     return f"{share.value:.0%} ({100 * share.low:.0f} to {100 * share.high:.0f})"
 
 
-def _points(gap: Estimate) -> str:
+def _points(gap: Interval) -> str:
     return f"{100 * gap.value:+.0f} ({100 * gap.low:+.0f} to {100 * gap.high:+.0f})"
 
 

@@ -11,9 +11,9 @@ from runtime.journal.journal import Journal
 K = TypeVar("K", bound=Keyed)
 
 
-class _Flight:
+class _PendingEffect:
     def __init__(self) -> None:
-        self.landed = trio.Event()
+        self.done = trio.Event()
         self.outcome: Keyed | Exception | None = None
 
 
@@ -27,7 +27,7 @@ class Effects:
     def __init__(self, journal: Journal, nursery: trio.Nursery) -> None:
         self.journal = journal
         self._nursery = nursery
-        self._flights: dict[tuple[type, str], _Flight] = {}
+        self._pending: dict[tuple[type, str], _PendingEffect] = {}
 
     async def once(self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]]) -> K:
         """The recorded event for `key`, or else the one that `cause` appends and returns.
@@ -35,31 +35,31 @@ class Effects:
         It is durable when this returns. An error from `cause` reaches whoever is waiting, and
         leaves the key free to try again.
         """
-        flight = self._flights.get((kind, key))
-        if flight is None:
+        pending = self._pending.get((kind, key))
+        if pending is None:
             # After a failed write a recorded event may not be durable, and a new one would be lost.
             self.journal.check()
             if recorded := self.journal.find(kind, key):
                 return recorded
-            flight = self._flights[kind, key] = _Flight()
-            self._nursery.start_soon(self._fly, kind, key, cause, flight, name=key)
-        await flight.landed.wait()
-        if isinstance(flight.outcome, Exception):
-            raise flight.outcome
-        return cast(K, flight.outcome)
+            pending = self._pending[kind, key] = _PendingEffect()
+            self._nursery.start_soon(self._cause, kind, key, cause, pending, name=key)
+        await pending.done.wait()
+        if isinstance(pending.outcome, Exception):
+            raise pending.outcome
+        return cast(K, pending.outcome)
 
-    async def _fly(
-        self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]], flight: _Flight
+    async def _cause(
+        self, kind: type[K], key: str, cause: Callable[[], Awaitable[K]], pending: _PendingEffect
     ) -> None:
         try:
             # An actor can outlast the run's cancellation by a few steps, and ask again.
             await trio.lowlevel.checkpoint_if_cancelled()
             event = await cause()
             await self.journal.commit()
-            flight.outcome = event
+            pending.outcome = event
         except Exception as error:
-            flight.outcome = error
+            pending.outcome = error
         # A cancelled flight never lands, since its event may be recorded and yet not durable.
         # Whoever waits for it ends with the run.
-        del self._flights[kind, key]
-        flight.landed.set()
+        del self._pending[kind, key]
+        pending.done.set()

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import trio
 from msgspec import Struct
 
-from runtime.documents.toml import nearest
-from runtime.models.cache import PromptCache
-from runtime.models.limiter import Limiter, SharedLimit
+from runtime.models.dispatch.cache import PromptCache
+from runtime.models.dispatch.limiter import Limiter, SharedLimit
 from runtime.models.prices import price_of
 from runtime.models.provider import Provider
-from runtime.models.server import endpoint_at, same_address
+from runtime.models.providers.server import endpoint_at, same_address
 from runtime.models.spec import Spec, has_anthropic_credentials, parse_spec
-from runtime.processes import scrub
 from runtime.settings import Price, Settings
+from runtime.system.processes import scrub
+from runtime.text.names import nearest
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError, MootError
 
 if TYPE_CHECKING:
-    from runtime.models.local import Download
+    from runtime.models.providers.local import Download
 
 __all__ = ["Model", "Models", "SharedLimit"]
 
@@ -179,19 +179,19 @@ class Models:
         """Each provider imports its own SDK later, on a thread."""
         match spec.kind:
             case "anthropic":
-                from runtime.models.claude import ClaudeProvider
+                from runtime.models.providers.claude import ClaudeProvider
 
                 return ClaudeProvider(spec.model, self.settings.endpoints)
             case "openai":
-                from runtime.models.openai import OpenAIProvider
+                from runtime.models.providers.openai import OpenAIProvider
 
                 return OpenAIProvider(spec.model, spec.url, self.settings.endpoints)
             case "command":
-                from runtime.models.command import CommandProvider
+                from runtime.models.providers.command import CommandProvider
 
                 return CommandProvider(spec.model, self.settings.commands[spec.model])
             case "local":
-                from runtime.models.local import LocalProvider
+                from runtime.models.providers.local import LocalProvider
 
                 return LocalProvider(spec.model or None, self._on_download)
 
@@ -207,7 +207,7 @@ class Models:
 
 def _installed(spec: Spec) -> bool:
     if spec.kind == "local":
-        from runtime.models.local import is_installed
+        from runtime.models.providers.local import is_installed
 
         return is_installed()
     return spec.kind != "openai" or find_spec("openai") is not None

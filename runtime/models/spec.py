@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from runtime.documents.toml import nearest
+from runtime.text.names import nearest
 from runtime.values.errors import InputError
 
 DEFAULT_DEBATER = "anthropic:claude-sonnet-5-6"

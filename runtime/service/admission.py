@@ -10,17 +10,17 @@ import trio
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from runtime.api.estimate import Estimate, estimate
-from runtime.api.inputs import Inputs
-from runtime.api.manager import Manager
-from runtime.api.options import Options
-from runtime.documents.toml import pick
 from runtime.documents.upload import Upload
-from runtime.processes import scrub
-from runtime.protocols.loading import bundled, load, locate
-from runtime.protocols.plan import count_turns
-from runtime.protocols.schema import Parameter, Protocol
-from runtime.service.backend import granted_models
+from runtime.engine.estimate import Estimate, estimate
+from runtime.engine.inputs import Inputs
+from runtime.engine.manager import Manager
+from runtime.engine.options import Options
+from runtime.protocols.language.loading import bundled, load, locate
+from runtime.protocols.language.schema import Parameter, Protocol
+from runtime.protocols.state.routing import count_turns
+from runtime.service.backend import permitted_models
+from runtime.system.processes import scrub
+from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
 from runtime.values.errors import InputError
 from runtime.values.gates import GatePolicy
@@ -101,7 +101,7 @@ class Admission:
         self._paths = _offer((*allow_protocols, *settings.allow_protocols))
         self._protocols = {name: load(path) for name, path in self._paths.items()}
         self._offered = [_describe(*each) for each in self._protocols.items()]
-        named = (*granted_models(operator), settings.model, settings.lead_model)
+        named = (*permitted_models(operator), settings.model, settings.lead_model)
         self.models = tuple(dict.fromkeys(filter(None, (*named, *settings.allow_models))))
         """Those that a client may name."""
         caps = (operator.budget, settings.budget, DEFAULT_BUDGET)

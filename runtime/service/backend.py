@@ -1,4 +1,4 @@
-"""What a server's fronts need from wherever debates are kept and run.
+"""What a server's interfaces need from wherever debates are kept and run.
 
 One process with files implements it, and so does a cluster.
 """
@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from runtime.api.options import Options
+from runtime.engine.options import Options
 from runtime.journal.events import Event
 from runtime.values.errors import MootError
 from runtime.values.gates import Answer, GatePolicy
@@ -48,7 +48,7 @@ class Listing(Struct, frozen=True):
 
 class Batch(NamedTuple):
     events: list[Event]
-    at_rest: bool
+    stopped: bool
     """The debate has ended or paused, and these are its last events unless someone resumes it."""
 
 
@@ -98,7 +98,7 @@ class Backend(Protocol):
         """Debates by status. Raises `Unavailable` when the backend is not healthy."""
 
 
-def granted_models(operator: Options) -> tuple[str, ...]:
+def permitted_models(operator: Options) -> tuple[str, ...]:
     """Every model that the operator's flags name."""
     seated = (*operator.seats.values(), *operator.fallbacks.values())
     named = (operator.model, operator.lead_model, *seated, *operator.allow_models)
@@ -108,7 +108,7 @@ def granted_models(operator: Options) -> tuple[str, ...]:
 def advancing(operator: Options, gates: GatePolicy, budget: float | None = None) -> Options:
     """What a stored debate is advanced with: the operator's grants, and its own choices."""
     return Options(
-        allow_models=granted_models(operator),
+        allow_models=permitted_models(operator),
         root=operator.root,
         allow_checks=operator.allow_checks,
         web_search=operator.web_search,

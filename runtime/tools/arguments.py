@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from runtime.documents.toml import nearest
+from runtime.text.names import nearest
 from runtime.tools.tool import Refused
 
 _TYPES: dict[str, type] = {

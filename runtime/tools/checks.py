@@ -11,7 +11,7 @@ from typing import Any
 import trio
 
 from runtime.documents.pieces import take
-from runtime.processes import run_child, scrub
+from runtime.system.processes import run_child, scrub
 from runtime.tools.tool import PAGE_TOKENS, Refused, Tool, object_schema
 from runtime.values.calls import MAX_REPLY_BYTES
 from runtime.values.errors import InputError

@@ -13,7 +13,7 @@ from runtime.documents.extraction import Extractor
 from runtime.documents.folder import Folder, open_file
 from runtime.documents.formats import identify
 from runtime.documents.reading import load, printable
-from runtime.documents.toml import nearest
+from runtime.text.names import nearest
 from runtime.tools.search import fitting, rank, results
 from runtime.tools.source import Source
 from runtime.tools.tool import PAGE_TOKENS, Refused

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 
 from runtime.documents.pieces import take
-from runtime.processes import scrub
+from runtime.system.processes import scrub
 from runtime.tools.tool import PAGE_TOKENS, Refused
 from runtime.values.text import estimate_tokens
 

@@ -12,9 +12,9 @@ import msgspec
 import trio
 
 from runtime.documents.pieces import take
-from runtime.documents.toml import nearest
-from runtime.logs import log
-from runtime.processes import scrub
+from runtime.system.logs import log
+from runtime.system.processes import scrub
+from runtime.text.names import nearest
 from runtime.tools.arguments import checked
 from runtime.tools.builtin import document_tools, file_tools, in_thread
 from runtime.tools.checks import Checks

@@ -1,4 +1,4 @@
-"""Gates: the points where a debate asks its user. One schema serves every front."""
+"""Gates: the points where a debate asks its user. One schema serves every interface."""
 
 from typing import Literal
 

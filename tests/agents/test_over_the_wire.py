@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from runtime.journal import events as ev
-from runtime.models.claude import ClaudeProvider
+from runtime.models.providers.claude import ClaudeProvider
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
 from runtime.settings import Settings
 from runtime.values.gates import Answer

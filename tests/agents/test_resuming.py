@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from runtime.api import desks
 from runtime.journal import events as ev
 from runtime.models.provider import ProviderError
-from runtime.models.scripted import ScriptedProvider
+from runtime.models.testing.scripted import ScriptedProvider
 from runtime.tools import Tool
 from runtime.values.calls import Profile, Reply, ToolUse
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from runtime.values.text import EMPTY
+from runtime.workspace import writer
 from tests.support.debates import debate
 from tests.support.scripts import RING, SMALL, ByKey
 
@@ -41,7 +41,7 @@ def workspace(held):
 async def test_resuming_from_every_event_repeats_nothing_and_gives_the_same_workspace(
     protocol, monkeypatch
 ):
-    monkeypatch.setattr(desks, "render_report", lambda *_: "")  # It shows each event's time.
+    monkeypatch.setattr(writer, "render_report", lambda *_: "")  # It shows each event's time.
 
     async def hold(**keywords):
         script = ByKey(EVENTFUL)

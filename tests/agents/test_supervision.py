@@ -4,14 +4,14 @@ import pytest
 import trio
 
 from runtime.agents.debater import Cue, Debater
-from runtime.agents.floor import Floor
-from runtime.api import run as runs
-from runtime.api.desks import MemoryDesk
+from runtime.agents.steps.step import StepRunner
+from runtime.engine import run as runs
 from runtime.journal import events as ev
 from runtime.models.provider import ProviderError
-from runtime.models.scripted import ScriptedProvider, plausible
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.values.errors import MootError
 from runtime.values.gates import Answer
+from runtime.workspace.writer import MemoryWriter
 from tests.support.debates import debate
 from tests.support.scripts import RING, ByKey
 
@@ -20,7 +20,7 @@ TOO_MANY = {f"{number}.md": f"Note {number}." for number in range(1001)}
 
 async def slowly(request):
     await trio.sleep(10)
-    return plausible(request)
+    return fake_reply(request)
 
 
 def crash(monkeypatch, owner, name, when, times=1):
@@ -50,8 +50,8 @@ def said(held):
     ("actor", "owner", "name", "when"),
     [
         ("member_b", Debater, "receive", answering),
-        ("lead", Floor, "run", lambda floor, _: floor._phase.id == "answer"),
-        ("synthesizer", MemoryDesk, "write", lambda *_: True),
+        ("lead", StepRunner, "run", lambda floor, _: floor._phase.id == "answer"),
+        ("synthesizer", MemoryWriter, "write", lambda *_: True),
     ],
     ids=["debater", "lead", "synthesizer"],
 )
@@ -81,7 +81,7 @@ async def test_an_actor_that_keeps_crashing_fails_the_run_which_can_be_resumed(
 
 
 async def test_a_synthesizer_that_keeps_crashing_is_one_error(monkeypatch, autojump_clock):
-    crash(monkeypatch, MemoryDesk, "write", lambda *_: True, times=4)
+    crash(monkeypatch, MemoryWriter, "write", lambda *_: True, times=4)
     with pytest.raises(MootError, match=r"workspace could not be written.*Out of the blue"):
         await debate(RING)
 

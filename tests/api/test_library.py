@@ -16,7 +16,7 @@ import trio
 import runtime
 from runtime import Answer, InputError, MootError, ScriptedProvider, events
 from runtime.journal.reading import read_journal
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 
 LOOPS = {
     "trio": SimpleNamespace(run=runtime.run_debate, open=runtime.open_runtime),
@@ -122,7 +122,7 @@ async def test_what_is_plugged_in_runs_on_the_callers_loop_and_in_its_context(lo
         await note("provider")
         if request.tools and not request.rounds:
             return runtime.Reply("", "tools", tool_uses=(runtime.ToolUse("1", "look", {}),))
-        return plausible(request)
+        return fake_reply(request)
 
     async def look(arguments):
         await note("tool")

@@ -9,9 +9,10 @@ import tomllib
 import jsonschema
 import pytest
 
-from runtime.cli import COMMANDS, run
+from runtime.cli import COMMANDS
+from runtime.cli.commands import run
 from runtime.cli.editor_schema import schema_text
-from runtime.protocols.loading import BUNDLED, bundled
+from runtime.protocols.language.loading import BUNDLED, bundled
 from tests.support.cli import CHECKOUT, environment, moot_here
 from tests.support.fake_claude import FakeClaude
 

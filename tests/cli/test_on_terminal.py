@@ -10,7 +10,7 @@ import pytest
 
 from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
-from runtime.models.local import is_installed
+from runtime.models.providers.local import is_installed
 from tests.support.cli import CHECKOUT
 from tests.support.fake_claude import FakeClaude
 from tests.support.llama import TINY, tiny_gguf

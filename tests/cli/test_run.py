@@ -14,7 +14,7 @@ import pytest
 from runtime.cli.terminal import command_line, inert
 from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
-from runtime.models import local
+from runtime.models.providers import local
 from tests.support.cli import CHECKOUT, COMMAND, environment, moot, moot_here
 from tests.support.fake_claude import FakeClaude, default_answer
 from tests.support.sample_files import pdf

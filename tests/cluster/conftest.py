@@ -1,6 +1,6 @@
 import pytest
 
-from runtime.cluster.database import open_database
+from runtime.cluster.postgres.database import open_database
 from runtime.cluster.servers import find_program, local_cluster
 from runtime.values.errors import InputError
 from tests.support.cluster import HoldingClaude, open_site

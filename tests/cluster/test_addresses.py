@@ -7,7 +7,7 @@ import pytest
 
 import runtime.cluster
 from runtime.cluster.addresses import Tls, addresses_from
-from runtime.cluster.postgres import read_lines
+from runtime.cluster.postgres.connection import read_lines
 from runtime.cluster.servers import find_program, free_port
 from runtime.values.errors import InputError, MootError
 
@@ -59,5 +59,6 @@ def test_a_missing_program_says_what_to_install(monkeypatch):
 
 
 def test_reading_a_stored_run_loads_neither_trio_nor_temporal():
-    code = "import sys, runtime.cluster.postgres; print(*{'trio', 'temporalio'} & set(sys.modules))"
+    code = "import sys, runtime.cluster.postgres.connection;"
+    code += "print(*{'trio', 'temporalio'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

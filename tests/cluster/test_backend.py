@@ -5,13 +5,13 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
-from runtime.cluster import crew
+from runtime.cluster import executor
 from runtime.cluster.backend import open_backend
-from runtime.cluster.crew import Crew
-from runtime.cluster.database import open_database
-from runtime.cluster.scheduler import Scheduler, open_scheduler
-from runtime.cluster.store import PostgresStore
-from runtime.cluster.worker import Policy, take_debates
+from runtime.cluster.executor import Executor
+from runtime.cluster.postgres.database import open_database
+from runtime.cluster.postgres.store import PostgresStore
+from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
+from runtime.cluster.temporal.worker import Policy, take_debates
 from runtime.journal import events as ev
 from runtime.service.backend import Conflict, Idempotency, QueueFull, Unavailable
 from runtime.values.errors import JournalError
@@ -45,12 +45,12 @@ class TestCluster(BackendContract):
             open_backend(addresses, max_queued) as backend,
             trio.open_nursery() as nursery,
         ):
-            self.crew = Crew(self.database, manager, operator, policy.max_attempts)
+            self.executor = Executor(self.database, manager, operator, policy.max_attempts)
             # What the last front took up and never told Temporal of comes due in ten seconds.
             self.site.sql("UPDATE moot.runs SET due = due - interval '10 seconds'")
             if max_running:
                 queue = addresses.task_queue
-                nursery.start_soon(take_debates, scheduler, queue, policy, self.crew, stop)
+                nursery.start_soon(take_debates, scheduler, queue, policy, self.executor, stop)
             yield backend
             stop.set()
 
@@ -126,7 +126,7 @@ class TestCluster(BackendContract):
             id = await client.submit(gates)
             events = await client.follow(id)
             self.site.sql("UPDATE moot.runs SET status = 'running', epoch = gen_random_uuid()")
-            assert await self.crew.advance(id) == status
+            assert await self.executor.advance(id) == status
             assert await client.follow(id) == events
 
     async def test_a_model_that_the_worker_was_not_granted_pauses_the_debate(self):
@@ -151,7 +151,7 @@ class TestCluster(BackendContract):
                 await backend.result(damaged)
 
     async def test_suspects_are_started_one_at_a_time(self, monkeypatch):
-        monkeypatch.setattr(crew, "_PROBATION_SECONDS", PATIENCE)
+        monkeypatch.setattr(executor, "_PROBATION_SECONDS", PATIENCE)
         self.model.held = True
         async with self.opened() as (client, _):
             ids = [await client.submit(), await client.submit()]
@@ -169,7 +169,7 @@ class TestCluster(BackendContract):
             id = await client.submit()
             self.site.sql("UPDATE moot.lines SET line = %s", b'{"format": 99}')
             with pytest.raises(JournalError, match="Upgrade Moot"):
-                await self.crew.advance(id)
+                await self.executor.advance(id)
         assert self.site.sql("SELECT status, attempts FROM moot.runs") == [("queued", 0)]
 
     async def test_a_cancel_that_meets_a_pause_is_not_lost(self):
@@ -178,7 +178,7 @@ class TestCluster(BackendContract):
             store = await PostgresStore.open(self.database, id, take_over=False)
             self.site.sql("UPDATE moot.runs SET cancel = true")
             await store.release("paused")
-            assert await self.crew.advance(id) == "cancelled"
+            assert await self.executor.advance(id) == "cancelled"
 
     async def test_temporals_history_holds_no_word_of_the_debate(self):
         async with self.opened() as (client, backend):

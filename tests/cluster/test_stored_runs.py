@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from runtime.cluster.schema import migrate
+from runtime.cluster.postgres.schema import migrate
 from tests.support.runs import open_bench
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]

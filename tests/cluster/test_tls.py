@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from runtime.cluster.addresses import addresses_from
-from runtime.cluster.scheduler import open_scheduler
+from runtime.cluster.temporal.scheduler import open_scheduler
 from runtime.service.backend import Unavailable
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 from runtime.values.gates import Answer
 from tests.support.debates import asks_for, debate, fields, speaker
 
@@ -68,7 +68,7 @@ async def test_a_note_after_the_openings_reaches_every_later_turn():
 
 async def test_a_missing_steelman_is_noted_in_the_transcript():
     def script(request):
-        reply = plausible(request)
+        reply = fake_reply(request)
         return reply.replace("## Steelman", "") if speaker(request) == "critic" else reply
 
     run = await debate("advocates", script)
@@ -90,7 +90,7 @@ async def test_the_recommendation_takes_one_of_four_forms(strength, favours, ans
     def script(request):
         if asks_for(request, "strength"):
             return fields(request, strength=strength, favours=favours, course="two reviews")
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("advocates", script)
 
@@ -105,7 +105,7 @@ async def test_a_consensus_with_a_dissenter_is_sent_back():
         if asks_for(request, "strength"):
             dissent = [{"seat": "critic", "reason": "It is slow."}]
             return fields(request, strength="strong consensus toward", dissent=dissent)
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("advocates", script)
 
@@ -116,7 +116,7 @@ async def test_a_consensus_with_a_dissenter_is_sent_back():
 async def test_a_technical_topic_without_context_gets_one_offer(documents, offers):
     def script(request):
         return (
-            fields(request, technical=True) if asks_for(request, "outcome") else plausible(request)
+            fields(request, technical=True) if asks_for(request, "outcome") else fake_reply(request)
         )
 
     run = await debate("advocates", script, question="Use gRPC?", documents=documents, screen=True)

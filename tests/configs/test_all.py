@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from runtime.protocols.loading import bundled, load
-from runtime.protocols.plan import count_turns
+from runtime.protocols.language.loading import bundled, load
+from runtime.protocols.state.routing import count_turns
 from tests.support.debates import debate
 
 ROOT = Path(__file__).parents[2]

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from runtime.models.scripted import ScriptedProvider, plausible
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from tests.support.debates import asks_for, debate, fields, speaker
 
 FIVE = ["architect", "skeptic", "pragmatist", "innovator", "user_champion"]
@@ -56,7 +56,7 @@ async def test_an_option_skips_round_three_when_four_of_five_agree(early_stop, a
             return fields(
                 request, backs="skeptic" if speaker(request) in FIVE[:apart] else "innovator"
             )
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("chamber", script, parameters={"early_stop": early_stop}, max_redos=0)
 
@@ -67,7 +67,7 @@ async def test_an_attack_needs_a_real_quote():
     def script(request):
         if asks_for(request, "weakest") and speaker(request) == "innovator":
             return fields(request, quote="words that nobody here wrote")
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("chamber", script, mode="quick", max_redos=0)
 
@@ -94,7 +94,7 @@ async def test_converging_raises_an_alert_only_when_nobody_says_what_moved_them(
             return fields(request, backs="skeptic", moved_by=moved_by)
         if asks_for(request, "backs"):
             return fields(request, backs=speaker(request))
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("chamber", script, max_redos=0)
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 from runtime.values.gates import Answer
 from tests.support.debates import asks_for, debate, fields, speaker
 
@@ -73,7 +73,7 @@ async def test_an_edited_mandate_replaces_the_leads():
 def overlapping(request):
     if asks_for(request, "overlap"):
         return fields(request, overlap=[{"seats": ["hybrid", "purist"], "why": "Both keep it"}])
-    return plausible(request)
+    return fake_reply(request)
 
 
 async def test_an_overlap_is_explained_and_stays_as_a_flag_when_nobody_answers():
@@ -143,14 +143,14 @@ async def test_the_synthesis_has_seven_parts_and_the_summary_links_every_file():
 async def test_a_claim_of_backing_counts_only_with_that_seats_own_words():
     def script(request):
         if speaker(request) == "purist" and "Revised position" in request.shape.sections:
-            return plausible(request) + " Keep invoices in the table for good."
+            return fake_reply(request) + " Keep invoices in the table for good."
         if asks_for(request, "recommendations"):
             reply = fields(request)
             said = "Keep invoices in the table for good"
             backers = [{"seat": seat, "said": said} for seat in ("purist", "maximalist")]
             reply["recommendations"][0]["backers"] = backers
             return reply
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("four_position", script)
 
@@ -177,7 +177,7 @@ async def test_too_few_threads_are_sent_back_and_then_stand_with_a_flag():
     def script(request):
         if asks_for(request, "threads"):
             return fields(request, threads=fields(request)["threads"][:3])
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("four_position", script)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.scripted import ScriptedProvider, plausible
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.values.brief import Case, Document
 from runtime.values.calls import Profile, Reply
 from runtime.values.errors import InputError
@@ -23,7 +23,7 @@ def screened(outcome):
     def script(request):
         if asks_for(request, "outcome"):
             return fields(request, outcome=outcome, message="Here is why.")
-        return plausible(request)
+        return fake_reply(request)
 
     return script
 

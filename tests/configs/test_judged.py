@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.scripted import ScriptedProvider, plausible
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.values.calls import Reply, ToolUse
 from runtime.values.text import EMPTY
 from tests.support.debates import asks_for, debate, fields, speaker
@@ -87,7 +87,7 @@ async def test_a_seat_reads_a_file_and_runs_a_check_and_the_ruling_says_so(tmp_p
 
     def script(request):
         if speaker(request) != "seat_a" or not asks_for(request, "grounds"):
-            return plausible(request)
+            return fake_reply(request)
         if not request.rounds:
             names = {tool.group: tool.name for tool in request.tools if "search" not in tool.name}
             uses = (

@@ -7,8 +7,8 @@ import pytest
 
 from runtime.journal.events import ModelCall
 from runtime.journal.reading import read_journal
-from runtime.protocols.loading import bundled, load
-from runtime.protocols.plan import count_turns
+from runtime.protocols.language.loading import bundled, load
+from runtime.protocols.state.routing import count_turns
 from tests.support.cli import moot
 from tests.support.llama import TINY, llama_server
 

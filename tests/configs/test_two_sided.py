@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.scripted import ScriptedProvider, plausible
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.settings import Command, Settings
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
@@ -20,7 +20,7 @@ def changing(**changes):
 
     def script(request):
         mine = {name: value for name, value in changes.items() if asks_for(request, name)}
-        return fields(request, **mine) if mine else plausible(request)
+        return fields(request, **mine) if mine else fake_reply(request)
 
     return script
 
@@ -161,7 +161,7 @@ async def test_an_overlong_or_fence_sitting_turn_goes_back(argument, told):
     def script(request):
         if speaker(request) == "side_b" and "sent back" not in request.prompt:
             return fields(request, argument=argument)
-        return plausible(request)
+        return fake_reply(request)
 
     run = await debate("two_sided", script)
 
@@ -181,7 +181,7 @@ async def test_giving_way_is_agreement_and_going_back_to_ones_side_is_not(stance
 
     def script(request):
         if not asks_for(request, "stands_for"):
-            return plausible(request)
+            return fake_reply(request)
         stance = next(stances) if speaker(request) == "side_b" else "Side A's option"
         return fields(request, stands_for=stance)
 

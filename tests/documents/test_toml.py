@@ -3,7 +3,8 @@ from typing import Literal
 import pytest
 from msgspec import Struct
 
-from runtime.documents.toml import convert, nearest, pick
+from runtime.text.names import nearest, pick
+from runtime.text.structs import convert
 from runtime.values.errors import InputError
 
 

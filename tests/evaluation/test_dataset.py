@@ -1,6 +1,6 @@
 import pytest
 
-from runtime.evaluation.dataset import Item, closed_set, read_dataset
+from runtime.evaluation.dataset import DatasetItem, closed_set, read_dataset
 from runtime.values.errors import InputError
 
 
@@ -28,20 +28,20 @@ def read(tmp_path, name, content, **columns):
 )
 def test_exports_read_like_clean_files(tmp_path, name, content, lines):
     assert read(tmp_path, name, content) == [
-        Item(lines[0], "A, b?", "-5"),
-        Item(lines[1], "C?", "7"),
+        DatasetItem(lines[0], "A, b?", "-5"),
+        DatasetItem(lines[1], "C?", "7"),
     ]
 
 
 def test_named_columns_lists_booleans_and_worked_solutions(tmp_path):
     rows = '{"q":"A?","a":false,"facts":["x","y"],"more":[{}]}\n{"q":"B?","a":"2+2\\n#### 4"}'
     items = read(tmp_path, "a.jsonl", rows, question="Q", answer="a", evidence="facts")
-    assert items == [Item(1, "A?", "false", "x\ny"), Item(2, "B?", "4")]
+    assert items == [DatasetItem(1, "A?", "false", "x\ny"), DatasetItem(2, "B?", "4")]
 
 
 def test_one_row_that_holds_a_list_of_objects_is_a_row(tmp_path):
     row = '{"question":"A?","answer":1,"notes":[{"by":"x"}]}'
-    assert read(tmp_path, "a.jsonl", row) == [Item(1, "A?", "1")]
+    assert read(tmp_path, "a.jsonl", row) == [DatasetItem(1, "A?", "1")]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_an_evidence_column_that_no_row_has_is_refused(tmp_path):
     [(["TRUE"], ("yes", "no")), ("BAba" * 2, ("A", "B")), ("123", ()), ("7" * 9, ())],
 )
 def test_only_a_few_recurring_answers_are_a_closed_set(answers, choices):
-    assert closed_set([Item(1, "?", answer) for answer in answers]) == choices
+    assert closed_set([DatasetItem(1, "?", answer) for answer in answers]) == choices
 
 
 @pytest.mark.parametrize(

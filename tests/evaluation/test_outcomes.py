@@ -1,7 +1,7 @@
 import pytest
 
 from runtime.evaluation.outcomes import read_answer
-from runtime.protocols.answers import canonical
+from runtime.protocols.results.answers import canonical
 
 YES_NO = ("yes", "no")
 

@@ -5,15 +5,15 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from runtime.api.manager import open_manager
-from runtime.api.options import Options
+from runtime.engine.manager import open_manager
+from runtime.engine.options import Options
 from runtime.evaluation.arms import Arms
-from runtime.evaluation.dataset import Item
+from runtime.evaluation.dataset import DatasetItem
 from runtime.evaluation.publishing import publish
 from runtime.evaluation.running import Evaluation
 from runtime.models.pool import Models
 from runtime.models.provider import ProviderError
-from runtime.models.scripted import ScriptedProvider
+from runtime.models.testing.scripted import ScriptedProvider
 from runtime.settings import Price, Settings
 from runtime.values.calls import Profile, Reply, Usage
 from runtime.values.errors import InputError
@@ -21,7 +21,8 @@ from runtime.values.text import Text
 from tests.support.debates import asks_for, fields, speaker
 
 ITEMS = [
-    Item(n + 2, f"Is {n} fine?", known, "A fact.") for n, known in enumerate(["yes", "yes", "no"])
+    DatasetItem(n + 2, f"Is {n} fine?", known, "A fact.")
+    for n, known in enumerate(["yes", "yes", "no"])
 ]
 FREE, CENT_A_CALL = Price(0, 0), Price(0, 100)
 

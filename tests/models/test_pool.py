@@ -3,8 +3,9 @@ import sys
 import pytest
 import trio
 
-from runtime.models import budget, claude
+from runtime.models.dispatch import budget
 from runtime.models.pool import Models
+from runtime.models.providers import claude
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
 from runtime.settings import Command, Endpoint, Price, Settings
 from runtime.values.calls import Usage
@@ -62,7 +63,7 @@ async def test_a_provider_is_made_once_however_it_is_spelt_and_only_ours_are_clo
         made.append(Timed())
         return made[-1]
 
-    monkeypatch.setattr("runtime.models.openai.OpenAIProvider", make)
+    monkeypatch.setattr("runtime.models.providers.openai.OpenAIProvider", make)
     with trio.CancelScope() as scope:
         async with Models(SETTINGS, {DEFAULT_LEAD: theirs}) as models:
             async with trio.open_nursery() as nursery:

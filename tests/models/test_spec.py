@@ -1,6 +1,6 @@
 import pytest
 
-from runtime.models.local import DEFAULT_REPO
+from runtime.models.providers.local import DEFAULT_REPO
 from runtime.models.spec import (
     DEFAULT_DEBATER,
     Spec,

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 from tests.support.debates import asks_for, debate, fields
 
 RING = Path(__file__).with_name("ring.toml")
@@ -33,7 +33,7 @@ async def test_a_dm_reaches_its_two_ends_and_the_judges_and_nobody_else():
 
 async def test_anonymous_requests_carry_no_author_label_even_when_a_turn_is_signed():
     def script(request):
-        return plausible(request) + ("" if request.schema else " Signed, Scout C (scout_c).")
+        return fake_reply(request) + ("" if request.schema else " Signed, Scout C (scout_c).")
 
     run = await ring(script, max_redos=0)
 

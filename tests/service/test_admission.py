@@ -3,11 +3,11 @@ from contextlib import asynccontextmanager
 import pytest
 from msgspec.structs import replace
 
-from runtime.api.options import Options
-from runtime.models.scripted import ScriptedProvider
-from runtime.protocols.loading import bundled
+from runtime.engine.options import Options
+from runtime.models.testing.scripted import ScriptedProvider
+from runtime.protocols.language.loading import bundled
 from runtime.service.admission import Admission, BadField, DebateRequest, DocumentRequest
-from runtime.service.problems import decode
+from runtime.service.http.problems import decode
 from runtime.values.brief import Case
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError

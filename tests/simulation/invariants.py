@@ -3,7 +3,7 @@
 from collections import Counter
 
 from runtime.journal import events as ev
-from runtime.protocols.plan import step_key
+from runtime.protocols.state.routing import step_key
 from runtime.values.setup import EVERYONE, LEAD
 
 

@@ -5,15 +5,15 @@ import json
 import trio
 from msgspec.structs import replace
 
-from runtime.api.desks import MemoryDesk
 from runtime.journal.reading import split_lines
 from runtime.models.provider import ProviderError
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 from runtime.tools import Tool
 from runtime.values.calls import Profile, Reply, ToolUse, Usage
 from runtime.values.errors import JournalError
 from runtime.values.gates import Answer
 from runtime.values.text import EMPTY, Text
+from runtime.workspace.writer import MemoryWriter
 from tests.simulation.invariants import require
 from tests.support import fake_claude
 
@@ -83,7 +83,7 @@ class Model:
             names = rng.choices(("lookup", "lookup", "lookup", "unknown"), k=rng.randint(1, 2))
             uses = (ToolUse(f"use{n}", name, {"term": key}) for n, name in enumerate(names))
             return Reply(EMPTY, "tools", tool_uses=tuple(uses))
-        text = plausible(replace(request, system=Text(key), blocks=(), rounds=()))
+        text = fake_reply(replace(request, system=Text(key), blocks=(), rounds=()))
         if schema := request.json_schema:
             text = json.dumps(json.loads(text) | dict(self._choices(schema)))
         elif rng.random() < scenario.sloppiness:
@@ -110,7 +110,7 @@ class SdkModel(Model):
     def __init__(self, world, spec):
         import httpx2
 
-        from runtime.models.claude import ClaudeProvider
+        from runtime.models.providers.claude import ClaudeProvider
 
         super().__init__(world, spec)
         fake = fake_claude.FakeClaude(
@@ -215,7 +215,7 @@ class Disk:
         self.lines[1:] = split_lines(rest[: self._rng.randint(0, len(rest))])[0]
 
 
-class Desk(MemoryDesk):
+class WorkspaceWriter(MemoryWriter):
     def __init__(self, world):
         super().__init__()
         self._world = world

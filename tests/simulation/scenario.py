@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runtime.api.inputs import read_inputs
-from runtime.api.options import Options
+from runtime.engine.inputs import read_inputs
+from runtime.engine.options import Options
 from runtime.values.brief import Case, Document
 from runtime.values.text import Text
 

@@ -8,18 +8,20 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from runtime.agents import lead, speaking
+from runtime.agents import lead
+from runtime.agents.context import Services
 from runtime.agents.debater import Debater
-from runtime.agents.floor import Floor
-from runtime.agents.roster import Roster
-from runtime.agents.services import Services
-from runtime.api import run
+from runtime.agents.steps import generation
+from runtime.agents.steps.seats import Seats
+from runtime.agents.steps.step import StepRunner
+from runtime.engine import run
 from runtime.journal import events as ev
 from runtime.journal.effects import Effects
 from runtime.journal.journal import Journal
-from runtime.models import attempt, calls
-from runtime.protocols import material, views
-from runtime.protocols.prompts import Prompt
+from runtime.models.dispatch import attempt, calls
+from runtime.protocols.prompts import layout
+from runtime.protocols.prompts.builder import Prompt
+from runtime.protocols.state import visibility
 from runtime.values.setup import EVERYONE, LEAD
 from tests.simulation.world import SeedFailed, World, simulate
 
@@ -89,13 +91,13 @@ def a_restarted_lead_sends_its_messages_again(once, journal, event):
     return journal.append(event) if isinstance(event, ev.Message) else once(journal, event)
 
 
-@breaks("no duplicate", views, "arranged")
+@breaks("no duplicate", layout, "arranged")
 def mail_is_shown_twice(arranged, *arguments):
     shared, own = arranged(*arguments)
     return shared, own * 2
 
 
-@breaks("nothing lost", Roster, "deliver", among=has_dms)
+@breaks("nothing lost", Seats, "deliver", among=has_dms)
 async def dms_are_not_delivered(deliver, roster, turn, debaters):
     if turn.recipient in (LEAD, EVERYONE):
         await deliver(roster, turn, debaters)
@@ -111,12 +113,12 @@ def a_restarted_debater_reads_all_mail(holds, debater, message):
     return message.kind == "turn" or holds(debater, message)
 
 
-@breaks("right seat", material, "_seen", rare=True, among=has_mandates)
+@breaks("right seat", visibility, "_seen", rare=True, among=has_mandates)
 def mandates_go_to_every_seat(seen, entry, *arguments):
     return seen(entry.removeprefix("own:"), *arguments)
 
 
-@breaks("right seat", Roster, "deliver", among=has_dms)
+@breaks("right seat", Seats, "deliver", among=has_dms)
 async def dms_are_copied_to_everyone(deliver, roster, turn, debaters):
     for name in debaters if turn.recipient in debaters else ():
         await roster._bus.tell(name, turn)
@@ -127,7 +129,7 @@ async def dms_are_copied_to_everyone(deliver, roster, turn, debaters):
 async def files_are_written_during_the_debate(hold, self, *arguments):
     async def write():
         await trio.sleep(1)
-        await self._desk.write(lambda: run.render(self.journal.events), ())
+        await self._writer.write(lambda: run.render(self.journal.events), ())
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(write)
@@ -144,7 +146,7 @@ def a_failed_turn_is_never_tried_again(*_):
     return 0
 
 
-@breaks("final", speaking._Speech, "deliver", rare=True, among=has_a_silent_voter)
+@breaks("final", generation._Generation, "deliver", rare=True, among=has_a_silent_voter)
 def a_resume_retries_what_the_debate_went_on_without(deliver, speech):
     resumes = [e.seq for e in speech._services.journal.events if isinstance(e, ev.RunResumed)]
     speech._stage = replace(speech._stage, retry_after=max(resumes, default=0))
@@ -163,18 +165,18 @@ def a_broken_rule_is_not_flagged(flag, services, key, kind, *arguments):
         flag(services, key, kind, *arguments)
 
 
-@breaks("visible failure", Floor, "_account")
+@breaks("visible failure", StepRunner, "_account")
 async def a_missing_turn_leaves_the_debate_complete(account, floor, outcomes):
     await account(floor, outcomes)
     floor.lost = False
 
 
-@breaks("visible failure", Floor, "_can_spare", rare=True)
+@breaks("visible failure", StepRunner, "_can_spare", rare=True)
 def the_debate_goes_on_with_one_debater(can_spare, floor, seat, absent):
     return floor._stage.protocol.debates(seat) or can_spare(floor, seat, absent)
 
 
-@breaks("no crash", Floor, "audit")
+@breaks("no crash", StepRunner, "audit")
 async def the_lead_has_a_bug(*_):
     raise KeyError
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from runtime.protocols.loading import bundled, load
+from runtime.protocols.language.loading import bundled, load
 from tests.simulation import __main__ as command
 from tests.simulation import outside
 from tests.simulation.scenario import VARIANTS

@@ -10,21 +10,21 @@ from unittest import mock
 import trio
 from msgspec.structs import replace
 
-from runtime.api import desks
-from runtime.api.gates import Gatekeeper
-from runtime.api.options import Options
-from runtime.api.run import Run, started
-from runtime.api.setups import amend, prepare
+from runtime.engine.gates import Gatekeeper
+from runtime.engine.options import Options
+from runtime.engine.run import Run, started
+from runtime.engine.setups import amend, prepare
 from runtime.journal import events as ev
 from runtime.journal.journal import Journal
 from runtime.journal.store import MemoryStore
 from runtime.models.pool import Models
-from runtime.protocols.plan import count_turns
-from runtime.protocols.record import Record
+from runtime.protocols.results.record import Record
+from runtime.protocols.state.routing import count_turns
 from runtime.settings import Price, Settings
 from runtime.tools import Toolbox
 from runtime.values.errors import InputError, JournalError, MootError
 from runtime.values.result import FINAL
+from runtime.workspace import writer
 from tests.simulation import outside
 from tests.simulation.invariants import Violation, check_journal, require
 from tests.simulation.sabotage import Saboteur, Tasks, WatchedJournal
@@ -72,7 +72,7 @@ class World:
         self.seed, self.rng = seed, random.Random(seed)
         self.scenario, self.weather = Scenario(self.rng), CALM
         self.tasks, self.saboteur = Tasks(), Saboteur(self)
-        self.disk, self.desk = outside.Disk(self.rng), outside.Desk(self)
+        self.disk, self.writer = outside.Disk(self.rng), outside.WorkspaceWriter(self)
         self.whole = set()
         """Every reply that a model meant to give."""
         self.tally = Counter({self.scenario.variant: 1, f"mailbox {self.scenario.mailbox}": 1})
@@ -83,7 +83,7 @@ class World:
     def run(self):
         with (
             self.saboteur.installed(),
-            mock.patch.object(desks, "render_report", new=_no_report),
+            mock.patch.object(writer, "render_report", new=_no_report),
             mock.patch.dict(os.environ, _ENVIRONMENT)
             if self.scenario.through_sdk
             else nullcontext(),
@@ -147,7 +147,7 @@ class World:
             await self._open(models, previous)
             run = Run(
                 self._journal,
-                self.desk,
+                self.writer,
                 models=models,
                 toolbox=self._toolbox,
                 gates=Gatekeeper(self.scenario.options.gates, outside.user(self)),
@@ -245,13 +245,15 @@ class World:
         journal = Journal(MemoryStore(self.disk.lines))
         length = len(journal.events)
         gates = Gatekeeper("pause")
-        run = Run(journal, self.desk, models=None, toolbox=None, gates=gates, on_mismatch=_mismatch)
+        run = Run(
+            journal, self.writer, models=None, toolbox=None, gates=gates, on_mismatch=_mismatch
+        )
         end = await run.debate()
         require(end.status == result.status, "replays", f"the replay ended {end}")
         added = [event for event in journal.events[length:] if isinstance(event, ev.Keyed)]
         require(not added, "replays", f"the replay added {added}")
         last = max(event.seq for event in journal.events if isinstance(event, ev.Concluded))
-        same = desks.render(journal.events[:last]).files == self.desk.files
+        same = writer.render(journal.events[:last]).files == self.writer.files
         require(same, "replays", "the stored journal gives another workspace")
 
 

@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
-from runtime.api.manager import open_manager
-from runtime.api.options import Options
+from runtime.engine.manager import open_manager
+from runtime.engine.options import Options
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec
 from runtime.models.pool import Models
-from runtime.models.scripted import ScriptedProvider
+from runtime.models.testing.scripted import ScriptedProvider
 from runtime.service.backend import Conflict, Idempotency, NotFound
 from runtime.settings import Price, Settings
 from runtime.values.errors import InputError
@@ -112,7 +112,7 @@ class Client:
             while True:
                 batch = await self.backend.events(id, after + len(events), 5)
                 events += batch.events
-                if batch.at_rest:
+                if batch.stopped:
                     return events
 
     async def rested(self, id):
@@ -198,7 +198,7 @@ class BackendContract:
             result = await backend.result(id)
             assert result.status in ("queued", "running")
             assert (result.gate, result.cause) == (None, "")
-            assert not (await backend.events(id, seen, 0)).at_rest
+            assert not (await backend.events(id, seen, 0)).stopped
             with pytest.raises(Conflict):
                 await backend.resume(id, None)
             self.model.held = False

@@ -7,7 +7,7 @@ from runtime.journal.effects import Effects
 from runtime.journal.events import FORMAT, RunResumed, RunStarted
 from runtime.journal.journal import Journal
 from runtime.journal.store import MemoryStore
-from runtime.models.calls import Call, Calls
+from runtime.models.dispatch.calls import Call, Calls
 from runtime.values.brief import Brief
 from runtime.values.calls import Block, Profile, Reply, Request, Usage
 from runtime.values.errors import Suspended

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from runtime.cli import main
-from runtime.logs import LOGGER
+from runtime.system.logs import LOGGER
 
 COMMAND = (sys.executable, "-m", "runtime")
 CHECKOUT = Path(__file__).parents[2]

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import psycopg
 
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.postgres import read_lines
+from runtime.cluster.postgres.connection import read_lines
 from runtime.cluster.servers import url_of
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec

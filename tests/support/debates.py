@@ -3,20 +3,20 @@
 import json
 from dataclasses import dataclass
 
-from runtime.api.desks import MemoryDesk
-from runtime.api.gates import Gatekeeper
-from runtime.api.inputs import read_inputs
-from runtime.api.options import Options
-from runtime.api.run import Run, started
-from runtime.api.setups import amend, prepare, toolbox_for
+from runtime.engine.gates import Gatekeeper
+from runtime.engine.inputs import read_inputs
+from runtime.engine.options import Options
+from runtime.engine.run import Run, started
+from runtime.engine.setups import amend, prepare, toolbox_for
 from runtime.journal import events as ev
 from runtime.journal.journal import Journal
 from runtime.journal.store import MemoryStore
 from runtime.models.pool import Models
-from runtime.models.scripted import ScriptedProvider, plausible
-from runtime.protocols.record import Record
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
+from runtime.protocols.results.record import Record
 from runtime.settings import Price, Settings
 from runtime.values.result import Result
+from runtime.workspace.writer import MemoryWriter
 
 
 @dataclass
@@ -56,7 +56,7 @@ def speaker(request):
 
 def fields(request, **changes):
     """A valid typed reply, with these fields changed."""
-    return json.loads(plausible(request)) | changes
+    return json.loads(fake_reply(request)) | changes
 
 
 def asks_for(request, name):
@@ -75,7 +75,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
     settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
     defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
     options = Options(**defaults | keywords)
-    store, desk, mismatches = MemoryStore(lines), MemoryDesk(), []
+    store, writer, mismatches = MemoryStore(lines), MemoryWriter(), []
     journal, toolbox = Journal(store), toolbox_for(options, settings, tuple(tools))
     async with Models(settings, providers) as models:
         if lines:
@@ -86,11 +86,11 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
             journal.append(started("test", setup))
         result = await Run(
             journal,
-            desk,
+            writer,
             models=models,
             toolbox=toolbox,
             gates=Gatekeeper(options.gates, on_gate, answers),
             checks=checks,
             on_mismatch=mismatches.append,
         ).advance()
-    return Debate(result, journal.events, store.lines, desk.files, mismatches)
+    return Debate(result, journal.events, store.lines, writer.files, mismatches)

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from runtime.documents.briefs import read_brief
 from runtime.documents.upload import Upload
-from runtime.models.claude import ClaudeProvider
-from runtime.models.plausible import plausible
-from runtime.protocols.loading import beside, bundled, load, locate
+from runtime.models.providers.claude import ClaudeProvider
+from runtime.models.testing.fake_replies import fake_reply
+from runtime.protocols.language.loading import beside, bundled, load, locate
 from runtime.settings import Settings
 from runtime.values.text import Text
 from tests.support.debates import debate
@@ -68,7 +68,7 @@ def full_reply(request):
     # The headings of a typed turn count towards its limit too.
     limit = request.shape.words and (request.shape.words[1] * 8 // 10,) * 2
     filled = Text(msgspec.json.encode(schema if limit else _filled(schema)).decode())
-    return plausible(replace(request, schema=filled, shape=replace(request.shape, words=limit)))
+    return fake_reply(replace(request, schema=filled, shape=replace(request.shape, words=limit)))
 
 
 def _filled(schema):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from runtime.models.local import is_installed
-from runtime.models.local.download import model_path
+from runtime.models.providers.local import is_installed
+from runtime.models.providers.local.download import model_path
 
 TINY_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TINY = f"local:{TINY_REPO}"
@@ -26,7 +26,7 @@ def tiny_gguf() -> Path:
     """The model's file, downloaded into the user's cache on first use."""
     if not is_installed():
         pytest.skip("the `local` extra is not installed")
-    from runtime.models.local.fetch import fetch
+    from runtime.models.providers.local.fetch import fetch
 
     fetch(TINY_REPO, model_path(TINY_REPO), lambda _: None)
     return model_path(TINY_REPO)

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 import trio
 
-from runtime.models.scripted import plausible
+from runtime.models.testing.scripted import fake_reply
 from tests.simulation.scenario import FOUR_POSITION, RING
 
 SMALL = {
@@ -28,6 +28,6 @@ class ByKey:
     async def __call__(self, request):
         key = trio.lowlevel.current_task().name  # A call's task is named for its key.
         self.asked.append(key)
-        line = next((it for keys, it in self._lines.items() if fnmatch(key, keys)), plausible)
+        line = next((it for keys, it in self._lines.items() if fnmatch(key, keys)), fake_reply)
         line = line(request) if callable(line) else line
         return await line if inspect.isawaitable(line) else line

@@ -81,12 +81,16 @@ class StoreContract:
 
     async def test_a_journal_goes_on_where_it_ended(self, open_store):
         events = []
-        sittings = [[run_started(), message("1")], [message("2"), Decided(key="k", value=[1])], []]
-        for number, sitting in enumerate(sittings):
+        executions = [
+            [run_started(), message("1")],
+            [message("2"), Decided(key="k", value=[1])],
+            [],
+        ]
+        for number, execution in enumerate(executions):
             store = await open_store(create=number == 0)
             journal = Journal(store)
             assert journal.events == events
-            events += map(journal.append, sitting)
+            events += map(journal.append, execution)
             await journal.commit()
             await store.aclose()
 

@@ -13,12 +13,13 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from runtime import __version__
-from runtime.documents.toml import convert, nearest
-from runtime.processes import scrub
 from runtime.service.admission import Admission, BadField
 from runtime.service.backend import Backend, NotFound
 from runtime.service.mcp.outline import ADDRESS, address
-from runtime.service.mcp.tools import INSTRUCTIONS, Tool, Tools
+from runtime.service.mcp.tools import INSTRUCTIONS, McpTool, Tools
+from runtime.system.processes import scrub
+from runtime.text.names import nearest
+from runtime.text.structs import convert
 from runtime.values.errors import MootError
 from runtime.values.text import Text
 
@@ -110,7 +111,7 @@ def build_server(backend: Backend, admission: Admission) -> Server[Any]:
     )
 
 
-def _declared(name: str, tool: Tool, admission: Admission) -> types.Tool:
+def _declared(name: str, tool: McpTool, admission: Admission) -> types.Tool:
     takes = _schema(tool.takes)
     if "protocol" in takes["properties"]:
         takes["properties"]["protocol"]["enum"] = [each.name for each in admission.protocols()]

@@ -7,8 +7,8 @@ import trio
 from msgspec import Meta, Struct
 
 from runtime.journal import events as ev
-from runtime.protocols.plan import count_turns
-from runtime.protocols.schema import restore
+from runtime.protocols.language.schema import restore
+from runtime.protocols.state.routing import count_turns
 from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
 from runtime.service.backend import Backend
 from runtime.service.mcp.outline import Outline, outline
@@ -65,7 +65,7 @@ class Offer(Struct, frozen=True):
     budget: float
 
 
-class Tool(NamedTuple):
+class McpTool(NamedTuple):
     description: str
     takes: type[Struct]
     gives: type[Struct]
@@ -77,9 +77,9 @@ class Tools:
     def __init__(self, backend: Backend, admission: Admission) -> None:
         self._backend, self._admission = backend, admission
 
-    def by_name(self) -> dict[str, Tool]:
+    def by_name(self) -> dict[str, McpTool]:
         return {
-            "list_protocols": Tool(
+            "list_protocols": McpTool(
                 "List the debate protocols with their modes, parameters, seats and needs, the "
                 "models that you may name, and the budget cap. Needed only to change a default.",
                 Nothing,
@@ -87,8 +87,8 @@ class Tools:
                 self._list,
                 reads_only=True,
             ),
-            "start_debate": Tool(self._choosing(), DebateRequest, Outline, self._start),
-            "wait_for_debate": Tool(
+            "start_debate": McpTool(self._choosing(), DebateRequest, Outline, self._start),
+            "wait_for_debate": McpTool(
                 "Wait until a debate ends or pauses, or for `seconds` at most, and return where "
                 "it stands: the verdict, an open gate, or `running`, in which case call this "
                 "again. Giving up a wait does not stop the debate.",
@@ -97,7 +97,7 @@ class Tools:
                 self._wait,
                 reads_only=True,
             ),
-            "answer_gate": Tool(
+            "answer_gate": McpTool(
                 "Answer the gate at which a debate has paused, and let it go on. With only `id` "
                 "and `gate`, it goes on as proposed. Every gate takes `approve` and `note`; the "
                 "gate's `offers` says which other fields it takes.",
@@ -105,7 +105,7 @@ class Tools:
                 Outline,
                 self._answer,
             ),
-            "get_result": Tool(
+            "get_result": McpTool(
                 "Return where a debate stands, at once: its verdict, dissent, flags and cost, and "
                 "the workspace's files, which are resources. The transcript is left out.",
                 Named,
@@ -113,13 +113,13 @@ class Tools:
                 self._get,
                 reads_only=True,
             ),
-            "cancel_debate": Tool(
+            "cancel_debate": McpTool(
                 "Stop a debate and its spending. What was said is kept, and it can be resumed.",
                 Named,
                 Outline,
                 self._cancel,
             ),
-            "resume_debate": Tool(
+            "resume_debate": McpTool(
                 "Go on with a debate that failed, was cancelled, or paused for its budget or an "
                 "outage. No recorded call is paid for again. For a gate, use answer_gate.",
                 Resuming,
@@ -165,7 +165,7 @@ class Tools:
                         turns, latest = turns + 1, f"{event.phase}: {event.sender}"
             if latest:
                 await report(turns, max(most, turns), latest)
-            if batch.at_rest:
+            if batch.stopped:
                 break
         return await self._outline(given.id)
 

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from runtime.service.admission import Admission
 from runtime.service.backend import Backend
-from runtime.service.guard import MAX_BODY
+from runtime.service.http.guard import MAX_BODY
 from runtime.service.mcp.server import build_server
 
 

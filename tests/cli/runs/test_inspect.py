@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 from msgspec.structs import replace
 
-from runtime.cli import runs
+from runtime.cli import run_argument
 from runtime.journal import events as ev
 from runtime.values.text import Text
 from tests.support.cli import environment
@@ -86,7 +86,7 @@ def test_follow_reads_whole_lines_as_they_come_and_ends_with_the_run(done, monke
     data, expected = done.journal().read_bytes(), shown(done)
     sizes = iter([*range(0, len(data), 3001), len(data)])
     monkeypatch.setattr(
-        runs.time, "sleep", lambda _: done.journal().write_bytes(data[: next(sizes)])
+        run_argument.time, "sleep", lambda _: done.journal().write_bytes(data[: next(sizes)])
     )
     done.journal().write_bytes(b"")
     assert shown(done, "--follow") == expected

@@ -102,7 +102,7 @@ def test_a_stored_run_is_read_by_id_and_exports_to_a_folder(done, monkeypatch):
         return lines[after:]
 
     postgres = SimpleNamespace(read_lines=read_lines)
-    monkeypatch.setitem(sys.modules, "runtime.cluster.postgres", postgres)
+    monkeypatch.setitem(sys.modules, "runtime.cluster.postgres.connection", postgres)
     assert done.moot("replay", "an-id", *store, "--out", "export").code == 0
     assert done.files("export") == done.files()
     assert done.moot("inspect", "an-id", *store, "-f").out == done.moot("inspect", "run").out

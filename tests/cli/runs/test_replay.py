@@ -6,7 +6,7 @@ import trio
 from msgspec.structs import replace
 
 from runtime.journal import events as ev
-from runtime.protocols import loading
+from runtime.protocols.language import loading
 from tests.support.cli import moot_here
 from tests.support.runs import CALLS
 
@@ -118,6 +118,6 @@ def test_ctrl_c_inside_a_nursery_is_an_interruption_and_no_traceback(done, monke
         async with trio.open_nursery():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("runtime.cli.replay.replay", interrupted)
+    monkeypatch.setattr("runtime.cli.commands.replay.replay", interrupted)
     ran = done.moot("replay", "run")
     assert (ran.code, ran.last_line) == (130, "Interrupted.")

@@ -1,0 +1,1 @@
+"""What the lead does in a step: cue the seats, check their drafts, and deliver the turns."""

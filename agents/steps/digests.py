@@ -1,0 +1,78 @@
+"""Digests, which stand in for research that is too long for every call to carry."""
+
+from functools import partial
+
+from msgspec import convert, to_builtins
+
+from runtime.agents.context import Services, together
+from runtime.agents.steps.generation import generate
+from runtime.documents.pieces import split
+from runtime.journal.events import Decided, Item
+from runtime.protocols.language import builtin_phases
+from runtime.protocols.language.schema import INTAKE
+from runtime.protocols.state.digest_plan import DigestPlan, plan_digests
+from runtime.protocols.state.jobs import Draft, Job, StepContext
+from runtime.protocols.state.visibility import fixed, whole
+from runtime.text.words import excerpt
+from runtime.values.brief import Document
+from runtime.values.setup import LEAD
+from runtime.values.text import Text
+
+_MAX_LEVELS = 4
+"""Of digests of digests."""
+
+
+async def prepare_documents(services: Services, stage: StepContext) -> list[Item]:
+    """Each document as the seats will get it: whole, or as a digest."""
+    documents = stage.brief.documents
+    proposed = Decided(key="digests", value=to_builtins(plan_digests(documents, stage.setup)))
+    plan = convert(services.journal.once(proposed).value, DigestPlan | None)
+    if plan is None:
+        return [whole(document) for document in documents]
+    long = [document.name for document in documents if document.text.tokens > plan.tokens]
+    names = ", ".join(long[:10]) + f" and {len(long) - 10} more" * (len(long) > 10)
+    if long:
+        text = (
+            f"The research is too long to read whole, so seats read the lead's digests of: {names}."
+        )
+        services.flag(INTAKE, "digests", text, INTAKE)
+    return await together(
+        partial(_digest, services, stage, plan, number, document)
+        for number, document in enumerate(documents, 1)
+    )
+
+
+async def _digest(
+    services: Services, stage: StepContext, plan: DigestPlan, number: int, document: Document
+) -> Item:
+    if document.text.tokens <= plan.tokens:
+        return whole(document)
+    phase = builtin_phases.digesting(plan.words)
+
+    async def condense(key: str, piece: str, name: str) -> str:
+        memory = [*fixed(stage.brief), Item(key, "document", Text(piece), name=name)]
+        job = Job(key, LEAD, phase, Text(phase.prompt), "digest")
+        draft = await generate(services, stage, job, memory)
+        if isinstance(draft, Draft):
+            return draft.text
+        text = f"An excerpt stands in for the digest of {name}. {draft.cause}"
+        services.flag(key, "excerpts", text, INTAKE)
+        return excerpt(piece, plan.tokens)
+
+    text = document.text
+    for level in range(1, _MAX_LEVELS + 1):
+        pieces = split(text, plan.piece)
+        name = document.name + ", as digests of its parts" * (level > 1)
+        digests = await together(
+            partial(
+                condense,
+                f"{INTAKE}/digest/{number}/{level}.{part}",
+                piece,
+                name + f", part {part} of {len(pieces)}" * (len(pieces) > 1),
+            )
+            for part, piece in enumerate(pieces, 1)
+        )
+        text = Text("\n\n".join(digests))
+        if len(pieces) == 1 or text.tokens <= plan.tokens:
+            break
+    return Item(f"digest/{document.name}", "digest", text, name=document.name)

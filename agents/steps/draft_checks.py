@@ -1,0 +1,68 @@
+"""The lead's look at one draft: the checks that code makes, then its own review."""
+
+from collections.abc import Callable
+from typing import Any
+
+from runtime.agents.context import Services
+from runtime.agents.steps.generation import generate
+from runtime.journal.events import Checked, Item
+from runtime.protocols.checks import builtin
+from runtime.protocols.checks.quotes import Sources
+from runtime.protocols.language import builtin_phases
+from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
+from runtime.protocols.state.state import Turn
+from runtime.values.setup import LEAD
+from runtime.values.text import Text
+
+
+async def check_draft(
+    services: Services,
+    stage: StepContext,
+    job: Job,
+    draft: Draft,
+    context: Callable[[], dict[str, Any]],
+    sources: Sources,
+) -> tuple[str, ...]:
+    """What is wrong with the draft. The outcome is recorded, and final."""
+    # Even when the outcome is recorded, so that a replay compares the review's request too.
+    reviewed = await _review(services, stage, job, draft)
+    if recorded := services.journal.find(Checked, job.key):
+        return recorded.problems
+    phase = job.phase
+    problems = list(dict.fromkeys(builtin.problems(draft, job, stage, sources)))
+    if phase.require or phase.checks:
+        said = (job.seat, job.recipient, draft.text, draft.fields)
+        tools = tuple(finding.action for finding in draft.findings if finding.action)
+        turn = Turn(job.key, phase.id, stage.step.round, *said, tools=tools)
+        problems += builtin.unmet(turn, job, context(), services.checks)
+    found = Checked(key=job.key, phase=phase.id, seat=job.seat, problems=(*problems, *reviewed))
+    return services.journal.append(found).problems
+
+
+async def _review(services: Services, stage: StepContext, job: Job, draft: Draft) -> list[str]:
+    if not (stage.setup.review and job.phase.review):
+        return []
+    phase, ends = job.phase, {job.seat, job.recipient}
+
+    def matters(item: Item) -> bool:
+        if item.kind != "turn":
+            return item.kind not in ("document", "digest")
+        between = {item.author, item.recipient} - {"", LEAD}
+        return not phase.direct or between <= ends
+
+    under_review = Item(
+        job.key, "turn", draft.text, "the draft", phase.id, stage.step.round, job.seat, LEAD
+    )
+    addressed = f"\nThis message goes to {job.recipient} alone." * phase.direct
+    review = builtin_phases.reviewing(phase, job.task + addressed)
+    review_job = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review")
+    ruling = await generate(
+        services, stage, review_job, [*filter(matters, draft.seen), under_review]
+    )
+    if isinstance(ruling, Failure):
+        text = f"The lead could not review a {phase.id} turn of {job.seat}. {ruling.cause}"
+        services.flag(job.key, "unreviewed", text, phase.id, job.seat)
+        return []
+    if not ruling.fields["send_back"]:
+        return []
+    return [f"The lead's review: {ruling.fields['reason'] or 'it does not do what was asked.'}"]

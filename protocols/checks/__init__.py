@@ -1,0 +1,1 @@
+"""What code checks in a draft, quotations included."""

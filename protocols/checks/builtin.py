@@ -1,0 +1,83 @@
+"""The checks that code makes on a draft. Each problem is worded for its author and for readers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from runtime.protocols.checks.quotes import Sources, find_quotes
+from runtime.protocols.language.schema import CUSTOM
+from runtime.protocols.prompts.outputs import held, span
+from runtime.protocols.state.jobs import Draft, Job, StepContext
+from runtime.protocols.state.state import Turn
+from runtime.protocols.templates.render import evaluate
+from runtime.text.words import (
+    count_sentences,
+    count_words,
+    ends_with_question,
+    find_phrases,
+    missing_sections,
+)
+from runtime.values.errors import InputError
+
+Check = Callable[[str], str | None]
+"""Takes a draft's text, and returns what is wrong with it, or None."""
+
+
+def problems(draft: Draft, job: Job, stage: StepContext, sources: Sources) -> Iterator[str]:
+    """What the phase's built-in rules find."""
+    phase, text = job.phase, draft.text
+    if draft.words and not draft.words[0] <= (count := count_words(text)) <= draft.words[1]:
+        advice = " Compress it." if count > draft.words[1] else ""
+        yield f"It has {count} words, and must have {span(draft.words)}.{advice}"
+    for section in missing_sections(text, phase.sections):
+        yield f'The section "{section}" is missing or empty.'
+    if "ends_with_question" in phase.checks and not ends_with_question(text):
+        yield "It does not end with a question."
+    for phrase in find_phrases(text, phase.avoid):
+        yield f'It uses "{phrase}", which this debate rules out.'
+    if "quotes_recipient" in phase.checks and _quotes_nobody(draft, {job.recipient}, sources):
+        yield f"It has no exact quotation, of four words or more, from {job.recipient}."
+    opponents = set(stage.debaters) - {job.seat}
+    if "quotes_opponent" in phase.checks and _quotes_nobody(draft, opponents, sources):
+        yield "It has no exact quotation, of four words or more, from an opponent."
+    # A small model's grammar sets shorter lengths of its own.
+    for path, field, values, _ in () if draft.small else held(phase.output, draft.fields):
+        texts = [v for v in values if v and isinstance(v, str) and not field.options]
+        for unit, bounds, counts in (
+            ("entries", field.many, [len(values)]),
+            ("words", field.words, map(count_words, texts)),
+            ("sentences", field.sentences, map(count_sentences, texts)),
+        ):
+            for count in counts if bounds else ():
+                if bounds and not bounds[0] <= count <= bounds[1]:
+                    yield f"`{path}` has {count} {unit}, and must have {span(bounds)}."
+
+
+def _quotes_nobody(draft: Draft, authors: set[str], sources: Sources) -> bool:
+    theirs = [item.text for item in draft.seen if item.author in authors]
+    return bool(theirs) and not any(
+        sources.locate(quote, text) for quote in find_quotes(draft.text) for text in theirs
+    )
+
+
+def unmet(
+    turn: Turn, job: Job, context: Mapping[str, Any], plugged: Mapping[str, Check]
+) -> Iterator[str]:
+    """What the protocol's own conditions and the plugged-in checks find."""
+    earlier = [each for each in context["transcript"] if each.author == turn.author]
+    local = {"turn": turn, "previous": earlier[-1] if earlier else None, "round": turn.round}
+    for requirement in job.phase.require:
+        if not evaluate(requirement.that, {**context, **local}):
+            yield requirement.otherwise
+    for name in job.phase.checks:
+        if name.startswith(CUSTOM) and (problem := custom_check(name, plugged)(str(turn.text))):
+            yield str(problem)
+
+
+def custom_check(name: str, plugged: Mapping[str, Check]) -> Check:
+    try:
+        return plugged[name.removeprefix(CUSTOM)]
+    except KeyError:
+        raise InputError(
+            f'The protocol needs the check "{name}". Run it from Python, and pass '
+            f'custom_checks={{"{name.removeprefix(CUSTOM)}": function}}.'
+        ) from None

@@ -1,0 +1,237 @@
+"""From a protocol file, a mode and parameter values to one resolved protocol."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from string import ascii_lowercase
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runtime.documents.toml import read_text, read_toml
+from runtime.protocols.language.parameters import settle
+from runtime.protocols.language.schema import (
+    FORMAT,
+    MAX_PHASES,
+    MAX_SEATS,
+    NEVER,
+    Mode,
+    Parameter,
+    Phase,
+    Protocol,
+    Seat,
+    Value,
+)
+from runtime.protocols.language.validation import validate
+from runtime.text.names import nearest, pick
+from runtime.text.structs import convert
+from runtime.values.errors import InputError
+from runtime.values.setup import LEAD, SYNTHESIZER
+
+BUNDLED = Path(__file__).resolve().parents[2] / "configs"
+
+_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
+_TEXT_FILE = re.compile(r"[^\s{}]+\.(?:md|txt|j2|jinja)", re.IGNORECASE)
+_NOT_COPIED = ("id", "like", "title")
+_LETTERS = [*ascii_lowercase, *(f"a{letter}" for letter in ascii_lowercase)]
+
+
+class _Variations(Struct, frozen=True):
+    """The keys that decide how the rest of the file is read."""
+
+    format: int = FORMAT
+    mode: str = ""
+    modes: dict[str, Mode] = {}
+    parameters: dict[str, Parameter] = {}
+    phases: tuple[dict[str, Any], ...] = ()
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
+
+
+def locate(protocol: str | Path) -> Path:
+    """The file of a protocol that is given by path, or by a bundled name in any letter case."""
+    path, names = Path(protocol), bundled()
+    bare = len(path.parts) == 1 and not path.suffix
+    stem = path.stem.casefold().replace("-", "_")
+    try:
+        exists = path.is_file()
+    except OSError:
+        exists = False
+    if stem in names and (bare or (not exists and path.parent == Path("configs"))):
+        return names[stem]
+    if exists:
+        return path
+    raise InputError(
+        f'"{protocol}" is neither a protocol file nor a bundled protocol.{nearest(stem, names)}'
+    )
+
+
+def load(
+    protocol: str | Path, mode: str | None = None, values: Mapping[str, object] | None = None
+) -> Protocol:
+    """Read, resolve and validate. Raises `InputError` with the file, the key and the cause."""
+    path = locate(protocol)
+    source, data = str(path), read_toml(path)
+    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise InputError(
+            f"{source} has protocol format {data['format']}, and this release of Moot reads up "
+            f"to format {FORMAT}. Upgrade Moot to run it."
+        )
+    head = {key: data[key] for key in _Variations.__struct_fields__ if key in data}
+    variations = convert(head, _Variations, source)
+    if len(variations.phases) > MAX_PHASES:
+        raise InputError(f"{source}: phases: there are more than the limit of {MAX_PHASES}.")
+    mode = mode or variations.mode or next(iter(variations.modes), "")
+    mode = pick(mode, variations.modes, f"mode of {path.stem}") if mode else ""
+    chosen = variations.modes.get(mode, Mode())
+    parameters = settle(variations.parameters, [chosen.set, values or {}], source)
+    params = {name: parameter.default for name, parameter in parameters.items()}
+
+    body = {key: value for key, value in data.items() if key not in head}
+    if "phases" in data:
+        body["phases"] = _merged(variations.phases, mode, chosen, source)
+    body = _substituted(body, params, source, "")
+    for phase in body.get("phases", ()):
+        if isinstance(phase.get("when"), bool):
+            phase["when"] = "" if phase["when"] else NEVER
+    written = convert(body, Protocol, source)
+    written = replace(
+        written,
+        name=written.name or path.stem,
+        mode=mode,
+        modes={name: replace(each, phases={}) for name, each in variations.modes.items()},
+        parameters=parameters,
+    )
+    resolved = _seated(_with_texts(written, path), chosen, source)
+    validate(resolved, source)
+    return resolved
+
+
+def _merged(
+    phases: tuple[dict[str, Any], ...], name: str, mode: Mode, source: str
+) -> list[dict[str, Any]]:
+    """The phases with what `like` copies and what the mode overrides."""
+    earlier: dict[str, dict[str, Any]] = {}
+    merged = []
+    for index, phase in enumerate(phases):
+        if (like := str(phase.get("like", ""))) and like not in earlier:
+            raise InputError(
+                f'{source}: phases[{index}].like: "{like}" is not an earlier phase.'
+                + nearest(like, earlier)
+            )
+        copied = {k: v for k, v in earlier.get(like, {}).items() if k not in _NOT_COPIED}
+        earlier[str(phase.get("id"))] = copied | phase
+        merged.append(copied | phase | mode.phases.get(str(phase.get("id")), {}))
+    for phase_id in (*mode.phases, *mode.drop_phases):
+        if phase_id not in earlier:
+            raise InputError(
+                f'{source}: modes.{name}: unknown phase "{phase_id}".{nearest(phase_id, earlier)}'
+            )
+    return merged
+
+
+def _substituted(value: Any, params: Mapping[str, Value], source: str, at: str) -> Any:
+    if isinstance(value, dict):
+        return {k: _substituted(v, params, source, f"{at}.{k}") for k, v in value.items()}
+    if isinstance(value, list):
+        return [_substituted(v, params, source, f"{at}[{i}]") for i, v in enumerate(value)]
+    if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):
+        if reference[1] not in params:
+            raise InputError(
+                f'{source}: {at[1:]}: unknown parameter "{reference[1]}".'
+                + nearest(reference[1], params)
+            )
+        return params[reference[1]]
+    return value
+
+
+def beside(protocol_file: Path, relative: str) -> Path:
+    """A file that a protocol names. It may not lie outside the protocol's own folder."""
+    folder = protocol_file.resolve().parent
+    path = (folder / relative).resolve()
+    if not path.is_relative_to(folder):
+        raise InputError(
+            f'{protocol_file}: "{relative}" lies outside the protocol\'s folder. Move it inside.'
+        )
+    return path
+
+
+def _with_texts(protocol: Protocol, path: Path) -> Protocol:
+    """The protocol with the prompts and templates that it keeps in other files."""
+
+    def text(value: str) -> str:
+        return read_text(beside(path, value)) if _TEXT_FILE.fullmatch(value) else value
+
+    return replace(
+        protocol,
+        rules=text(protocol.rules).strip(),
+        phases=tuple(
+            replace(
+                phase,
+                title=phase.title or _titled(phase.id),
+                prompt=text(phase.prompt).strip(),
+                review=text(phase.review).strip(),
+                render=text(phase.render),
+            )
+            for phase in protocol.phases
+        ),
+        files=tuple(replace(file, template=text(file.template)) for file in protocol.files),
+    )
+
+
+def _titled(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
+    """The protocol without what its mode drops, and with every seat and speaker by name."""
+    if sum(seat.count for seat in protocol.seats.values()) > MAX_SEATS:
+        raise InputError(f"{source}: seats: there are more than the limit of {MAX_SEATS}.")
+
+    def named(name: str, options: Mapping[str, object], at: str) -> str:
+        try:
+            return pick(name, options, "seat")
+        except InputError as error:
+            raise InputError(f"{source}: {at}: {error}") from None
+
+    dropped = {named(s, protocol.seats, f"modes.{protocol.mode}") for s in mode.drop_seats}
+    seats: dict[str, Seat] = {}
+    groups: dict[str, list[str]] = {LEAD: [LEAD], SYNTHESIZER: [SYNTHESIZER]}
+    groups |= {"debaters": [], "judges": []}
+    for name, seat in protocol.seats.items():
+        copies = {} if name in dropped else _copies(name, seat)
+        if taken := next((each for each in (name, *copies) if each in groups), ""):
+            raise InputError(f'{source}: seats.{name}: "{taken}" is taken. Choose another name.')
+        seats |= copies
+        groups[f"{seat.role}s"] += copies
+        groups |= {name: list(copies)} | {copy: [copy] for copy in copies}
+
+    def cast(phase: Phase) -> Phase:
+        at = f"phases.{phase.id}.speakers"
+        speakers = [each for name in phase.speakers for each in groups[named(name, groups, at)]]
+        sees = [s for s in phase.sees if s.rpartition(":")[2] not in mode.drop_phases]
+        return replace(phase, speakers=tuple(dict.fromkeys(speakers)), sees=tuple(sees))
+
+    phases = tuple(cast(p) for p in protocol.phases if p.id not in mode.drop_phases)
+    sources = tuple(s for s in protocol.verdict.source if s not in mode.drop_phases)
+    verdict = replace(protocol.verdict, source=sources)
+    return replace(protocol, seats=seats, phases=phases, verdict=verdict)
+
+
+def _copies(name: str, seat: Seat) -> dict[str, Seat]:
+    """One seat, or `count` lettered ones that take the listed models in turn."""
+    title = seat.title or _titled(name)
+    if seat.count == 1:
+        return {name: replace(seat, title=title, model=seat.model[:1])}
+    return {
+        f"{name}_{letter}": replace(
+            seat,
+            title=f"{title} {letter.upper()}",
+            count=1,
+            model=(seat.model[index % len(seat.model)],) if seat.model else (),
+        )
+        for index, letter in enumerate(_LETTERS[: seat.count])
+    }

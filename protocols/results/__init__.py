@@ -1,0 +1,1 @@
+"""What a debate comes to: its verdict, flags and files."""

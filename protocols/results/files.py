@@ -1,0 +1,193 @@
+"""The workspace's Markdown files, as a pure function of a record."""
+
+import re
+from collections.abc import Iterable
+from posixpath import normpath
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from runtime.protocols.language.paths import ENGINE_FILES, unsafe_path
+from runtime.protocols.language.schema import File
+from runtime.protocols.results.caps import measure
+from runtime.protocols.results.record import Record
+from runtime.protocols.templates.render import TemplateError, evaluate, render
+from runtime.values.result import Flag, Result
+from runtime.values.text import wellformed
+
+MAX_FILES = 2000
+
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
+
+EVIDENCE = """\
+# Evidence
+
+Code looked for each quotation in what its author could see: the documents, tool results and
+earlier turns. "Verified" means that the words are there, not that they are true.
+
+{% if result.evidence %}
+{{ result.evidence | selectattr("verified") | list | length }} of {{ result.evidence | length }} \
+quotations verified.
+
+| Turn | Quotation | Finding |
+|---|---|---|
+{% for line in result.evidence %}
+| `{{ line.turn }}` | {{ line.quote | cell or "(none given)" }}\
+{{ " (attributed to " ~ line.attributed_to ~ ")" if line.attributed_to else "" }} | \
+{{ ("verified: " ~ line.source ~ ", " ~ line.place) | cell if line.source else "**not found**" }} |
+{% endfor %}
+{% else %}
+No turn quoted anything.
+{% endif %}
+{% if result.audit %}
+
+## Audit
+
+Judged again with the order reversed and the names hidden, the verdict \
+{{ "**changed**" if result.audit.order_sensitive else "held" }}: \
+"{{ result.audit.first | oneline }}", then "{{ result.audit.second | oneline }}".
+{% endif %}
+{% if result.movement %}
+
+## Movement
+
+| Turn | From | To | New evidence |
+|---|---|---|---|
+{% for move in result.movement %}
+| `{{ move.turn }}` | {{ move.before | cell }} | {{ move.after | cell }} | \
+{{ move.evidence | cell or "**none**" }} |
+{% endfor %}
+{% endif %}
+{% if result.flags %}
+
+## Flags
+
+{% for flag in result.flags %}
+- {{ flag.text | oneline }}
+{% endfor %}
+{% endif %}
+"""
+
+TRANSCRIPT = File(
+    path="transcript.md",
+    template="""\
+# {{ question | oneline }}
+{% if verdict %}
+
+## Answer
+
+{{ verdict.answer | demote(3) }}
+{% endif %}
+{% for turn in transcript %}
+
+## {{ turn.phase }}{{ ", round " ~ turn.round if turn.round > 1 else "" }}: \
+{{ titles[turn.author] }}\
+{{ " to " ~ titles[turn.recipient] if turn.recipient not in ("lead", "everyone") else "" }}
+
+{{ turn.text | demote(3) }}
+{% endfor %}
+""",
+)
+"""For a protocol that lists no files."""
+
+
+class WorkspaceFiles(NamedTuple):
+    result: Result
+    files: dict[str, str]
+    """Text by path. The result and the report are listed in `result.files`, but not held here."""
+
+
+def file_context(record: Record) -> dict[str, Any]:
+    result = record.result
+    return record.context | {
+        "result": result,
+        "verdict": result.verdict,
+        "cast": {seat.name: seat for seat in result.seats},
+        "started": record.started,
+        "paths": (),
+    }
+
+
+def workspace(record: Record) -> WorkspaceFiles:
+    """A file that cannot be rendered is left out and flagged, and costs no other file."""
+    written, faults = _written(record)
+    protocol, files = record.protocol, {path: text for path, (_, text) in written.items()}
+    main = protocol.repository.record if protocol.repository else None
+    kept = next((text for file, text in written.values() if file.path == main), "")
+    summaries = [path for path, (file, _) in written.items() if file.summary] or list(files)
+    result = replace(
+        record.result,
+        flags=(*faults, *record.result.flags),
+        caps=measure(protocol, kept, protocol.params) if kept else (),
+        files=(*files, *ENGINE_FILES),
+        summary=summaries[0] if summaries else "",
+    )
+    return WorkspaceFiles(
+        result, files | {"evidence.md": _inert(render(EVIDENCE, {"result": result}))}
+    )
+
+
+def exported(record: Record) -> dict[str, str]:
+    """The files that go into a repository."""
+    written, _ = _written(record)
+    return {path: text for path, (file, text) in written.items() if file.export}
+
+
+def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
+    """The protocol's files by path, and a flag for each that could not be rendered."""
+    context, alerts = file_context(record), _alerts(record.result.flags)
+    faults: list[Flag] = []
+
+    def fault(file: File, error: TemplateError) -> None:
+        faults.append(Flag("template", f"{file.path} was not written: {error}", alert=True))
+
+    planned: dict[str, tuple[File, Any]] = {}
+    for file in record.protocol.files or (TRANSCRIPT,):
+        try:
+            for item in _each(file, context):
+                planned[_path(file, context | {"item": item}, planned)] = file, item
+        except TemplateError as error:
+            fault(file, error)
+    context["paths"] = (*planned, *ENGINE_FILES)
+    written = {}
+    for path, (file, item) in planned.items():
+        try:
+            text = render(file.template, context | {"item": item}).strip() + "\n"
+        except TemplateError as error:
+            fault(file, error)
+        else:
+            written[path] = file, _inert(alerts + text if path.endswith(".md") else text)
+    return written, faults
+
+
+def _each(file: File, context: dict[str, Any]) -> list[Any]:
+    if file.when and not evaluate(file.when, context):
+        return []
+    values = evaluate(file.each, context) if file.each else [None]
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise TemplateError("`each` must give a list.")
+    return list(values)
+
+
+def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
+    path = wellformed(render(file.path, context)).strip()
+    if cause := unsafe_path(path):
+        raise TemplateError(f'"{path}" cannot be written: {cause}.')
+    if len(taken) >= MAX_FILES:
+        raise TemplateError(f'"{path}" passes the limit of {MAX_FILES:,} files.')
+    path = normpath(path)
+    # Some file systems ignore letter case, and on none is a file also a folder.
+    new = f"{path}/".casefold()
+    for old in (f"{other}/".casefold() for other in taken):
+        if new.startswith(old) or old.startswith(new):
+            raise TemplateError(f'"{path}" comes twice, as a file or as a folder.')
+    return path
+
+
+def _inert(text: str) -> str:
+    """Without what would drive the terminal of someone who prints the file."""
+    return _CONTROL.sub("\ufffd", wellformed(text).replace("\r\n", "\n"))
+
+
+def _alerts(flags: Iterable[Flag]) -> str:
+    return "".join(f"> **Note:** {' '.join(f.text.split())}\n\n" for f in flags if f.alert)

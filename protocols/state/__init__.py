@@ -1,0 +1,1 @@
+"""Where a debate stands, what comes next, who writes to whom, and who sees what."""

@@ -1,0 +1,108 @@
+"""A typed turn split into items, and what a gate does to them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from runtime.journal.events import Item, Listed
+from runtime.protocols.language.schema import GateRule
+from runtime.protocols.prompts.outputs import markdown
+from runtime.protocols.state.jobs import StepContext
+from runtime.protocols.state.state import Turn, titles
+from runtime.protocols.templates.render import render
+from runtime.values.gates import Answer, Gate, GateItem, Offer
+from runtime.values.text import Text
+
+MAX_REWRITES = 3
+"""How often the user can have one proposal written again."""
+
+
+def split(stage: StepContext, turns: Sequence[Turn]) -> list[Item]:
+    """The step's items. Those from a field with `each = "seat"` are addressed to their seats."""
+    phase, named = stage.step.phase, titles(stage.protocol)
+    if not (rule := phase.items) or not turns:
+        return []
+    turn, each = turns[0], phase.output[rule.source].each
+    held = turn.fields[rule.source]
+    values = held if each else {str(number): value for number, value in enumerate(held, 1)}
+    if rule.cast:
+        values = _distinct(values, list(stage.setup.agents))
+    items = []
+    for number, (key, value) in enumerate(values.items(), 1):
+        context = {"item": value, "titles": named}
+        text = render(rule.text, context) if rule.text else markdown(value, {})
+        label = render(rule.label, context) if rule.label else named.get(key, key)
+        items.append(
+            Item(
+                id=f"{stage.step.key}/item/{key if each == 'seat' else number}",
+                kind="turn",
+                text=Text(text.strip()),
+                name=" ".join(label.split()),
+                phase=phase.id,
+                round=turn.round,
+                author=turn.author,
+                recipient=key if each == "seat" else "",
+            )
+        )
+    return items
+
+
+def _distinct(proposed: Mapping[str, str], agents: list[str]) -> dict[str, str]:
+    """No agent takes a second seat while another has none."""
+    assigned: dict[str, str] = {}
+    for seat, agent in proposed.items():
+        free = [each for each in (agent, *agents) if each not in assigned.values()]
+        assigned[seat] = free[0] if free else agent
+    return assigned
+
+
+def short_id(item: Item) -> str:
+    """How a gate's answer names an item: by its seat, or by its number."""
+    return item.id.rpartition("/")[2]
+
+
+def gate_for(
+    rule: GateRule, stage: StepContext, items: Sequence[Item], context: Mapping[str, Any]
+) -> Gate:
+    step, title = stage.step, stage.protocol.title
+    casting = bool(step.phase.items and step.phase.items.cast)
+    options = tuple(stage.setup.agents) if casting else ()
+    offered: dict[Offer, bool] = {
+        "edits": rule.kind == "edit",
+        "deselect": rule.kind == "select" or rule.drop_seats,
+        "redo": rule.redo and step.round <= MAX_REWRITES,
+    }
+    return Gate(
+        id=step.key.removesuffix("/1").replace("/", "-"),
+        kind=rule.kind,
+        question=render(rule.question, context).strip(),
+        items=tuple(GateItem(short_id(item), item.name, item.text, options) for item in items),
+        turns=tuple(
+            GateItem(turn.key, f"{title(turn.author)}: {turn.phase}", turn.text)
+            for turn in _behind(stage, context)
+        ),
+        warning=render(rule.warning, context).strip(),
+        offers=tuple(offer for offer, on in offered.items() if on),
+        keep=min(max(rule.keep, 2 if rule.drop_seats else 0), len(items)),
+        consent=rule.consent,
+    )
+
+
+def _behind(stage: StepContext, context: Mapping[str, Any]) -> list[Turn]:
+    """What the step's speakers had read, and what they wrote unless the items show it."""
+    phase = stage.step.phase
+    read = [turn for turn in context["transcript"] if turn.phase in set(phase.sees) - {phase.id}]
+    return read if phase.items else [*read, *context["turns"]]
+
+
+def answered(stage: StepContext, items: Sequence[Item], answer: Answer) -> Listed:
+    kept, pruned = [], []
+    for item in items:
+        edited = replace(item, text=Text(answer.edits.get(short_id(item), item.text)))
+        if (reason := answer.deselect.get(short_id(item))) is None:
+            kept.append(edited)
+        else:
+            pruned.append(replace(edited, marks=Text(reason and f"The user's reason: {reason}")))
+    step = stage.step
+    return Listed(key=step.key, phase=step.phase.id, items=tuple(kept), pruned=tuple(pruned))

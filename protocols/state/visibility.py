@@ -1,0 +1,90 @@
+"""What the lead hands a speaker with a cue."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from runtime.journal.events import Item, Message
+from runtime.protocols.checks.evidence import marks
+from runtime.protocols.state.jobs import StepContext
+from runtime.protocols.state.state import DebateState, Turn
+from runtime.values.brief import Brief, Document
+from runtime.values.setup import EVERYONE, LEAD
+from runtime.values.text import EMPTY, Text
+
+
+def fixed(brief: Brief) -> list[Item]:
+    """What every call gets: the question and the constraints."""
+    constraints = [Text(constraint) for constraint in brief.constraints]
+    return [
+        Item("question", "question", Text(brief.question)),
+        *(Item(f"constraint/{text.digest.hex()[:8]}", "constraint", text) for text in constraints),
+    ]
+
+
+def whole(document: Document) -> Item:
+    return Item(f"document/{document.name}", "document", document.text, name=document.name)
+
+
+def as_cases(brief: Brief) -> list[Item]:
+    numbered = enumerate(brief.cases, 1)
+    return [Item(f"case/{n}", "case", Text(case.text), name=case.name) for n, case in numbered]
+
+
+def mail(message: Message) -> tuple[Item, ...]:
+    """What a delivered message adds to its holder's memory."""
+    if message.kind != "turn":
+        return message.items
+    recipient = "" if message.recipient == EVERYONE else message.recipient
+    return (_item(Turn.of(message), recipient),)
+
+
+def _item(turn: Turn, recipient: str, found: Text = EMPTY) -> Item:
+    return Item(
+        turn.key, "turn", turn.text, "", turn.phase, turn.round, turn.author, recipient, found
+    )
+
+
+def in_view(
+    reader: str, stage: StepContext, documents: Sequence[Item], state: DebateState
+) -> list[Item]:
+    """All that `reader` may see in this step. `documents` has digests in place of long ones."""
+    sees = stage.step.phase.sees
+    items = fixed(stage.brief)
+    if "documents" in sees:
+        items += documents
+    if "cases" in sees:
+        items += as_cases(stage.brief)
+    items += state.notes
+    for entry in sees:
+        items += _seen(entry, reader, stage, state)
+    return items
+
+
+def _seen(entry: str, reader: str, stage: StepContext, state: DebateState) -> Iterator[Item]:
+    protocol = stage.protocol
+    judging = not protocol.debates(reader)
+    scope, _, name = entry.rpartition(":")
+    if entry == "scrapped":
+        turns = state.scrapped if judging else []
+        yield from (replace(_item(turn, ""), name="scrapped") for turn in turns)
+    if name not in state.phases:
+        return
+    phase, said = protocol.phases[protocol.index(name)], state.phases[name]
+    if scope == "pruned":
+        for item in said.pruned:
+            yield replace(item, name=f"{item.name} (pruned by the user)", recipient="")
+    elif phase.items and scope == "own":
+        yield from (item for item in said.items if item.recipient == reader)
+    elif phase.items:
+        for item in said.items:
+            owner = protocol.title(item.recipient)
+            name = item.name if owner in item.name else f"{item.name} (for {owner})"
+            yield replace(item, name=name, recipient="")
+    else:
+        for turn in said.last if phase.gate and phase.gate.redo else said.turns:
+            # A DM stays between its two ends and those who judge, whatever `sees` lists.
+            private = scope == "own" or (phase.direct and not judging)
+            if not private or reader in (turn.author, turn.recipient):
+                recipient = turn.recipient if phase.direct else LEAD if private else ""
+                yield _item(turn, recipient, marks(turn) if judging else EMPTY)

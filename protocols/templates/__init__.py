@@ -1,0 +1,1 @@
+"""Templates and expressions, run in a sandbox with bounded work."""

@@ -1,0 +1,47 @@
+"""The command that lists the bundled protocols."""
+
+import shutil
+import textwrap
+
+import click
+
+from runtime.cli.modes import describe, every_mode, size
+from runtime.cli.terminal import say, say_json
+from runtime.protocols.language.loading import bundled, load
+from runtime.protocols.language.schema import Protocol
+from runtime.protocols.state.routing import count_turns
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array, with the parameters.")
+def command(as_json: bool) -> None:
+    """List the bundled protocols, their modes and their sizes."""
+    defaults = [load(name) for name in bundled()]
+    if as_json:
+        say_json([_entry(default) for default in defaults])
+        return
+    width = min(shutil.get_terminal_size().columns, 100)
+    for default in defaults:
+        say(default.name + f": {size(default)}" * (not default.modes))
+        say(textwrap.fill(default.summary, width, initial_indent="  ", subsequent_indent="  "))
+        for each in _modes(default):
+            line = f"--{describe(each)}" + " (default)" * (each is default)
+            say(textwrap.fill(line, width, initial_indent="    ", subsequent_indent="      "))
+        say()
+    say("`check NAME` shows one's plan and parameters. `new MINE --from NAME` copies it.")
+
+
+def _modes(default: Protocol) -> list[Protocol]:
+    return every_mode(default.name, default, {}) if default.modes else []
+
+
+def _entry(default: Protocol) -> dict[str, object]:
+    def sized(name: str, summary: str, protocol: Protocol) -> dict[str, object]:
+        seats, turns = list(protocol.seats), count_turns(protocol)
+        return {"name": name, "summary": summary, "seats": seats, "turns": turns}
+
+    return sized(default.name, default.summary, default) | {
+        "mode": default.mode,
+        "modes": [sized(m.mode, m.modes[m.mode].summary, m) for m in _modes(default)],
+        "parameters": default.parameters,
+    }

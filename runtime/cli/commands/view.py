@@ -1,0 +1,59 @@
+"""`view`: open any run's report in the browser."""
+
+import tempfile
+import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from runtime.cli.run_argument import folder_of, read_run, run_argument
+from runtime.cli.terminal import say, tell
+from runtime.journal.events import Concluded, Event, RunResumed
+from runtime.protocols.results.files import workspace
+from runtime.protocols.results.record import Record
+from runtime.system.writing import write_whole
+from runtime.values.errors import InputError
+from runtime.workspace.report import render_report
+
+_REPORT = "report.html"
+
+
+@click.command("view")
+@run_argument
+@click.option("--out", type=Path, metavar="FILE.html", help="Write the report to this file.")
+@click.option("--no-open", is_flag=True, help="Only print the report's path.")
+def command(out: Path | None, no_open: bool, **given: Any) -> None:
+    """Open a run's report in the browser, even if the run is unfinished or still going.
+
+    The report is made afresh from the journal, and nothing in the run folder changes.
+    """
+    if out and (out.suffix.lower() not in (".html", ".htm") or out.is_dir()):
+        raise InputError(f"--out names the file to write, such as {_REPORT}, and {out} is not one.")
+    record = Record(_reported(read_run(given, salvage=True).events))
+    report = render_report(record, *workspace(record)).encode()
+    path = (_written(out, report) if out else _kept(folder_of(given), report)).resolve()
+    say(str(path))
+    if not no_open and not webbrowser.open(path.as_uri()):
+        tell("No browser could be started. Open that file in one yourself.")
+
+
+def _reported(events: Sequence[Event]) -> Sequence[Event]:
+    """A workspace shows its journal up to the conclusion, unless the run has gone on since."""
+    last = next((e for e in reversed(events) if isinstance(e, Concluded | RunResumed)), None)
+    return events[: last.seq] if isinstance(last, Concluded) else events
+
+
+def _written(path: Path, report: bytes) -> Path:
+    write_whole(path.parent, path.name, report)
+    return path
+
+
+def _kept(folder: Path | None, report: bytes) -> Path:
+    """The run's own report only if it is this very one: a run may come from anybody."""
+    with suppress(OSError):
+        if folder and (folder / _REPORT).read_bytes() == report:
+            return folder / _REPORT
+    return _written(Path(tempfile.mkdtemp(prefix="moot-")) / _REPORT, report)

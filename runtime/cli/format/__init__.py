@@ -1,0 +1,1 @@
+"""Runs and protocols as text for a terminal."""

@@ -1,0 +1,117 @@
+"""What a run came to, for a person."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from runtime.cli.format.prose import show_prose
+from runtime.cli.terminal import counted, dollars, inert, one_line, shown
+from runtime.values.result import Result, Spend
+
+_FLAGS_SHOWN = 6
+_FILES_SHOWN = 20
+_BESIDE_TURNS = {
+    "redo": "redo",
+    "screen": "screening",
+    "cases": "drafting of cases",
+    "digest": "digest",
+    "review": "review",
+    "audit": "audit",
+}
+
+
+def show_summary(
+    console: Console, result: Result, folder: Path | None, unsettled: float, *, answer: bool
+) -> None:
+    """Alerts, the summary file if `answer` asks for it, the other flags, and the figures.
+
+    `unsettled` is the most that calls whose usage never arrived may have cost.
+    """
+    console.print()
+    # Why a run stopped short is said last, beside the command that resumes it.
+    alerts = [flag.text for flag in result.flags if flag.alert and flag.kind != "incomplete"]
+    for alert in alerts:
+        console.print(inert(f"Warning: {alert}"), style="bold yellow")
+    if alerts:
+        console.print()
+    if answer and result.verdict:
+        show_prose(console, _answer(result, folder, alerts))
+        console.print()
+    flags = [flag for flag in result.flags if not flag.alert]
+    # A notice about a document is never left out: the debate may have gone on without its text.
+    notices = [flag.text for flag in flags if flag.kind == "document"]
+    others = [one_line(flag.text, 200) for flag in flags if flag.kind != "document"]
+    if (more := len(others) - _FLAGS_SHOWN) > 1:
+        others[_FLAGS_SHOWN:] = [f"{more} more are in result.json."]
+    for flag in (*notices, *others):
+        console.print(inert(f"Flag: {flag}"), style="yellow")
+    if flags:
+        console.print()
+    for label, value in _figures(result, folder, unsettled):
+        lines = [Text(inert(value))]
+        if console.is_terminal and label != "Folder":  # A path that is broken cannot be copied.
+            lines = list(lines[0].wrap(console, max(console.width - 8, 1)))
+        for index, line in enumerate(lines):
+            heading = "" if index else label
+            console.print(Text.assemble((f"{heading:<8}", "bold"), line), soft_wrap=True)
+
+
+def _answer(result: Result, folder: Path | None, alerts: list[str]) -> str:
+    assert result.verdict
+    text = result.verdict.answer
+    if folder and result.summary:
+        with suppress(OSError):
+            text = (folder / result.summary).read_text("utf-8", "replace")
+    # The file repeats the alerts for those who read it alone.
+    blocks = text.split("\n\n")
+    return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))
+
+
+def _figures(result: Result, folder: Path | None, unsettled: float) -> Iterator[tuple[str, str]]:
+    usage = result.usage
+    seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
+    yield "Status", result.status
+    yield "Seats", ", ".join(seat.title + " (dropped)" * bool(seat.dropped) for seat in seats)
+    beside = [
+        counted(n, name) for key, name in _BESIDE_TURNS.items() if (n := usage.calls.get(key))
+    ]
+    apart = f"; apart from those, {', '.join(beside)}" * bool(beside)
+    yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
+    yield "Models", models_of({seat.title: seat.model for seat in result.seats})
+    yield "Tokens", _tokens(usage)
+    yield "Cost", _cost(usage, unsettled)
+    if folder:
+        yield "Folder", shown(folder)
+    files = sorted(result.files, key=lambda path: path != result.summary)
+    if (more := len(files) - _FILES_SHOWN) > 1:
+        files[_FILES_SHOWN:] = [f"and {more} more"]
+    if files:
+        yield "Files", ", ".join(files)
+
+
+def models_of(by_seat: dict[str, str]) -> str:
+    seats = defaultdict(list)
+    for seat, model in by_seat.items():
+        seats[model].append(seat)
+    if len(seats) == 1:
+        return next(iter(seats))
+    return "; ".join(f"{model} ({', '.join(names)})" for model, names in seats.items())
+
+
+def _tokens(usage: Spend) -> str:
+    sent = usage.tokens - usage.output_tokens
+    cached = f" ({usage.cache_read_tokens:,} from the cache)" * bool(usage.cache_read_tokens)
+    return f"{sent:,} in{cached}, {usage.output_tokens:,} out"
+
+
+def _cost(usage: Spend, unsettled: float) -> str:
+    cost = "unknown: a model has no price" if usage.cost is None else dollars(usage.cost)
+    if unsettled:
+        cost += f", and up to {dollars(unsettled)} for calls that reported no usage"
+    if saved := usage.cache_savings:
+        cost += f"; the prompt cache {'saved' if saved > 0 else 'added'} {dollars(abs(saved))}"
+    return cost

@@ -1,0 +1,1 @@
+"""One debate at the terminal: preflight, progress and gates."""

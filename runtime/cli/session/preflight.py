@@ -1,0 +1,161 @@
+"""What the user is told and asked before a new debate's first paid call."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+
+from runtime.cli.flags import Given
+from runtime.cli.format.summary import models_of
+from runtime.cli.modes import describe, every_mode
+from runtime.cli.session.keyboard import Keyboard, standard_input, typed_path
+from runtime.cli.terminal import command_line, counted, dollars, one_line, shown, tell
+from runtime.engine.estimate import Estimate, estimate
+from runtime.engine.inputs import Inputs
+from runtime.engine.manager import WORKSPACES, Hooks, Manager, Running, require_unused
+from runtime.engine.options import Options
+from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
+from runtime.protocols.language.loading import BUNDLED, load
+from runtime.protocols.language.schema import Protocol
+from runtime.system.logs import log
+from runtime.values.errors import InputError
+from runtime.values.setup import SYNTHESIZER, Setup
+
+_BETTER = """\
+For advice that you can use, choose a larger model:
+  Claude                   set ANTHROPIC_API_KEY
+  OpenAI, Ollama, vLLM     --model openai:MODEL[@URL]
+  An agent's command line  --model command:NAME"""
+
+
+class Preflight:
+    def __init__(self, protocol: str, given: Given) -> None:
+        self._protocol, self._given = protocol, given
+        self._keyboard = Keyboard(given)
+
+    async def begin(self, manager: Manager, options: Options, hooks: Hooks) -> Running:
+        out: Path | None = self._given["out"]
+        if out:
+            require_unused(out)
+        asking = self._keyboard.attended and options.gates == "ask"
+        if asking and not options.mode:
+            options = replace(options, mode=await self._choose_mode())
+        inputs = await read(manager, self._protocol, options)
+        self._tell(*about_brief(inputs))
+        setup = await manager.prepare(inputs, options, self._embedded_model)
+        self._tell(*about_cost(inputs.protocol, setup, estimate(setup, manager.models)))
+        if asking and not out:
+            out = await self._choose_folder(inputs.home / WORKSPACES)
+        # Once a journal exists, the user must hear how to resume it.
+        with trio.CancelScope(shield=True):
+            running = await manager.start(inputs, setup, options, out, hooks)
+        assert running.folder
+        self._tell(f"Folder: {shown(running.folder)}\n")
+        return running
+
+    def _tell(self, *lines: str) -> None:
+        for line in lines:
+            if self._given["log_json"]:
+                log.info(line.strip())
+            else:
+                tell(line)
+
+    async def _line(self, prompt: str) -> str:
+        try:
+            return await self._keyboard.line(prompt)
+        except EOFError:
+            raise InputError("No answer came. Add --yes to take the defaults.") from None
+
+    async def _choose_mode(self) -> str | None:
+        values = self._given["parameters"]
+        default = load(self._protocol, None, values)
+        if not (default.ask_mode and len(default.modes) > 1):
+            return None
+        answers = {"": default.mode}
+        for number, each in enumerate(every_mode(self._protocol, default, values), 1):
+            tell(f"  {number}. {describe(each)}")
+            answers |= {str(number): each.mode, each.mode.casefold(): each.mode}
+        prompt = f"Which mode? [{default.mode}]"
+        while (answer := (await self._line(prompt)).casefold()) not in answers:
+            tell("Type a number or a name from the list.")
+        return answers[answer]
+
+    async def _choose_folder(self, parent: Path) -> Path | None:
+        self._keyboard.forget()
+        tell(f"The workspace will be a new folder in {shown(parent)}/")
+        while True:
+            answer = await self._line("Enter starts the debate; or type another folder:")
+            if answer.casefold() in ("", "y", "yes"):
+                return None
+            if answer.casefold() in ("n", "no", "q"):
+                raise InputError("The debate was not started.")
+            try:
+                require_unused(folder := typed_path(answer))
+            except InputError as error:
+                tell(str(error))
+            else:
+                return folder
+
+    def _embedded_model(self) -> str:
+        from runtime.models.providers import local
+
+        if not local.is_installed():
+            raise InputError(
+                f"No model is set up. {_BETTER}\n"
+                f"Or, to watch the process on a small embedded model, install it:\n{_install()}"
+            )
+        self._tell(f"No model is set up, so the embedded {local.DEFAULT_REPO} takes every seat.")
+        if not local.is_downloaded(None):
+            self._tell(f"It is downloaded once: {local.DEFAULT_DOWNLOAD_BYTES / 1e6:.0f} MB.")
+        self._tell(_BETTER)
+        return "local"
+
+
+def _install() -> str:
+    clone = BUNDLED.parent
+    source = str(clone) if (clone / "pyproject.toml").is_file() else "moot-runtime"
+    return command_line([sys.executable, "-m", "pip", "install", f"{source}[local]"])
+
+
+async def read(manager: Manager, protocol: str, options: Options) -> Inputs:
+    if "-" in options.documents and sys.stdin.isatty():
+        tell("Type or paste the document, then press Ctrl-D on a line of its own.")
+    return await manager.read(protocol, options, stdin=standard_input(buffered=True))
+
+
+def notices(inputs: Inputs) -> list[str]:
+    documents = inputs.brief.documents
+    return [*inputs.brief.notices, *(f"{d.name}: {n}" for d in documents for n in d.notices)]
+
+
+def about_brief(inputs: Inputs) -> Iterator[str]:
+    protocol, brief = inputs.protocol, inputs.brief
+    if inputs.example:
+        yield f"No question was given, so this is the example of {protocol.name}."
+    yield f"Protocol: {protocol.name}" + f", in the mode {protocol.mode}" * bool(protocol.mode)
+    yield f"Question: {one_line(brief.question, 300)}"
+    if documents := brief.documents:
+        names = ", ".join(document.name for document in documents[:6])
+        more = f" and {len(documents) - 6:,} more" * (len(documents) > 6)
+        tokens = counted(sum(document.text.tokens for document in documents), "token")
+        yield f"Documents: {names}{more} (about {tokens})"
+    yield from (f"Notice: {notice}" for notice in notices(inputs))
+
+
+def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator[str]:
+    speakers = {name for phase in protocol.phases for name in phase.speakers}
+    cast = {s: m for s, m in setup.models.items() if s in speakers or s != SYNTHESIZER}
+    yield f"Models: {models_of({protocol.title(seat): model for seat, model in cast.items()})}"
+    if any(profile.small for profile in setup.profiles.values()):
+        yield "Warning: A small model shows how the process works. Do not trust its advice."
+    yield f"Estimate: {expected}."
+    budget = dollars(setup.budget)
+    if expected.cost is None:
+        cap = round(setup.budget * TOKENS_PER_DOLLAR)
+        yield f"Budget: {budget}, which caps models without a price at {cap:,} tokens."
+    elif expected.cost[1] > setup.budget:
+        yield f"Budget: {budget}. That may not be enough: the run pauses rather than pass it."
+    elif expected.cost[1]:
+        yield f"Budget: {budget}."

@@ -1,0 +1,1 @@
+"""Runs, journals and rate limits in PostgreSQL."""

@@ -1,0 +1,103 @@
+"""Connecting to PostgreSQL, and reading a stored journal. Everything here blocks."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from runtime.cluster import require_extra
+from runtime.service.backend import Unavailable
+from runtime.values.errors import InputError
+
+if TYPE_CHECKING:
+    from psycopg import Connection
+
+STATEMENT_SECONDS = 10
+
+RUN_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
+
+_DEFAULTS = {
+    "application_name": "moot",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "15000",
+}
+
+
+class PostgresServer:
+    """A database named by a URL. Its password appears in no message."""
+
+    def __init__(self, url: str) -> None:
+        require_extra("psycopg")
+        self._parameters = _parse(url)
+        host, port, database = (self._parameters.get(n) for n in ("host", "port", "dbname"))
+        self.name = f"PostgreSQL at {host or 'localhost'}:{port or 5432}/{database or ''}"
+
+    def connect(self) -> "Connection[Any]":
+        """Each statement commits by itself, so a client that stalls holds no lock."""
+        import psycopg
+
+        parameters: dict[str, Any] = _DEFAULTS | self._parameters | {"client_encoding": "UTF8"}
+        connection = psycopg.connect(autocommit=True, **parameters)
+        try:
+            connection.execute(f"SET statement_timeout = '{STATEMENT_SECONDS}s'")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def unavailable(self, cause: object) -> Unavailable:
+        said = str(cause).strip().partition("\n")[0].rpartition("failed: ")[2]
+        if password := self._parameters.get("password"):
+            said = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "[secret]", said)
+        return Unavailable(
+            f"Cannot use {self.name}: {' '.join(said.split()).rstrip('.')}. "
+            "Check that it is running, and that --store is right."
+        )
+
+
+def _parse(url: str) -> dict[str, str]:
+    import psycopg
+
+    # libpq's own complaints quote the URL, and a stray "@" or "/" moves part of the password
+    # into the host, the port or the database's name.
+    refusal = InputError(
+        "--store takes a URL such as postgresql://USER:PASSWORD@HOST:5432/DATABASE. "
+        "Percent-encode any of @ / % in the password, or give it in PGPASSWORD."
+    )
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise refusal
+    try:
+        found = {k: str(v) for k, v in psycopg.conninfo.conninfo_to_dict(url).items()}
+    except (psycopg.Error, ValueError):
+        raise refusal from None
+    misread = "@" in found.get("host", "") + found.get("dbname", "")
+    if misread or not re.fullmatch(r"[\d,]*", found.get("port", "")):
+        raise refusal
+    return found
+
+
+def read_lines(url: str, run_id: str, after: int = 0) -> list[bytes]:
+    """A stored run's journal lines after number `after`, without line breaks. It writes nothing."""
+    server = PostgresServer(url)
+    import psycopg
+
+    from runtime.cluster.postgres.schema import version
+
+    row = None
+    try:
+        with server.connect() as connection:
+            if version(connection, server.name) and RUN_ID.fullmatch(run_id):
+                row = connection.execute(
+                    """SELECT ARRAY(SELECT line FROM moot.lines WHERE run = id AND seq > %s
+                                    ORDER BY seq)
+                       FROM moot.runs WHERE id = %s""",
+                    (after, run_id),
+                    binary=True,
+                ).fetchone()
+    except psycopg.Error as error:
+        raise server.unavailable(error) from None
+    if row is None:
+        raise InputError(
+            f"{server.name} holds no run {run_id!r}. With --store, name a run by its id."
+        )
+    return list(row[0])

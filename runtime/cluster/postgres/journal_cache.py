@@ -1,0 +1,126 @@
+"""A front's copies of stored journals. They only save work: every read checks the database."""
+
+from collections import OrderedDict
+from contextlib import suppress
+from typing import Any, LiteralString, NamedTuple
+
+import trio
+
+from runtime.agents.synthesizer import Rendered
+from runtime.cluster.postgres.connection import RUN_ID
+from runtime.cluster.postgres.database import Database
+from runtime.journal.codec import Codec
+from runtime.journal.events import Event
+from runtime.journal.points import conclusion
+from runtime.service.backend import Conflict, NotFound, Unavailable
+from runtime.values.errors import JournalError
+from runtime.values.result import LiveStatus, Status
+from runtime.workspace.writer import render
+
+_KEPT_BYTES = 128 * 2**20
+_POLL_SECONDS = 0.2
+
+# One statement, so that the status and the lines are of the same moment.
+_READ = """
+    SELECT status, length,
+           ARRAY(SELECT line FROM moot.lines WHERE run = id AND seq > %(after)s ORDER BY seq) lines
+    FROM moot.runs WHERE id = %(id)s
+"""
+
+
+class Snapshot(NamedTuple):
+    id: str
+    status: Status | LiveStatus
+    events: list[Event]
+
+    @property
+    def stopped(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class _Copy:
+    def __init__(self, id: str) -> None:
+        self.codec = Codec(f"The journal of {id}")
+        self.size = 0
+        self.lock = trio.Lock()
+        self.rendered: tuple[int, Rendered] | None = None
+
+
+class JournalCache:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._copies: OrderedDict[str, _Copy] = OrderedDict()
+        self._size = 0
+        self._watchers: dict[trio.Event, Snapshot] = {}
+
+    async def read(self, id: str) -> Snapshot:
+        copy = self._copies.get(id) or _Copy(id)
+        known = len(copy.codec.events)
+        try:
+            row = await row_of(self._database, _READ, id, after=known)
+            if row.length < known:  # The database has gone back to a backup.
+                self._forget(id)
+                return await self.read(id)
+            # Another request may have added some of these lines meanwhile.
+            fresh = row.lines[len(copy.codec.events) - known :]
+            copy.codec.decode(fresh)
+        except NotFound:
+            self._forget(id)
+            raise
+        except JournalError as error:
+            self._forget(id)
+            raise Conflict(str(error)) from None
+        self._keep(id, copy, sum(map(len, fresh)))
+        return Snapshot(id, row.status, copy.codec.events[: row.length])
+
+    async def workspace(self, run: Snapshot) -> Rendered:
+        """The files of a run that has stopped."""
+        copy, end = self._copies.get(run.id) or _Copy(run.id), conclusion(run.events)
+        length = end.seq if end else len(run.events)
+        async with copy.lock:
+            if not copy.rendered or copy.rendered[0] != length:
+                copy.rendered = length, await trio.to_thread.run_sync(render, run.events[:length])
+                self._keep(run.id, copy, sum(map(len, copy.rendered[1].files.values())))
+            return copy.rendered[1]
+
+    async def changed(self, run: Snapshot) -> None:
+        """Return when the run is no longer as it was, or the database cannot say."""
+        changed = trio.Event()
+        self._watchers[changed] = run
+        try:
+            await changed.wait()
+        finally:
+            del self._watchers[changed]
+
+    async def poll(self) -> None:
+        """One statement serves every watcher. Runs until cancelled."""
+        look = "SELECT id, status, length FROM moot.runs WHERE id = ANY(%(ids)s)"
+        while True:
+            await trio.sleep(_POLL_SECONDS)
+            watchers, rows = dict(self._watchers), set()
+            with suppress(Unavailable):
+                if ids := list({run.id for run in watchers.values()}):
+                    rows = set(await self._database.run(look, ids=ids))
+            for changed, run in watchers.items():
+                if (run.id, run.status, len(run.events)) not in rows:
+                    changed.set()
+
+    def _keep(self, id: str, copy: _Copy, growth: int) -> None:
+        self._forget(id)
+        copy.size += growth
+        self._copies[id] = copy
+        self._size += copy.size
+        while self._size > _KEPT_BYTES and len(self._copies) > 1:
+            self._forget(next(iter(self._copies)))
+
+    def _forget(self, id: str) -> None:
+        if copy := self._copies.pop(id, None):
+            self._size -= copy.size
+
+
+async def row_of(database: Database, statement: LiteralString, id: str, **values: object) -> Any:
+    """The first row of a statement about one run. Raises `NotFound` if there is none."""
+    rows = await database.run(statement, id=id, **values) if RUN_ID.fullmatch(id) else []
+    if not rows:
+        raise NotFound("There is no such debate.")
+    return rows[0]

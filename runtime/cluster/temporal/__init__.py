@@ -1,0 +1,1 @@
+"""Scheduling debates on workers, through Temporal."""

@@ -1,0 +1,140 @@
+"""A fork: the start of one run's journal, and a new setup for what follows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+from msgspec.structs import replace
+
+from runtime.engine import repository_export
+from runtime.engine.inputs import Inputs
+from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running
+from runtime.engine.options import Options
+from runtime.engine.replay import copy_journal
+from runtime.engine.revisions import Revision, protocol_of
+from runtime.engine.run import new_id
+from runtime.journal import events as ev
+from runtime.journal.file import FileStore
+from runtime.journal.points import end_of, steps_named
+from runtime.journal.reading import Reading
+from runtime.journal.setups import Setups
+from runtime.protocols.language.schema import INTAKE, Phase, Protocol
+from runtime.protocols.results.record import Record
+from runtime.text.words import slug
+from runtime.values.errors import InputError
+from runtime.values.setup import Setup
+from runtime.workspace.writer import FolderWriter
+
+_STRUCTURE = ("speakers", "to", "order", "output", "items")
+"""What later phases rely on. Prompts and checks of earlier phases may differ: they do not run."""
+
+
+class Cut(NamedTuple):
+    """What a fork keeps of a run."""
+
+    events: list[ev.Event]
+    lines: list[bytes]
+    setup: Setup
+    """What the fork goes on with, before its own changes."""
+    phase: str
+    """Where it goes on."""
+
+
+def cut(run: Reading, at: str | None, *, at_gate: bool = False) -> Cut:
+    """Cut before a phase or round; with `at_gate`, where its gate opens. None keeps everything."""
+    events = run.events
+    if at is None:
+        phases = (event.phase for event in reversed(events) if isinstance(event, ev.PhaseStarted))
+        kept, phase = len(events), next(phases, INTAKE)
+    elif at_gate:
+        gate = _gate(events, at)
+        kept, phase = gate.seq, gate.phase
+    else:
+        step = steps_named(events, at)[0]
+        kept, phase = step.seq - 1, step.phase
+    setups = Setups(events)
+    setup = replace(setups[-1], without=setups.at(kept).without)
+    return Cut(events[:kept], run.lines[:kept], setup, phase)
+
+
+def _gate(events: Sequence[ev.Event], at: str) -> ev.GateOpened:
+    gates = [event for event in events if isinstance(event, ev.GateOpened)]
+    named = [gate for gate in gates if gate.key == at] or [
+        gate
+        for step in steps_named(events, at)
+        for gate in gates
+        if step.seq < gate.seq <= end_of(events, step)
+    ]
+    if not named:
+        others = ", ".join(gate.key for gate in gates) or "none"
+        raise InputError(
+            f"No gate opened in {at}, so there is none to answer. Its gates: {others}."
+        )
+    return named[0]
+
+
+def require_same_past(kept: Cut, new: Protocol) -> None:
+    """Refuse a protocol under which what the fork keeps could not have happened."""
+    old = protocol_of(kept.setup)
+    begun = {event.phase for event in kept.events if isinstance(event, ev.PhaseStarted)}
+    past = [phase for phase in old.phases if phase.id in begun]
+
+    def refuse(cause: str, earlier: str) -> InputError:
+        return InputError(
+            f"The protocol {new.name} differs from the run's before the cut: {cause}. "
+            f"Undo that change, or fork with --at {earlier}."
+        )
+
+    if past and old.debaters != new.debaters:
+        cause = f"its debaters are {', '.join(new.debaters)}, not {', '.join(old.debaters)}"
+        raise refuse(cause, past[0].id)
+    for index, phase in enumerate(past):
+        if index >= len(new.phases) or new.phases[index].id != phase.id:
+            raise refuse(f"its phase {index + 1} is not {phase.id}", phase.id)
+        ended = kept.phase not in _loop(old, phase)
+        for key in (*_STRUCTURE, *(("rounds", "repeat_from") if ended else ())):
+            if _outline(phase, key) != _outline(new.phases[index], key):
+                raise refuse(f"the phase {phase.id} has another `{key}`", phase.id)
+
+
+def _loop(protocol: Protocol, last: Phase) -> tuple[str, ...]:
+    """The phases that are repeated together with `last`."""
+    ids = protocol.phase_ids
+    return ids[ids.index(last.repeat_from or last.id) : ids.index(last.id) + 1]
+
+
+def _outline(phase: Phase, key: str) -> object:
+    if key == "output":
+        return {name: (f.type, f.each, bool(f.many), *f.fields) for name, f in phase.output.items()}
+    if key == "items":
+        return phase.items and (phase.items.source, phase.items.cast)
+    return getattr(phase, key)
+
+
+async def fork(
+    manager: Manager,
+    kept: Cut,
+    options: Options,
+    hooks: Hooks = NO_HOOKS,
+    *,
+    home: Path,
+    out: Path | None = None,
+    revision: Revision | None = None,
+) -> Running:
+    """Go on from a cut, in `out` or a new folder under `home`. A refusal leaves no folder."""
+    base = kept.setup
+    if revision:
+        require_same_past(kept, revision.protocol)
+        base = replace(base, bundled=revision.bundled)
+    record = Record([*kept.events, ev.RunResumed(seq=len(kept.events) + 1, setup=base)])
+    setup = await manager.amend(record, options, revision.protocol if revision else None)
+    protocol = protocol_of(setup)
+    if options.repo or options.commit or protocol.repository:
+        inputs = Inputs(protocol, record.brief, setup.bundled, example=False, home=home)
+        await trio.to_thread.run_sync(repository_export.require_possible, inputs, options)
+    new = new_id()
+    folder = out or home / f"{new}-{slug(setup.brief.question, 32)}"
+    await copy_journal(kept.lines, folder)
+    store, opening = FileStore(folder, create=False), ev.RunResumed(setup=setup, fork_id=new)
+    return await manager.adopt(store, FolderWriter(folder), options, hooks, opening, folder)

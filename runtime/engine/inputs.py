@@ -1,0 +1,88 @@
+"""Reading what the user handed over: the protocol and the brief. It blocks, so use a thread."""
+
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from runtime.documents.briefs import BriefFile, parse_case, read_brief
+from runtime.documents.reading import read_documents
+from runtime.engine.options import Options
+from runtime.protocols.language.loading import BUNDLED, beside, load, locate
+from runtime.protocols.language.schema import Protocol
+from runtime.values.brief import Brief, Case
+from runtime.values.errors import InputError
+from runtime.values.text import wellformed
+
+MAX_BRIEF = 1_000_000
+"""Characters of question, cases and constraints together."""
+
+
+class Inputs(NamedTuple):
+    protocol: Protocol
+    brief: Brief
+    bundled: bool
+    example: bool
+    """No question was given, so the brief is the protocol's example."""
+    home: Path
+    """Where the run folder goes by default: beside the first document, or else here."""
+
+
+def read_inputs(
+    protocol: str | Path, options: Options, *, stdin: BinaryIO | None = None, remote: bool = False
+) -> Inputs:
+    """With `remote`, document paths must lie under `options.root`."""
+    path = locate(protocol)
+    resolved = load(path, options.mode, options.parameters)
+    written = read_brief(options.brief) if options.brief else BriefFile()
+    question = wellformed(options.question or written.question).strip()
+    example = not (question or options.brief or options.documents or options.cases or remote)
+    if example and resolved.example:
+        written = read_brief(beside(path, resolved.example))
+        question = written.question
+        for document in written.documents:
+            beside(path, str(document))
+    if not question:
+        raise InputError('There is no question. Give one with --question "...", or in a brief.')
+
+    sources = (*written.documents, *options.documents)
+    paths = [Path(each) for each in sources if isinstance(each, str | Path) and each != "-"]
+    if remote and paths and not options.root:
+        raise InputError("This server reads no paths. Send each document's content instead.")
+    root = Path(options.root) if remote and options.root else None
+    documents, notices = read_documents(sources, stdin=stdin, root=root)
+    constraints = constraints_of((*written.constraints, *options.constraints))
+    brief = Brief(
+        question, documents, _cases((*written.cases, *options.cases)), constraints, notices
+    )
+    _check(resolved, brief)
+    home = paths[0].absolute().parent if paths and not example else Path.cwd()
+    return Inputs(resolved, brief, path.resolve().parent == BUNDLED.resolve(), example, home)
+
+
+def constraints_of(given: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (wellformed(each).strip() for each in given))))
+
+
+def _cases(given: tuple[Case | str, ...]) -> tuple[Case, ...]:
+    cases: dict[str, Case] = {}
+    for each in given:
+        case = parse_case(each) if isinstance(each, str) else each
+        parts = (" ".join(case.name.split()), case.context, case.specifics)
+        case = Case(*(wellformed(part).strip() for part in parts))
+        if not case.name or case.name.casefold() in cases:
+            raise InputError(f'Each case needs a name of its own, and "{case.name}" is not one.')
+        cases[case.name.casefold()] = case
+    return tuple(cases.values())
+
+
+def _check(protocol: Protocol, brief: Brief) -> None:
+    parts = (brief.question, *brief.constraints, *(case.name + case.text for case in brief.cases))
+    if sum(map(len, parts)) > MAX_BRIEF:
+        raise InputError(
+            "The question, cases and constraints pass the limit of 1 MB. Use documents instead."
+        )
+    seen = {entry for phase in protocol.phases for entry in phase.sees}
+    for name, given in (("documents", brief.documents), ("cases", brief.cases)):
+        if given and name not in seen:
+            raise InputError(
+                f'Nobody would read the {name}: no phase of {protocol.name} has "{name}" in `sees`.'
+            )

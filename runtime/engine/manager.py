@@ -1,0 +1,249 @@
+"""The run manager: every debate of one process, whichever interface started it."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import BinaryIO
+
+import trio
+
+from runtime.agents.synthesizer import WorkspaceWriter
+from runtime.engine import repository_export, setups
+from runtime.engine.gates import GateCallback, Gatekeeper
+from runtime.engine.inputs import Inputs, read_inputs
+from runtime.engine.options import Options
+from runtime.engine.run import Run, new_id, run_id, started
+from runtime.journal import events as ev
+from runtime.journal.file import FileStore
+from runtime.journal.journal import Journal
+from runtime.journal.points import finished
+from runtime.journal.reading import JOURNAL, read_journal, run_folder
+from runtime.journal.store import MemoryStore, Store
+from runtime.models.dispatch.calls import Call, Mismatch
+from runtime.models.pool import Models
+from runtime.protocols.checks.builtin import Check
+from runtime.protocols.language.schema import Protocol
+from runtime.protocols.results.record import Record
+from runtime.system.background import in_background
+from runtime.system.logs import log
+from runtime.system.processes import scrub
+from runtime.text.words import slug
+from runtime.tools import Tool
+from runtime.values.errors import InputError, MootError
+from runtime.values.gates import Answer
+from runtime.values.result import FINAL, Result
+from runtime.values.setup import Setup
+from runtime.workspace.writer import FolderWriter
+
+WORKSPACES = "debate-workspace"
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """How an interface takes part in one debate."""
+
+    on_gate: GateCallback | None = None
+    answers: Mapping[str, Answer] = field(default_factory=dict)
+    """By gate id."""
+    on_text: Callable[[Call, str | None], None] | None = None
+    """Gets each streamed piece, and None when what it got so far for that call is void."""
+    on_mismatch: Callable[[Mismatch], None] | None = None
+
+
+NO_HOOKS = Hooks()
+
+
+class Running:
+    """A debate in the manager's care. It goes on whether or not anyone waits for it."""
+
+    def __init__(self, run: Run, folder: Path | None) -> None:
+        self.run, self.folder = run, folder
+        self.id = run_id(run.journal.events)
+        self.done = trio.Event()
+        self._outcome: Result | MootError = MootError("The debate's runtime was closed.")
+
+    async def wait(self) -> Result:
+        """Raises `MootError` only if the journal, the workspace or an export cannot be written."""
+        await self.done.wait()
+        if isinstance(self._outcome, MootError):
+            raise self._outcome
+        return self._outcome
+
+    async def events(self, after: int = 0) -> list[ev.Event]:
+        """The events after number `after`, once there are any. Empty when no more will come."""
+        journal = self.run.journal
+
+        async def until_done() -> None:
+            await self.done.wait()
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(until_done)
+            await journal.after(after)
+            nursery.cancel_scope.cancel()
+        return journal.events[after:]
+
+
+class Manager:
+    """Get one from `open_manager`."""
+
+    def __init__(
+        self,
+        nursery: trio.Nursery,
+        models: Models,
+        tools: Sequence[Tool],
+        checks: Mapping[str, Check],
+    ) -> None:
+        self.models = models
+        self.running: set[Running] = set()
+        self._nursery, self._tools, self._checks = nursery, tuple(tools), checks
+
+    async def read(
+        self,
+        protocol: str | Path,
+        options: Options,
+        *,
+        stdin: BinaryIO | None = None,
+        remote: bool = False,
+    ) -> Inputs:
+        read = partial(read_inputs, protocol, options, stdin=stdin, remote=remote)
+        return await trio.to_thread.run_sync(read, abandon_on_cancel=True)
+
+    async def prepare(
+        self, inputs: Inputs, options: Options, last_resort: Callable[[], str] | None = None
+    ) -> Setup:
+        """Choose the models, and refuse what can be refused before any paid call."""
+        if options.repo or options.commit or inputs.protocol.repository:
+            await trio.to_thread.run_sync(repository_export.require_possible, inputs, options)
+        toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
+        return await setups.prepare(
+            inputs, options, self.models, toolbox, self._checks, last_resort
+        )
+
+    async def start(
+        self,
+        inputs: Inputs,
+        setup: Setup,
+        options: Options,
+        out: Path | None = None,
+        hooks: Hooks = NO_HOOKS,
+    ) -> Running:
+        """Begin a debate in a new run folder."""
+        new = new_id()
+        folder = out or inputs.home / WORKSPACES / f"{new}-{slug(setup.brief.question, 32)}"
+        require_unused(folder)
+        store = FileStore(folder, create=True)
+        return await self.adopt(
+            store, FolderWriter(folder), options, hooks, started(new, setup), folder
+        )
+
+    async def resume(self, run: Path, options: Options, hooks: Hooks = NO_HOOKS) -> Running:
+        """A finished run gives its result again, leaving its journal and the user's edits be."""
+        folder = run_folder(run)
+        events, lines, _ = await trio.to_thread.run_sync(read_journal, folder)
+        done = finished(events)
+        store = MemoryStore(lines) if done else FileStore(folder, create=False)
+        return await self.adopt(
+            store, FolderWriter(folder, keep=done), options, hooks, folder=folder
+        )
+
+    async def amend(self, record: Record, options: Options, protocol: Protocol | None) -> Setup:
+        """The setup with which a fork of `record` goes on."""
+        toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
+        return await setups.amend(record, options, self.models, toolbox, self._checks, protocol)
+
+    async def adopt(
+        self,
+        store: Store,
+        writer: WorkspaceWriter,
+        options: Options,
+        hooks: Hooks = NO_HOOKS,
+        opening: ev.RunStarted | ev.RunResumed | None = None,
+        folder: Path | None = None,
+    ) -> Running:
+        """Advance the run in `store`, and close the store afterwards, even if this raises.
+
+        Without an `opening` event, the run goes on with its own setup as `options` amend it.
+        """
+        try:
+            toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
+            journal = Journal(store)
+            if not (opening or journal.events):
+                raise InputError(
+                    f"{store.name} holds no event: the run never began. Start it again."
+                )
+            if not opening:
+                record = Record(journal.events)
+                if not (record.conclusion and record.conclusion.status in FINAL):
+                    setup = await setups.amend(record, options, self.models, toolbox, self._checks)
+                    # A run that waited in a queue is beginning, not resuming.
+                    if len(journal.events) > 1 or setup != record.setup:
+                        opening = ev.RunResumed(setup=setup)
+            if opening:
+                journal.append(opening)
+                await journal.commit()
+            run = Run(
+                journal,
+                writer,
+                models=self.models,
+                toolbox=toolbox,
+                gates=Gatekeeper(options.gates, hooks.on_gate, dict(hooks.answers)),
+                checks=self._checks,
+                on_text=hooks.on_text,
+                on_mismatch=hooks.on_mismatch,
+            )
+            running = Running(run, folder)
+            self._nursery.start_soon(
+                self._attend, running, store, options, name=f"debate {running.id}"
+            )
+        except BaseException:
+            with trio.CancelScope(shield=True):
+                await store.aclose()
+            raise
+        self.running.add(running)
+        return running
+
+    async def _attend(self, running: Running, store: Store, options: Options) -> None:
+        try:
+            running._outcome = result = await running.run.advance()
+            if result.verdict and (options.repo or options.commit):
+                events = running.run.journal.events
+                await trio.to_thread.run_sync(
+                    repository_export.keep, events, running.folder, options
+                )
+        except MootError as error:
+            running._outcome = error
+        except Exception as error:  # One debate's fault must not end its neighbours.
+            log.exception("debate crashed", run=running.id)
+            running._outcome = MootError(f"Moot itself failed: {scrub(repr(error))}")
+        finally:
+            with trio.CancelScope(shield=True):
+                await store.aclose()
+            self.running.discard(running)
+            running.done.set()
+
+
+def require_unused(folder: Path) -> None:
+    """A run never overwrites another, nor any of the user's files."""
+    try:
+        taken = folder.exists() and any(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
+    if taken:
+        held = "a run. Resume it" if (folder / JOURNAL).exists() else "other files. Empty it"
+        raise InputError(f"{folder} already holds {held}, or choose another folder.")
+
+
+@asynccontextmanager
+async def open_manager(
+    models: Models, tools: Sequence[Tool] = (), checks: Mapping[str, Check] = MappingProxyType({})
+) -> AsyncIterator[Manager]:
+    """When the block ends, debates still running are cancelled, and `models` is closed.
+
+    An exception from the block is not wrapped in a group.
+    """
+    async with models, in_background() as nursery:
+        yield Manager(nursery, models, tools, checks)

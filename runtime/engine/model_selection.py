@@ -1,0 +1,120 @@
+"""Which model takes each seat, and which models a run is allowed to call."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from runtime.engine.options import Options
+from runtime.models.pool import Models
+from runtime.models.spec import (
+    DEFAULT_DEBATER,
+    DEFAULT_LEAD,
+    agent_name,
+    has_anthropic_credentials,
+    is_plain,
+)
+from runtime.protocols.language.schema import Protocol
+from runtime.text.names import pick
+from runtime.values.errors import InputError
+from runtime.values.setup import LEAD, SYNTHESIZER
+
+NO_MODEL = (
+    "There is no model to debate with. Set ANTHROPIC_API_KEY for Claude, or name a model: "
+    '"openai:MODEL[@URL]", "command:NAME", or "local" for the small embedded one.'
+)
+
+_TWO_CLAUDES = {"claude-sonnet": DEFAULT_DEBATER, "claude-opus": DEFAULT_LEAD}
+
+
+class ModelSelection(NamedTuple):
+    models: dict[str, str]
+    agents: dict[str, str]
+    """What the lead may assign to the debaters. Empty when there is nothing to choose."""
+
+
+def by_seat(given: Mapping[str, str], protocol: Protocol) -> dict[str, str]:
+    names = (*protocol.seats, LEAD, SYNTHESIZER)
+    return {pick(name, names, "seat"): spec for name, spec in given.items()}
+
+
+def flagged(protocol: Protocol, options: Options) -> dict[str, str]:
+    """The seats whose model the user's flags name. Judges go with the lead."""
+    chosen = {
+        name: options.model if protocol.debates(name) else options.lead_model or options.model
+        for name in (*protocol.seats, LEAD, SYNTHESIZER)
+    }
+    return {name: spec for name, spec in chosen.items() if spec} | by_seat(options.seats, protocol)
+
+
+def allowed(spec: str, options: Options, models: Models) -> bool:
+    """Whether a protocol file or a journal may name this model."""
+    settings = models.settings
+    permitted = (
+        *(options.model, options.lead_model, *options.seats.values(), *options.fallbacks.values()),
+        *(settings.model, settings.lead_model, *options.allow_models, *settings.allow_models),
+    )
+    return is_plain(spec) or spec in permitted or models.plugged(spec)
+
+
+def require_allowed(spec: str, options: Options, models: Models, source: str) -> None:
+    if not allowed(spec, options, models):
+        raise InputError(
+            f"{source} names the model {spec}, and cannot run a command, load a file or reach an "
+            f"address by itself. If you trust it, add --allow-model {spec}. Or choose another "
+            "with --model."
+        )
+
+
+def choose(
+    protocol: Protocol,
+    options: Options,
+    models: Models,
+    *,
+    bundled: bool,
+    last_resort: Callable[[], str] | None = None,
+) -> ModelSelection:
+    """Flags win over settings, settings over the protocol's wishes, and those over Claude."""
+    settings, chosen = models.settings, flagged(protocol, options)
+    agents = _agents(protocol, options, models, bundled)
+    open_seats = [seat for seat in protocol.debaters if seat not in chosen]
+    spare = [spec for spec in agents.values() if spec not in chosen.values()]
+    chosen |= dict(zip(open_seats, spare, strict=False))
+    resort = ""
+    for name in (*protocol.seats, LEAD, SYNTHESIZER):
+        if name in chosen:
+            continue
+        debates, seat = protocol.debates(name), protocol.seats.get(name)
+        if preferred := settings.model if debates else settings.lead_model or settings.model:
+            chosen[name] = preferred
+        elif seat and seat.model and models.available(seat.model[0]):
+            require_allowed(seat.model[0], options, models, f"The protocol {protocol.name}")
+            chosen[name] = seat.model[0]
+        elif has_anthropic_credentials():
+            chosen[name] = DEFAULT_DEBATER if debates else DEFAULT_LEAD
+        elif spare or last_resort:
+            chosen[name] = resort = resort or (
+                last_resort() if last_resort and not spare else spare[0]
+            )
+        else:
+            raise InputError(NO_MODEL)
+    free = len(open_seats) == len(protocol.debaters) <= len(agents)
+    return ModelSelection(chosen, agents if free else {})
+
+
+def _agents(protocol: Protocol, options: Options, models: Models, bundled: bool) -> dict[str, str]:
+    """The different models at hand for a protocol that wants one for each debater."""
+    if not protocol.casting or options.model:
+        return {}
+    agents = {}
+    for name in protocol.casting.strengths:
+        spec = f"command:{name}"
+        if models.available(spec) and (bundled or allowed(spec, options, models)):
+            agents[name] = spec
+    if (preferred := models.settings.model) and preferred not in agents.values():
+        agents.setdefault(agent_name(preferred), preferred)
+    if has_anthropic_credentials():
+        agents.setdefault("claude", DEFAULT_DEBATER)
+        if len(agents) < len(protocol.debaters):
+            return _TWO_CLAUDES | {
+                n: s for n, s in agents.items() if s not in _TWO_CLAUDES.values()
+            }
+    return agents

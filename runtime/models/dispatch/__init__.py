@@ -1,0 +1,1 @@
+"""What stands between a call and its provider: budget, limits, cache order and retries."""

@@ -1,0 +1,88 @@
+"""What a server says about one of its models, in whichever dialect it speaks."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from runtime.models.provider import ProviderError
+from runtime.models.providers.sdk import Sdk
+from runtime.settings import Endpoint
+from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile
+
+_CAREFUL_CONTEXT = 8_192
+# Ollama lists no context, and silently cuts a prompt that passes its default one.
+_OLLAMA_CONTEXT = 4_096
+
+
+class Facts(Struct, frozen=True):
+    context: int | None = None
+    max_output: int | None = None
+    assumed_context: int = _CAREFUL_CONTEXT
+    tools: bool = True
+    effort: bool = True
+    web_search: bool = False
+
+    def profile(self, endpoint: Endpoint) -> Profile:
+        """Settings fill in what the server left out, and can lower what it told."""
+        told = filter(None, (self.context, endpoint.context))
+        context = min(told, default=self.assumed_context)
+        return Profile(
+            context=context,
+            max_output=min(self.max_output or DEFAULT_MAX_TOKENS, context // 4),
+            small=endpoint.small,
+            tools=self.tools and endpoint.tools,
+            web_search=self.web_search and endpoint.tools,
+        )
+
+
+async def discover(sdk: Sdk, model: str, listing: str, root: str) -> Facts:
+    """Read the list of models at the path `listing`. `root` is the URL above `/v1`.
+
+    Raises a retryable `ProviderError` while the server is down: a guess would be journalled,
+    and would size every prompt of the run.
+    """
+    entries = _dig(await _fetch(sdk, listing), "data")
+    entries = entries if isinstance(entries, list) else []
+    # llama-server answers to any name.
+    if any(_dig(entry, "owned_by") == "llamacpp" for entry in entries):
+        properties = await _fetch(sdk, f"{root}/props")
+        return Facts(
+            context=_size(properties, "default_generation_settings", "n_ctx"),
+            tools=_dig(properties, "chat_template_caps", "supports_tool_calls") is not False,
+        )
+    names = (model, f"{model}:latest")
+    entry = next((entry for entry in entries if _dig(entry, "id") in names), None)
+    if context := _size(entry, "max_input_tokens"):  # Anthropic
+        effort = _dig(entry, "capabilities", "effort", "supported") is not False
+        return Facts(context, _size(entry, "max_tokens"), effort=effort, web_search=True)
+    if _dig(entry, "owned_by") == "library":
+        return Facts(assumed_context=_OLLAMA_CONTEXT)
+    parameters = _dig(entry, "supported_parameters")
+    return Facts(  # vLLM, then OpenRouter
+        context=_size(entry, "max_model_len") or _size(entry, "context_length"),
+        max_output=_size(entry, "top_provider", "max_completion_tokens"),
+        tools=not isinstance(parameters, list) or "tools" in parameters,
+    )
+
+
+async def _fetch(sdk: Sdk, path: str) -> Any:
+    try:
+        return msgspec.json.decode(await sdk.get(path))
+    except (ValueError, RecursionError):
+        return None
+    except ProviderError as error:
+        if error.retryable:
+            raise
+        return None  # A server need not list its models, nor a key be allowed to read them.
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _size(value: Any, *keys: str) -> int | None:
+    found = _dig(value, *keys)
+    return found if type(found) is int and found > 0 else None

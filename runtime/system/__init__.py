@@ -1,0 +1,1 @@
+"""The operating system and the event loop: processes, files, tasks and logs."""

@@ -1,0 +1,1 @@
+"""Functions on plain text and parsed data, which know nothing of debates."""
