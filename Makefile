@@ -21,7 +21,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 cluster: .venv/dev
-	$(BIN)/python -m runtime.cluster.local $(ARGS)
+	$(BIN)/python -m scripts.cluster $(ARGS)
 
 bench: .venv/bench/ready
 	.venv/bench/bin/python -m benchmarks $(ARGS)

@@ -21,8 +21,8 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 
 from benchmarks.service import requests
-from runtime.cluster.servers import LocalCluster, local_cluster
 from runtime.journal.events import RunResumed
+from scripts.servers import LocalCluster, local_cluster
 from tests.support.cluster import QUICK, HoldingClaude, Site, brief, open_site, until
 from tests.support.fake_claude import FakeClaude
 

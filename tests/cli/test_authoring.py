@@ -11,8 +11,8 @@ import pytest
 
 from runtime.cli import COMMANDS
 from runtime.cli.commands import run
-from runtime.cli.editor_schema import schema_text
 from runtime.protocols.language.loading import BUNDLED, bundled
+from scripts.editor_schema import schema_text
 from tests.support.cli import CHECKOUT, environment, moot_here
 from tests.support.fake_claude import FakeClaude
 
@@ -105,7 +105,7 @@ def test_a_title_cannot_break_out_of_the_mermaid_drawing(tmp_path):
 
 
 def test_the_schema_is_current():
-    advice = f"Run: python -m runtime.cli.editor_schema > configs/{SCHEMA.name}"
+    advice = f"Run: python -m scripts.editor_schema > configs/{SCHEMA.name}"
     assert SCHEMA.read_text() == schema_text() + "\n", advice
 
 

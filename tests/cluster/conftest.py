@@ -1,8 +1,8 @@
 import pytest
 
 from runtime.cluster.postgres.database import open_database
-from runtime.cluster.servers import find_program, local_cluster
 from runtime.values.errors import InputError
+from scripts.servers import find_program, local_cluster
 from tests.support.cluster import HoldingClaude, open_site
 
 

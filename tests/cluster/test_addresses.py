@@ -8,8 +8,8 @@ import pytest
 import runtime.cluster
 from runtime.cluster.addresses import Tls, addresses_from
 from runtime.cluster.postgres.connection import read_lines
-from runtime.cluster.servers import find_program, free_port
 from runtime.values.errors import InputError, MootError
+from scripts.servers import find_program, free_port
 
 BOTH = {"store": "postgresql://u:hunter2@127.0.0.1/d", "temporal": "127.0.0.1:7233"}
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from runtime.cluster.servers import free_port
 from runtime.journal import events as ev
+from scripts.servers import free_port
 from tests.support.cli import environment, moot_here
 from tests.support.cluster import QUICK, brief, until
 
@@ -99,7 +99,7 @@ def test_a_server_that_cannot_be_reached_is_named_at_the_start(site, command):
 def test_make_cluster_runs_a_debate_and_leaves_nothing_behind(site, claude):
     claude.released.set()
     env = environment({k: v for k, v in site.env.items() if not k.startswith("MOOT_")})
-    command = [sys.executable, "-m", "runtime.cluster.local", "--port", "0", *QUICK]
+    command = [sys.executable, "-m", "scripts.cluster", "--port", "0", *QUICK]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             said = "".join(process.stdout.readline() for _ in range(6))

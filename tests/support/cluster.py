@@ -13,9 +13,9 @@ import psycopg
 
 from runtime.cluster.addresses import Addresses
 from runtime.cluster.postgres.connection import read_lines
-from runtime.cluster.servers import url_of
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec
+from scripts.servers import url_of
 from tests.support.fake_claude import FakeClaude
 from tests.support.fake_http import Script
 from tests.support.serving import PATIENCE, Server

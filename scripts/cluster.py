@@ -6,13 +6,13 @@ import sys
 import time
 
 from runtime.cluster import require_extra
-from runtime.cluster.servers import local_cluster, url_of
 from runtime.values.errors import MootError
+from scripts.servers import local_cluster, url_of
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="python -m runtime.cluster.local",
+        prog="python -m scripts.cluster",
         description=__doc__,
         epilog="Other flags, such as --model, go to the front and to every worker.",
         allow_abbrev=False,

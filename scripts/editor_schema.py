@@ -1,6 +1,6 @@
 """The JSON Schema with which editors complete and check protocol files.
 
-python -m runtime.cli.editor_schema > configs/protocol.schema.json
+python -m scripts.editor_schema > configs/protocol.schema.json
 """
 
 import json
