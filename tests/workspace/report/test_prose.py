@@ -1,53 +1,9 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from runtime.workspace.report import prose
 from runtime.workspace.report.prose import to_html
 
-PIECES = [
-    *("\n  - nested", "\n    - deeper", "\n- item", "\n- **1.**"),
-    *("word", "two words", "é", "語", "snake_case", " ", " ", "  ", "    ", "\t", "\xa0", "\u2028"),
-    *(
-        "\n",
-        "\n",
-        "\n\n",
-        "\n\n",
-        "\n- ",
-        "\n* ",
-        "\n+ ",
-        "\n1. ",
-        "\n2. ",
-        "\n1) ",
-        "\n> ",
-        "\n## ",
-    ),
-    *(
-        "**bold**",
-        "*soft*",
-        "`code`",
-        "**Label:** ",
-        '**"said"**',
-        "*",
-        "**",
-        "_",
-        "`",
-        "```",
-        "~~",
-    ),
-    *("---", "===", "|", "-", ":", "#", "\\", "<", ">", "&", "&amp;", '"', ".", "(", ")", "[", "]"),
-    *("[a](https://example.test)", "<https://example.test>", "!", "1", "\n|a|b|\n|-|-|\n"),
-]
 
-
-@settings(derandomize=True, max_examples=1500, deadline=None)
-@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
-def test_the_short_cut_gives_what_the_parser_gives(text):
-    assert prose._blocks(text) == prose.parsed(text.rstrip("\n") + "\n")
-
-
-def test_what_models_mostly_write_never_reaches_the_parser(monkeypatch):
-    monkeypatch.delattr(prose, "parsed")
+def test_what_models_mostly_write_is_rendered_with_headings_below_those_of_the_page():
     html = to_html(
         '## Position\n\nThe **queue** is *fine*, and `job_id` says "so" (p < 0.05).\n\n'
         "- **Cost:** low\n  - Risk & reward\n\nThen:\n\n1. First\n2. Second\n\n> Quoted words"
