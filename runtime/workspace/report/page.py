@@ -8,8 +8,10 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-_IMPORT = re.compile(r'^(?:import \{[^}]*\} from|@import) "([^"]+)";\n', re.M)
-_EXPORT = re.compile(r"^export ", re.M)
+_IMPORT = re.compile(r'^(?:import \{(?:(?!\sas\s)[^}])*\} from|@import) "([^"]+)";\n', re.M)
+_EXPORT = re.compile(r"^export (?=async|function|class|const|let)", re.M)
+_DECLARED = re.compile(r"^(?:async )?(?:function\*?|class|const|let|var) ([\w$]+)", re.M)
+_UNSUPPORTED = re.compile(r"^(?:import\b|export\b|(?:const|let|var) [\[{]).*", re.M)
 
 
 class HtmlPage(NamedTuple):
@@ -37,7 +39,7 @@ class HtmlPage(NamedTuple):
 @cache
 def bundle(assets: Path, *, connect: str = "'none'") -> HtmlPage:
     """The page that `main.js` and `main.css` in `assets` make. It may fetch from `connect`."""
-    script, style = (_linked(assets / name, set()) for name in ("main.js", "main.css"))
+    script, style = (_linked(assets / name, set(), {}) for name in ("main.js", "main.css"))
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
         f"img-src data:; connect-src {connect}; base-uri 'none'; form-action 'none'"
@@ -45,14 +47,19 @@ def bundle(assets: Path, *, connect: str = "'none'") -> HtmlPage:
     return HtmlPage(script, style, policy)
 
 
-def _linked(path: Path, done: set[Path]) -> str:
+def _linked(path: Path, done: set[Path], declared: dict[str, Path]) -> str:
     """A file after all that it imports, each once. Modules thus share one scope for their names."""
     path = path.resolve()
     if path in done:
         return ""
     done.add(path)
     source = _EXPORT.sub("", path.read_text("utf-8"))
-    return _IMPORT.sub(lambda line: _linked(path.parent / line[1], done), source)
+    if line := _UNSUPPORTED.search(_IMPORT.sub("", source)):
+        raise ValueError(f"{path}: cannot bundle `{line[0]}`. Use each name as it is declared.")
+    for name in _DECLARED.findall(source):
+        if declared.setdefault(name, path) != path:
+            raise ValueError(f"{declared[name]} and {path} both declare `{name}`. Rename one.")
+    return _IMPORT.sub(lambda line: _linked(path.parent / line[1], done, declared), source)
 
 
 def _hash(source: str) -> str:
