@@ -9,9 +9,6 @@ import trio
 
 from runtime.settings import Limit
 
-_QUIET_ROUND, _LONGEST_LULL_WAIT = 0.002, 0.05
-"""In seconds."""
-
 _ANTHROPIC, _OPENAI = "anthropic-ratelimit-{0}-{1}", "x-ratelimit-{1}-{0}"
 _HEADERS = [
     (quota, form.format(quota, "limit"), form.format(quota, "remaining"))
@@ -91,23 +88,6 @@ class _Turns:
             self._waiting[debate] = queue
 
 
-async def _lull() -> None:
-    """Wait, but not long, for a round of the event loop that has little else to do.
-
-    Calls under way then go before new ones, so a busy server's rounds stay short, and so do the
-    waits of its other tasks.
-    """
-    began = last = trio.current_time()
-    while last - began < _LONGEST_LULL_WAIT:
-        # Tasks run in any order within a round, so it takes two turns to span a whole one.
-        await trio.lowlevel.checkpoint()
-        await trio.lowlevel.checkpoint()
-        now = trio.current_time()
-        if now - last < _QUIET_ROUND:
-            return
-        last = now
-
-
 class Limiter:
     """Paces one model by the user's limit, the provider's headers, and any refusal for haste.
 
@@ -134,7 +114,8 @@ class Limiter:
         """Wait for leave to send about `tokens`. The permit must be released."""
         await self._turns.acquire(debate)
         try:
-            await _lull()
+            # The turn is held across a round of the event loop, so other work runs within a burst.
+            await trio.lowlevel.checkpoint()
             if self._shared and self._limit:
                 await self._rest(tokens)
                 await self._shared.acquire(self._spec, self._limit, tokens)

@@ -1,5 +1,6 @@
 import gc
 import weakref
+from itertools import pairwise
 
 import pytest
 import trio
@@ -176,16 +177,13 @@ async def test_a_debate_leaves_nothing_in_the_pool_whenever_it_is_cancelled(
     assert calls() is None
 
 
-@pytest.mark.parametrize(("busy_for", "sent_at"), [(0.02, 0.02), (1, 0.06)])
-async def test_a_call_waits_for_a_busy_loop_but_not_for_long(mock_clock, busy_for, sent_at):
-    async def hog():
-        for _ in range(round(busy_for / 0.004)):
-            mock_clock.jump(0.004)
-            await trio.lowlevel.checkpoint()
-
+async def test_other_tasks_run_between_the_calls_of_a_burst():
+    admission, places = trio.Semaphore(50), [50]
+    limiter = Limiter(CLAUDE, None, admission, None)
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(hog)
-        await trio.lowlevel.checkpoint()
-        await Limiter(CLAUDE, None, trio.Semaphore(1), None).acquire("debate", 10)
-        waited = trio.current_time()
-    assert waited == pytest.approx(sent_at, abs=0.015)
+        for _ in range(50):
+            nursery.start_soon(limiter.acquire, "debate", 10)
+        while places[-1]:
+            await trio.lowlevel.checkpoint()
+            places.append(admission.value)
+    assert max(before - after for before, after in pairwise(places)) == 1
