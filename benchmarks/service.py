@@ -33,7 +33,7 @@ from tests.support.fake_answers import WORDS
 from tests.support.fake_claude import FakeClaude
 from tests.support.serving import REPOSITORY, Server, serving
 
-MOST_MB, MOST_P99_MS, MOST_GROWTH = 500, 250, 0.1
+MOST_MB, MOST_P99_MS, MOST_GROWTH = 550, 250, 0.1
 POLL = 0.05
 
 

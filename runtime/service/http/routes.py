@@ -20,7 +20,7 @@ from runtime.service.http import metrics
 from runtime.service.http.guard import HEALTH
 from runtime.service.http.openapi import Operation, RouteParameter, document
 from runtime.service.http.problems import decode
-from runtime.service.http.streams import EventStream
+from runtime.service.http.streams import event_stream
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from runtime.values.result import LiveStatus, Result, Status
@@ -161,7 +161,7 @@ class Api:
         after = (_given(request, _AFTER) or 0) if last is None else last
         drafts = bool(_given(request, _DRAFTS))
         first = await self._backend.events(id, after, 0)
-        return EventStream(self._backend, id, after, first, drafts, self._stopping)
+        return event_stream(self._backend, id, after, first, drafts, self._stopping)
 
     async def file(self, request: Request) -> Response:
         """Get one of a debate's `files`. `journal.jsonl` is there from the start."""

@@ -1,26 +1,20 @@
 """A server's process: its socket, its signals, and an exit that no client can hold up."""
 
-import ctypes
 import gc
 import ipaddress
 import logging
 import os
-import platform
 import resource
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from functools import partial
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import trio
-from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
-from hypercorn.trio.tcp_server import TCPServer
-from hypercorn.trio.worker_context import WorkerContext
-from hypercorn.typing import ConnectionState
+from hypercorn.trio import serve
 from starlette.types import ASGIApp
 
 from runtime.system.background import in_background
@@ -33,7 +27,6 @@ STALL = 30
 _BACKLOG = 1024
 _DRAIN = 2.0
 _WRAP_UP = 30.0
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # From malloc.h.
 
 
 def listen(host: str, port: int, *, secured: bool) -> socket.socket:
@@ -75,8 +68,7 @@ async def run_server(
     A second signal ends the process at once, and so does a stop that takes far too long.
     """
     _allow_many_files()
-    _keep_heap_compact()
-    stopping = trio.Event()
+    stopping, drained = trio.Event(), trio.Event()
 
     async def watch_signals() -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
@@ -85,57 +77,65 @@ async def run_server(
             stopping.set()
             with trio.move_on_after(_DRAIN + grace + _WRAP_UP):
                 await anext(signals)
-        sys.stderr.flush()
-        os._exit(1)  # The journals hold all that the next server needs.
+        _exit(1)  # The journals hold all that the next server needs.
 
-    async with in_background() as nursery, open_app(stopping) as app:
-        _favour_latency()
-        nursery.start_soon(watch_signals)
-        listener.listen(_BACKLOG)
-        host, port, *_ = listener.getsockname()
-        on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-        await _answer(listener, app, stopping)
+    async def answer(app: ASGIApp) -> None:
+        async with trio.open_nursery() as servers:
+            with listener:
+                while not stopping.is_set():
+                    ended = trio.Event()
+                    servers.start_soon(_serve, listener.dup(), app, stopping, ended)
+                    await ended.wait()
+        drained.set()
+
+    async with in_background() as nursery:
+        async with open_app(stopping) as app:
+            _favour_latency()
+            nursery.start_soon(watch_signals)
+            listener.listen(_BACKLOG)
+            host, port, *_ = listener.getsockname()
+            on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+            nursery.start_soon(answer, app)
+            await stopping.wait()
+            with trio.move_on_after(_DRAIN):
+                await drained.wait()
+        if not drained.is_set():
+            _exit(0)  # Hypercorn cannot be cancelled while it writes to a client that has stalled.
 
 
-async def _answer(listener: socket.socket, app: ASGIApp, stopping: trio.Event) -> None:
-    """Hypercorn speaks HTTP on each connection, but does not own them.
+async def _serve(
+    listener: socket.socket, app: ASGIApp, stopping: trio.Event, ended: trio.Event
+) -> None:
+    """Run Hypercorn, and set `ended` once it accepts no more connections.
 
-    Its own loop would let one connection's error end the process, and wait for ever for a write
-    to a client that has stalled.
+    An error in one connection ends Hypercorn, and its other connections with it. It has only a copy
+    of the socket, so its successor can begin at once, and no new client is refused.
     """
-    config, context = Config(), WorkerContext(None)
+    config = Config()
+    config.bind = [f"fd://{listener.detach()}"]
+    config.backlog, config.graceful_timeout = _BACKLOG, _DRAIN
     config.keep_alive_timeout = 75  # Longer than the minute for which proxies keep a connection.
     config.include_server_header = False
     config.errorlog = logging.getLogger(f"{LOGGER}.http")
-    wrapped = ASGIWrapper(cast(Any, app))
-    streams: set[trio.SocketStream] = set()
+    config.errorlog.setLevel(logging.WARNING)
 
-    async def converse(stream: trio.SocketStream) -> None:
-        streams.add(stream)
+    async def accepting() -> None:
         try:
-            await TCPServer(wrapped, config, context, ConnectionState({}), cast(Any, stream))
-        except Exception as error:
-            log.warning("connection failed", cause=repr(error))
+            await stopping.wait()
         finally:
-            streams.remove(stream)
+            ended.set()
 
-    async def hang_up() -> None:
-        await trio.sleep(_DRAIN)
-        for stream in streams:
-            stream.socket.close()
-        connections.cancel_scope.cancel()
+    try:
+        await serve(cast(Any, app), config, shutdown_trigger=accepting)
+    except Exception as error:
+        if not ended.is_set():
+            raise
+        log.warning("connection failed", cause=repr(error))
 
-    listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
-    async with trio.open_nursery() as timer:
-        async with trio.open_nursery() as connections:
-            async with trio.open_nursery() as accepting:
-                accept = partial(trio.serve_listeners, handler_nursery=connections)
-                accepting.start_soon(accept, converse, listeners)
-                await stopping.wait()
-                accepting.cancel_scope.cancel()
-            await context.terminated.set()  # Each connection closes once it is idle.
-            timer.start_soon(hang_up)
-        timer.cancel_scope.cancel()
+
+def _exit(code: int) -> NoReturn:
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def _allow_many_files() -> None:
@@ -144,17 +144,6 @@ def _allow_many_files() -> None:
     wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
-def _keep_heap_compact() -> None:
-    """Have glibc give large buffers pages of their own, and share one heap between threads.
-
-    By default each request's body is freed among a debate's long-lived texts, and leaves a hole.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 68 * 1024)  # Just above a socket's read buffer.
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _favour_latency() -> None:

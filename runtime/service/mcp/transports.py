@@ -36,7 +36,7 @@ async def serve_stdio(backend: Backend, admission: Admission) -> None:
 async def open_mcp_app(backend: Backend, admission: Admission) -> AsyncIterator[ASGIApp]:
     """Streamable HTTP, at whatever path it is given. The caller checks token, Host and Origin.
 
-    It keeps no sessions, so any front of a cluster can answer, and a restart loses nothing.
+    It keeps no sessions, so any server of a cluster can answer, and a restart loses nothing.
     """
     sessions = StreamableHTTPSessionManager(
         build_server(backend, admission),
