@@ -257,6 +257,7 @@ async def test_responses_fit_the_openapi_document_and_are_counted(served, model)
         metrics = (await client.get("/metrics")).text.splitlines()
     listed = [f"/v1/debates/{each['id']}" for each in first["debates"] + last["debates"]]
     assert (listed, last["next"]) == (sorted(paths, reverse=True), None)
-    assert 'moot_debates{status="paused"} 1' in metrics
-    assert 'moot_http_requests_total{method="GET",route="/v1/debates/{id}",code="200"} 2' in metrics
-    assert 'moot_http_response_seconds_bucket{route="/v1/debates/{id}",le="+Inf"} 2' in metrics
+    assert 'moot_debates{status="paused"} 1.0' in metrics
+    route = 'route="/v1/debates/{id}"'
+    assert f'moot_http_requests_total{{code="200",method="GET",{route}}} 2.0' in metrics
+    assert f'moot_http_response_seconds_bucket{{le="+Inf",{route}}} 2.0' in metrics

@@ -16,6 +16,7 @@ import pytest
 
 from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
+from runtime.service.http.server import STALL
 from tests.support.backend_contract import write_gated
 from tests.support.cli import moot_here
 from tests.support.fake_claude import FakeClaude
@@ -144,7 +145,7 @@ def test_sigterm_stops_it_cleanly_despite_a_stalled_reader(fake, flags):
             assert stalled.recv(12) == b"HTTP/1.1 200"
             server.process.send_signal(signal.SIGTERM)
             assert "rest" not in [name for _, name, _ in stream]
-            assert server.process.wait(PATIENCE) == 0
+            assert server.process.wait(STALL - 5) == 0  # Before the kernel gives the reader up.
         assert "Traceback" not in server.log
     assert json.loads((flags[0] / running / "result.json").read_text())["cause"] == "stopped"
     fake.duration = 0
@@ -191,6 +192,6 @@ def test_schemathesis_finds_no_server_error_and_no_response_off_the_document(fak
         )
         assert ran.returncode == 0, ran.stdout + ran.stderr
         metrics = server.client.get("/metrics").text
-        assert 'route="/v1/estimates",code="200"' in metrics
+        assert 'code="200",method="POST",route="/v1/estimates"' in metrics
         assert 'code="5' not in metrics
         assert "Traceback" not in server.log
