@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from importlib.util import find_spec
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -14,12 +13,11 @@ from msgspec import Struct
 from runtime.models.dispatch.cache import PromptCache
 from runtime.models.dispatch.limiter import Limiter, SharedLimit
 from runtime.models.prices import price_of
-from runtime.models.provider import Provider
-from runtime.models.providers.server import endpoint_at, same_address
-from runtime.models.spec import Spec, has_anthropic_credentials, parse_spec
+from runtime.models.provider import Provider, ProviderContext, Spec
+from runtime.models.registry import PROVIDERS, kind_of
+from runtime.models.spec import parse_spec
 from runtime.settings import Price, Settings
 from runtime.system.processes import scrub
-from runtime.text.names import nearest
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError, MootError
 
@@ -29,11 +27,6 @@ if TYPE_CHECKING:
 __all__ = ["Model", "Models", "SharedLimit"]
 
 T = TypeVar("T")
-
-_HOMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
-
-_COMMAND_GRACE = 30
-"""Lets a command's own time limit, with its better message, end it first."""
 
 
 class Model(Struct, frozen=True):
@@ -62,7 +55,7 @@ class Models:
     ) -> None:
         self.settings = settings
         self._plugged = dict(providers)
-        self._on_download = on_download
+        self._context = ProviderContext(settings, on_download)
         self._shared_limit = shared_limit
         self._prices = self._respelled(settings.prices)
         self._limits = self._respelled(settings.limits)
@@ -99,14 +92,14 @@ class Models:
             ) from error
 
     def price(self, spec: str) -> Price | None:
-        """None when the price is unknown."""
-        return price_of(self._spelling(spec), self._prices)
+        """The user's price, else the bundled one. None when it is unknown."""
+        name = self._spelling(spec)
+        return self._prices.get(name) or price_of(name)
 
     def available(self, spec: str) -> bool:
         """Whether what the model needs is in place. It loads no SDK and contacts nothing."""
         try:
-            if spec not in self._plugged:
-                self._require(parse_spec(spec))
+            self._require(spec)
         except InputError:
             return False
         return True
@@ -122,10 +115,8 @@ class Models:
     async def open(self, spec: str) -> Model:
         if model := self._models.get(spec):
             return model
-        parsed = None if spec in self._plugged else parse_spec(spec)
-        if parsed:
-            self._require(parsed)
-        name = str(parsed or spec)
+        self._require(spec)
+        name = self._spelling(spec)
         async with self._opening[name]:
             if name not in self._models:
                 provider = self._plugged.get(name) or self._made.get(name)
@@ -136,64 +127,22 @@ class Models:
         return self._models[name]
 
     def _govern(self, spec: str, provider: Provider, profile: Profile) -> Model:
-        kind, _, name = spec.partition(":")
-        price = self.price(spec)
-        caches = kind == "anthropic" or (price is not None and price.cache_read is not None)
-        command = self.settings.commands.get(name) if kind == "command" else None
-        return Model(
-            provider=provider,
-            profile=profile,
-            price=price,
-            limiter=Limiter(spec, self._limits.get(spec), self._admission, self._shared_limit),
-            cache=PromptCache() if caches else None,
-            timeout=command.timeout + _COMMAND_GRACE if command else self.settings.call_timeout,
-        )
+        kind, price = kind_of(spec), self.price(spec)
+        caches = (kind and kind.caches) or (price and price.cache_read is not None)
+        timeout = self.settings.call_timeout
+        if kind and spec not in self._plugged:
+            timeout = kind.timeout(parse_spec(spec), self.settings)
+        limiter = Limiter(spec, self._limits.get(spec), self._admission, self._shared_limit)
+        return Model(provider, profile, price, limiter, PromptCache() if caches else None, timeout)
 
-    def _require(self, spec: Spec) -> None:
-        if not _installed(spec):
-            raise InputError(
-                f"{spec} needs the `{spec.kind}` extra, which is not installed. "
-                f'In a clone of Moot, run: pip install ".[{spec.kind}]"'
-            )
-        if spec.kind == "command" and spec.model not in self.settings.commands:
-            known = nearest(spec.model, self.settings.commands) if self.settings.commands else ""
-            raise InputError(
-                f'No command "{spec.model}" is defined.{known} '
-                f"Define it under [commands.{spec.model}] in the settings."
-            )
-        if (variable := self._key_variable(spec)) and not os.environ.get(variable, "").strip():
-            raise InputError(f"{spec} needs a key. Set {variable}, or choose another model.")
-
-    def _key_variable(self, spec: Spec) -> str:
-        """The variable without which the model is sure to refuse. Other servers may need none."""
-        if spec.kind not in _HOMES:
-            return ""
-        prefix, home = spec.kind.upper(), _HOMES[spec.kind]
-        url = spec.url or os.environ.get(f"{prefix}_BASE_URL") or home
-        if named := endpoint_at(url, self.settings.endpoints).key_env:
-            return named
-        has_token = spec.kind == "anthropic" and has_anthropic_credentials()
-        return f"{prefix}_API_KEY" if same_address(url, home) and not has_token else ""
+    def _require(self, spec: str) -> None:
+        if spec not in self._plugged:
+            parsed = parse_spec(spec)
+            if cause := PROVIDERS[parsed.kind].missing(parsed, self.settings):
+                raise InputError(cause)
 
     def _make(self, spec: Spec) -> Provider:
-        """Each provider imports its own SDK later, on a thread."""
-        match spec.kind:
-            case "anthropic":
-                from runtime.models.providers.claude import ClaudeProvider
-
-                return ClaudeProvider(spec.model, self.settings.endpoints)
-            case "openai":
-                from runtime.models.providers.openai import OpenAIProvider
-
-                return OpenAIProvider(spec.model, spec.url, self.settings.endpoints)
-            case "command":
-                from runtime.models.providers.command import CommandProvider
-
-                return CommandProvider(spec.model, self.settings.commands[spec.model])
-            case "local":
-                from runtime.models.providers.local import LocalProvider
-
-                return LocalProvider(spec.model or None, self._on_download)
+        return PROVIDERS[spec.kind].create(spec, self._context)
 
     def _spelling(self, spec: str) -> str:
         try:
@@ -203,11 +152,3 @@ class Models:
 
     def _respelled(self, by_spec: Mapping[str, T]) -> dict[str, T]:
         return {self._spelling(spec): value for spec, value in by_spec.items()}
-
-
-def _installed(spec: Spec) -> bool:
-    if spec.kind == "local":
-        from runtime.models.providers.local import is_installed
-
-        return is_installed()
-    return spec.kind != "openai" or find_spec("openai") is not None

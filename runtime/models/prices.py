@@ -1,24 +1,19 @@
 """What each model costs."""
 
 import tomllib
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
+from runtime.models.registry import kind_of
 from runtime.settings import Price
 
-__all__ = ["FREE", "Price", "price_of"]
 
-FREE = Price(input=0, output=0)
-
-
-def price_of(spec: str, overrides: Mapping[str, Price]) -> Price | None:
-    """The user's price, else the bundled one. None when it is unknown."""
-    if price := overrides.get(spec):
-        return price
-    return FREE if spec.partition(":")[0] == "local" else _bundled().get(spec)
+def price_of(spec: str) -> Price | None:
+    """The model's bundled price, else its provider's. None when it is unknown."""
+    kind = kind_of(spec)
+    return _bundled().get(spec, kind.price if kind else None)
 
 
 @cache

@@ -1,10 +1,35 @@
 """What a model provider is: one attempt at one request."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from msgspec import Struct
+
+from runtime.settings import Settings
 from runtime.values.calls import Profile, Reply, Request, Usage
 from runtime.values.errors import MootError
+
+if TYPE_CHECKING:
+    from runtime.models.providers.local.download import Download
+
+
+class Spec(Struct, frozen=True):
+    kind: str
+    model: str
+    """The model, the command's name, or the local model's source (empty for the default)."""
+    url: str | None = None
+
+    def __str__(self) -> str:
+        """One spelling for all the ways to write this spec."""
+        name = f"{self.kind}:{self.model}" if self.model else self.kind
+        return f"{name}@{self.url.rstrip('/')}" if self.url else name
+
+
+class ProviderContext(NamedTuple):
+    """What a provider may be made with, besides its spec."""
+
+    settings: Settings
+    on_download: "Callable[[Download], None] | None" = None
 
 
 class ProviderError(MootError):
@@ -56,3 +81,10 @@ class Provider(Protocol):
         """Return a whole reply, never part of one, or raise `ProviderError`."""
 
     async def aclose(self) -> None: ...
+
+
+def missing_extra(spec: Spec, extra: str) -> str:
+    return (
+        f"{spec} needs the `{extra}` extra, which is not installed. "
+        f'In a clone of Moot, run: pip install ".[{extra}]"'
+    )

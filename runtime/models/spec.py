@@ -2,58 +2,42 @@
 
 import os
 import re
-from typing import Literal, cast, get_args
 from urllib.parse import urlsplit
 
-from msgspec import Struct
-
+from runtime.models.provider import Spec
+from runtime.models.registry import PROVIDERS, kind_of
 from runtime.text.names import nearest
 from runtime.values.errors import InputError
 
 DEFAULT_DEBATER = "anthropic:claude-sonnet-5-6"
 DEFAULT_LEAD = "anthropic:claude-opus-5-6"
-DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
-Kind = Literal["anthropic", "openai", "local", "command"]
-
-_FORMS = "Write anthropic:MODEL, openai:MODEL[@URL], local[:REPO_OR_GGUF] or command:NAME."
-
-
-class Spec(Struct, frozen=True):
-    kind: Kind
-    model: str
-    """The model, the command's name, or the local model's source (empty for the default)."""
-    url: str | None = None
-
-    def __str__(self) -> str:
-        """One spelling for all the ways to write this spec."""
-        name = f"{self.kind}:{self.model}" if self.model else self.kind
-        return f"{name}@{self.url.rstrip('/')}" if self.url else name
 
 
 def parse_spec(text: str) -> Spec:
-    kind, colon, model = text.partition(":")
-    if kind not in get_args(Kind):
-        raise _refuse(text, f"names no provider.{_guess(kind, bool(colon))} {_FORMS}")
-    if not text.isprintable() or (kind != "local" and " " in text):
-        raise _refuse(text, f"has a space or a control character in it. {_FORMS}")
+    prefix, colon, model = text.partition(":")
+    forms = f"Write one of {', '.join(kind.form for kind in PROVIDERS.values())}."
+    if not (kind := PROVIDERS.get(prefix)):
+        raise _refuse(text, f"names no provider.{_guess(prefix, bool(colon))} {forms}")
+    if not text.isprintable() or (" " in text and not kind.takes_path):
+        raise _refuse(text, f"has a space or a control character in it. {forms}")
     url = None
     # Some hosts' model names begin with "@".
-    if kind != "local" and (at := model.find("@", 0 if model.startswith("@http") else 1)) >= 0:
+    if not kind.takes_path and (at := model.find("@", 0 if model.startswith("@http") else 1)) >= 0:
         model, url = model[:at], model[at + 1 :]
-        if kind != "openai":
-            raise _refuse(text, f"has an address, which only openai: takes. {_FORMS}")
+        if not kind.takes_url:
+            takers = " or ".join(f"{name}:" for name, each in PROVIDERS.items() if each.takes_url)
+            raise _refuse(text, f"has an address, which only {takers} takes. {forms}")
         _check_url(text, url)
-    if not model and (colon or kind != "local"):
-        raise _refuse(text, f"names no model. {_FORMS}")
-    return Spec(cast(Kind, kind), model, url)
+    if not model and (colon or kind.needs_model):
+        raise _refuse(text, f"names no model. {forms}")
+    return Spec(prefix, model, url)
 
 
 def _guess(word: str, is_prefix: bool) -> str:
     if word.casefold().startswith("claude"):
         meant = f"anthropic:{word}" if word.isprintable() and "-" in word else DEFAULT_DEBATER
         return f' Did you mean "{meant[:80]}"?'
-    hint = nearest(word, get_args(Kind)) if is_prefix else ""
+    hint = nearest(word, PROVIDERS) if is_prefix else ""
     return hint if hint.endswith("?") else ""
 
 
@@ -86,18 +70,16 @@ def is_plain(spec: str) -> bool:
         parsed = parse_spec(spec)
     except InputError:
         return False
-    if parsed.kind == "local":
-        return parsed.model in ("", DEFAULT_LOCAL)
-    return parsed.kind != "command" and parsed.url is None
+    return PROVIDERS[parsed.kind].plain(parsed)
 
 
 def agent_name(spec: str) -> str:
     """A short name for the model that is safe in a file name. It takes plugged-in specs too."""
-    kind, _, name = spec.partition(":")
-    if kind == "anthropic":
-        return "claude"
+    if (kind := kind_of(spec)) and kind.short_name:
+        return kind.short_name
+    prefix, _, name = spec.partition(":")
     name = name.partition("@http")[0].rstrip("/").rpartition("/")[2].removesuffix(".gguf")
-    return re.sub(r"[^A-Za-z0-9_.]+", "-", name or kind)[:40].strip("-.") or "model"
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", name or prefix)[:40].strip("-.") or "model"
 
 
 def has_anthropic_credentials() -> bool:

@@ -1,9 +1,9 @@
 import pytest
 
+from runtime.models.provider import Spec
 from runtime.models.providers.local import DEFAULT_REPO
 from runtime.models.spec import (
     DEFAULT_DEBATER,
-    Spec,
     agent_name,
     has_anthropic_credentials,
     is_plain,

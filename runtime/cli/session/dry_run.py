@@ -10,9 +10,7 @@ from runtime.engine.estimate import estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import open_manager
 from runtime.models.pool import Models
-from runtime.models.providers.claude import assumed_profile
-from runtime.models.providers.local.download import check_gguf, is_repository, model_path
-from runtime.models.providers.local.provider import profile_for
+from runtime.models.registry import PROVIDERS
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD, parse_spec
 from runtime.values.calls import Profile
 from runtime.values.setup import Setup
@@ -23,13 +21,7 @@ class _Assumed(Models):
 
     async def profile(self, spec: str) -> Profile:
         parsed = parse_spec(spec)
-        if parsed.kind == "local":
-            if parsed.model and not is_repository(parsed.model):
-                check_gguf(model_path(parsed.model))
-            return profile_for()
-        if parsed.kind == "anthropic" and not self.available(spec):
-            return assumed_profile(parsed.model)
-        return await super().profile(spec)
+        return PROVIDERS[parsed.kind].assume(parsed, self.settings) or await super().profile(spec)
 
 
 def dry_run(protocol: str, given: Given) -> None:

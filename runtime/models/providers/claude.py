@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runtime.models.provider import Progress, ProviderError
+from runtime.models.provider import Progress, ProviderContext, ProviderError, Spec
 from runtime.models.providers.claude_stream import MessageAssembler, Native
 from runtime.models.providers.discovery import Facts, discover
 from runtime.models.providers.sdk import Body, Sdk
-from runtime.models.providers.server import Server, endpoint_at, same_address
+from runtime.models.providers.server import Server, endpoint_at, missing_key, same_address
 from runtime.models.providers.strict import strict_schema
-from runtime.settings import Endpoint
+from runtime.models.spec import has_anthropic_credentials
+from runtime.settings import Endpoint, Settings
 from runtime.values.calls import Profile, Reply, Request, ToolRound
 
 if TYPE_CHECKING:
@@ -31,9 +32,25 @@ _WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 
 _BREAKPOINT = {"type": "ephemeral"}
 
 
-def assumed_profile(model: str) -> Profile:
-    """What a Claude model can do, as far as that is known without asking."""
-    return (_CURRENT if model in _CURRENT_MODELS else _UNLISTED).profile(Endpoint())
+def create(spec: Spec, context: ProviderContext) -> "ClaudeProvider":
+    return ClaudeProvider(spec.model, context.settings.endpoints)
+
+
+def missing(spec: Spec, settings: Settings) -> str:
+    url = _base_url()
+    needs_key = same_address(url, _ANTHROPIC) and not has_anthropic_credentials()
+    usual = "ANTHROPIC_API_KEY" if needs_key else ""
+    return missing_key(spec, endpoint_at(url, settings.endpoints).key_env or usual)
+
+
+def assume(spec: Spec, settings: Settings) -> Profile | None:
+    """Without a key, what a Claude model is known to do."""
+    facts = _CURRENT if spec.model in _CURRENT_MODELS else _UNLISTED
+    return facts.profile(Endpoint()) if missing(spec, settings) else None
+
+
+def _base_url() -> str:
+    return os.environ.get("ANTHROPIC_BASE_URL") or _ANTHROPIC
 
 
 class ClaudeProvider:
@@ -46,7 +63,7 @@ class ClaudeProvider:
         *,
         http_client: "httpx2.AsyncClient | None" = None,
     ) -> None:
-        url = os.environ.get("ANTHROPIC_BASE_URL") or _ANTHROPIC
+        url = _base_url()
         self._endpoint = endpoint_at(url, endpoints)
         self._at_anthropic = same_address(url, _ANTHROPIC)
         self._server = Server(model, url, self._endpoint.key_env or "ANTHROPIC_API_KEY")

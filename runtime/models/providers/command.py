@@ -3,13 +3,34 @@
 import tempfile
 from pathlib import Path
 
-from runtime.models.provider import Progress, ProviderError
-from runtime.settings import Command
+from runtime.models.provider import Progress, ProviderContext, ProviderError, Spec
+from runtime.settings import Command, Settings
 from runtime.system.processes import Finished, run_child, scrub
+from runtime.text.names import nearest
 from runtime.values.calls import DEFAULT_MAX_TOKENS, MAX_REPLY_BYTES, Profile, Reply, Request
 from runtime.values.text import EMPTY, Text
 
 _LONGEST_DETAIL = 400
+_GRACE = 30
+"""Lets a command's own time limit, with its better message, end it first."""
+
+
+def create(spec: Spec, context: ProviderContext) -> "CommandProvider":
+    return CommandProvider(spec.model, context.settings.commands[spec.model])
+
+
+def missing(spec: Spec, settings: Settings) -> str:
+    if spec.model in settings.commands:
+        return ""
+    known = nearest(spec.model, settings.commands) if settings.commands else ""
+    return (
+        f'No command "{spec.model}" is defined.{known} '
+        f"Define it under [commands.{spec.model}] in the settings."
+    )
+
+
+def timeout(spec: Spec, settings: Settings) -> float:
+    return settings.commands[spec.model].timeout + _GRACE
 
 
 class CommandProvider:

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runtime.models.provider import Progress
+from runtime.models.provider import Progress, ProviderContext, Spec, missing_extra
 from runtime.models.providers.discovery import Facts, discover
 from runtime.models.providers.openai_stream import CompletionAssembler
 from runtime.models.providers.sdk import Body, Sdk
-from runtime.models.providers.server import Server, endpoint_at, same_address
+from runtime.models.providers.server import Server, endpoint_at, missing_key, same_address
 from runtime.models.providers.strict import strict_schema
-from runtime.settings import Endpoint
+from runtime.settings import Endpoint, Settings
 from runtime.values.calls import Profile, Reply, Request, ToolRound
 
 if TYPE_CHECKING:
@@ -22,6 +23,22 @@ if TYPE_CHECKING:
 _OPENAI = "https://api.openai.com/v1"
 _OPENAI_HOSTS = (".openai.com/", ".openai.azure.com/")
 _AT_OPENAI = Facts(assumed_context=128_000)
+
+
+def create(spec: Spec, context: ProviderContext) -> "OpenAIProvider":
+    return OpenAIProvider(spec.model, spec.url, context.settings.endpoints)
+
+
+def missing(spec: Spec, settings: Settings) -> str:
+    if not find_spec("openai"):
+        return missing_extra(spec, "openai")
+    url = spec.url or _base_url()
+    usual = "OPENAI_API_KEY" if same_address(url, _OPENAI) else ""
+    return missing_key(spec, endpoint_at(url, settings.endpoints).key_env or usual)
+
+
+def _base_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or _OPENAI
 
 
 class OpenAIProvider:
@@ -35,7 +52,7 @@ class OpenAIProvider:
         *,
         http_client: "httpx2.AsyncClient | None" = None,
     ) -> None:
-        home = os.environ.get("OPENAI_BASE_URL") or _OPENAI
+        home = _base_url()
         url = url or home
         self._at_home = same_address(url, home)
         # This only chooses a dialect. It has no say in where a key goes.

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from runtime.models.provider import ProviderError
+from runtime.models.provider import ProviderError, Spec
 from runtime.settings import Endpoint
 from runtime.system.processes import scrub
 from runtime.values.calls import Usage
@@ -40,6 +40,13 @@ def same_address(one: str, other: str) -> bool:
 def endpoint_at(url: str, endpoints: Mapping[str, Endpoint]) -> Endpoint:
     """The settings for exactly this base URL. A near match must not get its key."""
     return next((found for at, found in endpoints.items() if same_address(at, url)), Endpoint())
+
+
+def missing_key(spec: Spec, variable: str) -> str:
+    """What to tell the user if the variable is needed and not set, or ""."""
+    if variable and not os.environ.get(variable, "").strip():
+        return f"{spec} needs a key. Set {variable}, or choose another model."
+    return ""
 
 
 class Server(Struct, frozen=True):

@@ -1,0 +1,84 @@
+"""The providers. Each is one row here, and one module in `providers/`, imported when used."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+from msgspec import Struct
+
+from runtime.models.provider import Provider, ProviderContext, Spec
+from runtime.settings import Price, Settings
+from runtime.values.calls import Profile
+
+DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def _lazy(name: str) -> Callable[..., Any]:
+    return lambda *arguments: resolve_name(f"runtime.models.providers.{name}")(*arguments)
+
+
+class Kind(Struct, frozen=True, kw_only=True):
+    """What is known of a provider before it is made."""
+
+    form: str
+    """How its specs are written, for error messages."""
+    create: Callable[[Spec, ProviderContext], Provider]
+    missing: Callable[[Spec, Settings], str]
+    """Why the model cannot be used here, or "". It loads no SDK and contacts nothing."""
+    needs_model: bool = True
+    takes_url: bool = False
+    takes_path: bool = False
+    """The model may be a file, so a space or an @ is part of its name."""
+    short_name: str = ""
+    """What all its models are called in file names, in place of their own names."""
+    plain: Callable[[Spec], bool] = lambda spec: False
+    """Whether a protocol file or a journal may name it without the user's permission."""
+    price: Price | None = None
+    """Of any model that neither the settings nor prices.toml list."""
+    caches: bool = False
+    """It caches prompts, even for a model whose price does not say so."""
+    timeout: Callable[[Spec, Settings], float] = lambda spec, settings: settings.call_timeout
+    assume: Callable[[Spec, Settings], Profile | None] = lambda spec, settings: None
+    """A profile for a dry run, where the real one would take a key or a download."""
+
+
+PROVIDERS = {
+    "anthropic": Kind(
+        form="anthropic:MODEL",
+        create=_lazy("claude:create"),
+        missing=_lazy("claude:missing"),
+        assume=_lazy("claude:assume"),
+        short_name="claude",
+        plain=lambda spec: True,
+        caches=True,
+    ),
+    "openai": Kind(
+        form="openai:MODEL[@URL]",
+        create=_lazy("openai:create"),
+        missing=_lazy("openai:missing"),
+        takes_url=True,
+        plain=lambda spec: spec.url is None,
+    ),
+    "local": Kind(
+        form="local[:REPO_OR_GGUF]",
+        create=_lazy("local:create"),
+        missing=_lazy("local:missing"),
+        assume=_lazy("local:assume"),
+        needs_model=False,
+        takes_path=True,
+        plain=lambda spec: spec.model in ("", DEFAULT_LOCAL),
+        price=Price(input=0, output=0),
+    ),
+    "command": Kind(
+        form="command:NAME",
+        create=_lazy("command:create"),
+        missing=_lazy("command:missing"),
+        timeout=_lazy("command:timeout"),
+    ),
+}
+"""By the prefix of their specs."""
+
+
+def kind_of(spec: str) -> Kind | None:
+    """None for a plugged-in provider whose spec has a prefix of its own."""
+    return PROVIDERS.get(spec.partition(":")[0])
