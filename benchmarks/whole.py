@@ -55,14 +55,14 @@ def debates(
 
     def briefs(number: int) -> list[Options]:
         given = (brief("four_position", WORDS, next(_seeds)) for _ in range(number))
-        return [Options(model="instant", gates="auto", **each, **options) for each in given]
+        return [Options.of(model="instant", gates="auto", **each, **options) for each in given]
 
     async def hold(manager: Manager, scratch: Path, waiting: list[Options]) -> None:
         while waiting:
             given = waiting.pop()
             inputs = await manager.read(protocol, given)
             setup = await manager.prepare(inputs, given)
-            running = await manager.start(inputs, setup, given, scratch / str(next(_seeds)))
+            running = await manager.start(inputs, setup, given.but(out=scratch / str(next(_seeds))))
             result = await running.wait()
             assert result.status == "complete", result.reason
 

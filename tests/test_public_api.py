@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import runtime
-from runtime.engine.options import Options
+from runtime.api.keywords import StartKeywords
+from runtime.engine.options import NAMES
 from tests.support.surface import breaks, surface
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -47,7 +48,11 @@ def test_only_the_public_names_are_offered():
 
 
 def test_every_option_of_the_command_line_is_a_keyword(live):
-    assert {f"python runtime.Runtime.start {name}" for name in Options.__struct_fields__} <= live
+    assert {f"python runtime.Runtime.start {name}" for name in NAMES} <= live
+
+
+def test_every_keyword_of_a_debate_is_an_option_or_a_callback():
+    assert set(StartKeywords.__annotations__) == {*NAMES, "on_gate"}
 
 
 def test_type_checkers_see_every_public_name():

@@ -26,7 +26,7 @@ from runtime.protocols.language.schema import (
 from runtime.protocols.language.validation import validate
 from runtime.text.names import nearest, pick
 from runtime.text.structs import convert
-from runtime.values.errors import InputError
+from runtime.values.errors import InputError, concerning
 from runtime.values.setup import LEAD, SYNTHESIZER
 
 BUNDLED = Path(__file__).resolve().parents[2] / "configs"
@@ -85,7 +85,8 @@ def load(
     if len(variations.phases) > MAX_PHASES:
         raise InputError(f"{source}: phases: there are more than the limit of {MAX_PHASES}.")
     mode = mode or variations.mode or next(iter(variations.modes), "")
-    mode = pick(mode, variations.modes, f"mode of {path.stem}") if mode else ""
+    with concerning("mode"):
+        mode = pick(mode, variations.modes, f"mode of {path.stem}") if mode else ""
     chosen = variations.modes.get(mode, Mode())
     parameters = settle(variations.parameters, [chosen.set, values or {}], source)
     params = {name: parameter.default for name, parameter in parameters.items()}

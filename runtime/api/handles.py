@@ -14,13 +14,13 @@ from runtime.api.keywords import (
     StartKeywords,
     StrPath,
     checked,
-    options_of,
     path_of,
 )
 from runtime.api.loops import CLOSED, Host, called
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import Hooks, Manager, Running
+from runtime.engine.options import Options
 from runtime.journal.events import Event
 from runtime.journal.reading import read_journal
 from runtime.protocols.results.record import Record
@@ -97,8 +97,7 @@ class Runtime:
 
         async def begin() -> Running:
             inputs, setup = await self._prepare(protocol, given)
-            out = given["out"].absolute() if "out" in given else None
-            return await self._manager.start(inputs, setup, options_of(given), out, hooks)
+            return await self._manager.start(inputs, setup, Options.among(given), hooks)
 
         return await self._begin(begin)
 
@@ -116,7 +115,7 @@ class Runtime:
                 gate = await trio.to_thread.run_sync(_open_gate, folder)
                 gate.validate(_an_answer(answer))
                 answers[gate.id] = answer
-            return await self._manager.resume(folder, options_of(given), hooks)
+            return await self._manager.resume(folder, Options.among(given), hooks)
 
         return await self._begin(begin)
 
@@ -132,9 +131,9 @@ class Runtime:
         return await self._host.on_trio(work)
 
     async def _prepare(self, protocol: StrPath, given: Mapping[str, Any]) -> tuple[Inputs, Setup]:
-        options = options_of(given)
+        options = Options.among(given)
         # An empty variable must not pay for a debate of the protocol's example.
-        if "question" in given and not (options.question.strip() or options.brief):
+        if "question" in given and not (options.brief.question.strip() or options.brief.file):
             raise InputError("The question is empty. Write one, or leave it out for the example.")
         inputs = await self._manager.read(path_of("protocol", protocol), options)
         return inputs, await self._manager.prepare(inputs, options)

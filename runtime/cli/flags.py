@@ -1,6 +1,6 @@
 """Flags that several commands share, and what they become.
 
-A command takes them as `**given`. A flag's name there is its field in `Options`.
+A command takes them as `**given`. A flag's name there is its option's name.
 """
 
 from collections.abc import Callable, Mapping
@@ -118,14 +118,17 @@ mode_flags = together(
 def options_from(given: Given) -> "Options":
     from runtime.engine.options import Options
 
-    chosen = {k: v for k in Options.__struct_fields__ if (v := given.get(k)) is not None}
-    if given.get("yes") and chosen.setdefault("gates", "auto") != "auto":
-        raise click.UsageError(f"--yes contradicts --gates {chosen['gates']}. Give only one.")
-    if "question" in chosen:
-        chosen["question"] = typed(chosen["question"])
-    for name in {"cases", "constraints"} & chosen.keys():
-        chosen[name] = tuple(map(typed, chosen[name]))
-    return Options(**chosen)
+    options = Options.among(given)
+    if given.get("yes"):
+        if options.tuning.gates not in (None, "auto"):
+            raise click.UsageError(f"--yes contradicts --gates {given['gates']}. Give only one.")
+        options = options.but(gates="auto")
+    brief = options.brief
+    return options.but(
+        question=typed(brief.question),
+        cases=tuple(map(typed, given.get("cases", ()))),
+        constraints=tuple(map(typed, brief.constraints)),
+    )
 
 
 def settings_from(given: Given) -> "Settings":

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import trio
 from msgspec.structs import replace
 
 from runtime.engine import repository_export
-from runtime.engine.inputs import Inputs
-from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running
+from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running, folder_for
 from runtime.engine.options import Options
 from runtime.engine.replay import copy_journal
 from runtime.engine.revisions import Revision, protocol_of
@@ -21,7 +19,6 @@ from runtime.journal.reading import Reading
 from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import INTAKE, Phase, Protocol
 from runtime.protocols.results.record import Record
-from runtime.text.words import slug
 from runtime.values.errors import InputError
 from runtime.values.setup import Setup
 from runtime.workspace.writer import FolderWriter
@@ -119,22 +116,18 @@ async def fork(
     hooks: Hooks = NO_HOOKS,
     *,
     home: Path,
-    out: Path | None = None,
     revision: Revision | None = None,
 ) -> Running:
-    """Go on from a cut, in `out` or a new folder under `home`. A refusal leaves no folder."""
+    """Go on from a cut, by default in a new folder under `home`. A refusal leaves no folder."""
     base = kept.setup
     if revision:
         require_same_past(kept, revision.protocol)
         base = replace(base, bundled=revision.bundled)
     record = Record([*kept.events, ev.RunResumed(seq=len(kept.events) + 1, setup=base)])
     setup = await manager.amend(record, options, revision.protocol if revision else None)
-    protocol = protocol_of(setup)
-    if options.repo or options.commit or protocol.repository:
-        inputs = Inputs(protocol, record.brief, setup.bundled, example=False, home=home)
-        await trio.to_thread.run_sync(repository_export.require_possible, inputs, options)
+    await repository_export.require_possible(protocol_of(setup), setup.brief.question, options)
     new = new_id()
-    folder = out or home / f"{new}-{slug(setup.brief.question, 32)}"
+    folder = options.output.out or folder_for(new, setup, home)
     await copy_journal(kept.lines, folder)
     store, opening = FileStore(folder, create=False), ev.RunResumed(setup=setup, fork_id=new)
     return await manager.adopt(store, FolderWriter(folder), options, hooks, opening, folder)

@@ -9,7 +9,7 @@ from runtime.engine.options import Options
 from runtime.protocols.language.loading import BUNDLED, beside, load, locate
 from runtime.protocols.language.schema import Protocol
 from runtime.values.brief import Brief, Case
-from runtime.values.errors import InputError
+from runtime.values.errors import InputError, concerning
 from runtime.values.text import wellformed
 
 MAX_BRIEF = 1_000_000
@@ -29,30 +29,37 @@ class Inputs(NamedTuple):
 def read_inputs(
     protocol: str | Path, options: Options, *, stdin: BinaryIO | None = None, remote: bool = False
 ) -> Inputs:
-    """With `remote`, document paths must lie under `options.root`."""
-    path = locate(protocol)
-    resolved = load(path, options.mode, options.parameters)
-    written = read_brief(options.brief) if options.brief else BriefFile()
-    question = wellformed(options.question or written.question).strip()
-    example = not (question or options.brief or options.documents or options.cases or remote)
+    """With `remote`, document paths must lie under the permitted root."""
+    given, root = options.brief, options.permissions.root
+    with concerning("protocol"):
+        path = locate(protocol)
+        with concerning("parameters" if given.parameters else ""):
+            resolved = load(path, given.mode, given.parameters)
+    with concerning("brief"):
+        written = read_brief(given.file) if given.file else BriefFile()
+    question = wellformed(given.question or written.question).strip()
+    example = not (question or given.file or given.documents or given.cases or remote)
     if example and resolved.example:
         written = read_brief(beside(path, resolved.example))
         question = written.question
         for document in written.documents:
             beside(path, str(document))
     if not question:
-        raise InputError('There is no question. Give one with --question "...", or in a brief.')
+        raise InputError(
+            'There is no question. Give one with --question "...", or in a brief.', field="question"
+        )
 
-    sources = (*written.documents, *options.documents)
+    sources = (*written.documents, *given.documents)
     paths = [Path(each) for each in sources if isinstance(each, str | Path) and each != "-"]
-    if remote and paths and not options.root:
-        raise InputError("This server reads no paths. Send each document's content instead.")
-    root = Path(options.root) if remote and options.root else None
-    documents, notices = read_documents(sources, stdin=stdin, root=root)
-    constraints = constraints_of((*written.constraints, *options.constraints))
-    brief = Brief(
-        question, documents, _cases((*written.cases, *options.cases)), constraints, notices
-    )
+    with concerning("documents"):
+        if remote and paths and not root:
+            raise InputError("This server reads no paths. Send each document's content instead.")
+        within = Path(root) if remote and root else None
+        documents, notices = read_documents(sources, stdin=stdin, root=within)
+    with concerning("cases"):
+        cases = _cases((*written.cases, *given.cases))
+    constraints = constraints_of((*written.constraints, *given.constraints))
+    brief = Brief(question, documents, cases, constraints, notices)
     _check(resolved, brief)
     home = paths[0].absolute().parent if paths and not example else Path.cwd()
     return Inputs(resolved, brief, path.resolve().parent == BUNDLED.resolve(), example, home)
@@ -75,14 +82,21 @@ def _cases(given: tuple[Case | str, ...]) -> tuple[Case, ...]:
 
 
 def _check(protocol: Protocol, brief: Brief) -> None:
-    parts = (brief.question, *brief.constraints, *(case.name + case.text for case in brief.cases))
-    if sum(map(len, parts)) > MAX_BRIEF:
+    sizes = {
+        "question": len(brief.question),
+        "cases": sum(len(case.name + case.text) for case in brief.cases),
+        "constraints": sum(map(len, brief.constraints)),
+    }
+    if sum(sizes.values()) > MAX_BRIEF:
         raise InputError(
-            "The question, cases and constraints pass the limit of 1 MB. Use documents instead."
+            "The question, cases and constraints pass the limit of 1 MB. Use documents instead.",
+            field=max(sizes, key=lambda name: sizes[name]),
         )
     seen = {entry for phase in protocol.phases for entry in phase.sees}
     for name, given in (("documents", brief.documents), ("cases", brief.cases)):
         if given and name not in seen:
             raise InputError(
-                f'Nobody would read the {name}: no phase of {protocol.name} has "{name}" in `sees`.'
+                f"Nobody would read the {name}: no phase of {protocol.name} "
+                f'has "{name}" in `sees`.',
+                field=name,
             )

@@ -14,7 +14,7 @@ from runtime.agents.synthesizer import WorkspaceWriter
 from runtime.engine import repository_export, setups
 from runtime.engine.gates import GateCallback, Gatekeeper
 from runtime.engine.inputs import Inputs, read_inputs
-from runtime.engine.options import Options
+from runtime.engine.options import Options, Output
 from runtime.engine.run import Run, new_id, run_id, started
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
@@ -116,24 +116,18 @@ class Manager:
         self, inputs: Inputs, options: Options, last_resort: Callable[[], str] | None = None
     ) -> Setup:
         """Choose the models, and refuse what can be refused before any paid call."""
-        if options.repo or options.commit or inputs.protocol.repository:
-            await trio.to_thread.run_sync(repository_export.require_possible, inputs, options)
+        await repository_export.require_possible(inputs.protocol, inputs.brief.question, options)
         toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
         return await setups.prepare(
             inputs, options, self.models, toolbox, self._checks, last_resort
         )
 
     async def start(
-        self,
-        inputs: Inputs,
-        setup: Setup,
-        options: Options,
-        out: Path | None = None,
-        hooks: Hooks = NO_HOOKS,
+        self, inputs: Inputs, setup: Setup, options: Options, hooks: Hooks = NO_HOOKS
     ) -> Running:
         """Begin a debate in a new run folder."""
         new = new_id()
-        folder = out or inputs.home / WORKSPACES / f"{new}-{slug(setup.brief.question, 32)}"
+        folder = options.output.out or folder_for(new, setup, inputs.home / WORKSPACES)
         require_unused(folder)
         store = FileStore(folder, create=True)
         return await self.adopt(
@@ -190,14 +184,14 @@ class Manager:
                 writer,
                 models=self.models,
                 toolbox=toolbox,
-                gates=Gatekeeper(options.gates, hooks.on_gate, dict(hooks.answers)),
+                gates=Gatekeeper(options.tuning.gates, hooks.on_gate, dict(hooks.answers)),
                 checks=self._checks,
                 on_text=hooks.on_text,
                 on_mismatch=hooks.on_mismatch,
             )
             running = Running(run, folder)
             self._nursery.start_soon(
-                self._attend, running, store, options, name=f"debate {running.id}"
+                self._attend, running, store, options.output, name=f"debate {running.id}"
             )
         except BaseException:
             with trio.CancelScope(shield=True):
@@ -206,13 +200,13 @@ class Manager:
         self.running.add(running)
         return running
 
-    async def _attend(self, running: Running, store: Store, options: Options) -> None:
+    async def _attend(self, running: Running, store: Store, output: Output) -> None:
         try:
             running._outcome = result = await running.run.advance()
-            if result.verdict and (options.repo or options.commit):
+            if result.verdict and (output.repo or output.commit):
                 events = running.run.journal.events
                 await trio.to_thread.run_sync(
-                    repository_export.keep, events, running.folder, options
+                    repository_export.write, events, running.folder, output
                 )
         except MootError as error:
             running._outcome = error
@@ -224,6 +218,10 @@ class Manager:
                 await store.aclose()
             self.running.discard(running)
             running.done.set()
+
+
+def folder_for(id: str, setup: Setup, parent: Path) -> Path:
+    return parent / f"{id}-{slug(setup.brief.question, 32)}"
 
 
 def require_unused(folder: Path) -> None:

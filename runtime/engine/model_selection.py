@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from runtime.engine.options import Options
+from runtime.engine.options import Options, Tuning
 from runtime.models.pool import Models
 from runtime.models.spec import (
     DEFAULT_DEBATER,
@@ -13,8 +13,9 @@ from runtime.models.spec import (
     is_plain,
 )
 from runtime.protocols.language.schema import Protocol
+from runtime.settings import Settings
 from runtime.text.names import pick
-from runtime.values.errors import InputError
+from runtime.values.errors import InputError, concerning
 from runtime.values.setup import LEAD, SYNTHESIZER
 
 NO_MODEL = (
@@ -36,23 +37,26 @@ def by_seat(given: Mapping[str, str], protocol: Protocol) -> dict[str, str]:
     return {pick(name, names, "seat"): spec for name, spec in given.items()}
 
 
-def flagged(protocol: Protocol, options: Options) -> dict[str, str]:
+def flagged(protocol: Protocol, tuning: Tuning) -> dict[str, str]:
     """The seats whose model the user's flags name. Judges go with the lead."""
     chosen = {
-        name: options.model if protocol.debates(name) else options.lead_model or options.model
+        name: tuning.model if protocol.debates(name) else tuning.lead_model or tuning.model
         for name in (*protocol.seats, LEAD, SYNTHESIZER)
     }
-    return {name: spec for name, spec in chosen.items() if spec} | by_seat(options.seats, protocol)
+    with concerning("seats"):
+        seated = by_seat(tuning.seats, protocol)
+    return {name: spec for name, spec in chosen.items() if spec} | seated
+
+
+def permitted(options: Options, settings: Settings) -> tuple[str, ...]:
+    """Every model that the flags or the settings name."""
+    named = (*options.named_models, settings.model, settings.lead_model, *settings.allow_models)
+    return tuple(dict.fromkeys(filter(None, named)))
 
 
 def allowed(spec: str, options: Options, models: Models) -> bool:
     """Whether a protocol file or a journal may name this model."""
-    settings = models.settings
-    permitted = (
-        *(options.model, options.lead_model, *options.seats.values(), *options.fallbacks.values()),
-        *(settings.model, settings.lead_model, *options.allow_models, *settings.allow_models),
-    )
-    return is_plain(spec) or spec in permitted or models.plugged(spec)
+    return is_plain(spec) or spec in permitted(options, models.settings) or models.plugged(spec)
 
 
 def require_allowed(spec: str, options: Options, models: Models, source: str) -> None:
@@ -73,7 +77,7 @@ def choose(
     last_resort: Callable[[], str] | None = None,
 ) -> ModelSelection:
     """Flags win over settings, settings over the protocol's wishes, and those over Claude."""
-    settings, chosen = models.settings, flagged(protocol, options)
+    settings, chosen = models.settings, flagged(protocol, options.tuning)
     agents = _agents(protocol, options, models, bundled)
     open_seats = [seat for seat in protocol.debaters if seat not in chosen]
     spare = [spec for spec in agents.values() if spec not in chosen.values()]
@@ -102,7 +106,7 @@ def choose(
 
 def _agents(protocol: Protocol, options: Options, models: Models, bundled: bool) -> dict[str, str]:
     """The different models at hand for a protocol that wants one for each debater."""
-    if not protocol.casting or options.model:
+    if not protocol.casting or options.tuning.model:
         return {}
     agents = {}
     for name in protocol.casting.strengths:

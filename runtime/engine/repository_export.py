@@ -3,26 +3,34 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runtime.engine.inputs import Inputs
-from runtime.engine.options import Options
+import trio
+
+from runtime.engine.options import Options, Output
 from runtime.journal.events import Event
+from runtime.protocols.language.schema import Protocol
 from runtime.protocols.results.record import Record
 from runtime.workspace.repository.export import export, require_exportable, require_new
 from runtime.workspace.repository.plan import require_opt_in
 
 
-def require_possible(inputs: Inputs, options: Options) -> None:
-    repo = _path(options.repo)
-    require_exportable(inputs.protocol, repo, commit=options.commit)
-    require_new(inputs.protocol, inputs.brief.question, repo)
-    require_opt_in(inputs.protocol, repo or _path(options.root))
+async def require_possible(protocol: Protocol, question: str, options: Options) -> None:
+    """Refuse, before the debate, an export that would be refused after it."""
+    repo, commit = _path(options.output.repo), options.output.commit
+
+    def check() -> None:
+        require_exportable(protocol, repo, commit=commit)
+        require_new(protocol, question, repo)
+        require_opt_in(protocol, repo or _path(options.permissions.root))
+
+    if repo or commit or protocol.repository:
+        await trio.to_thread.run_sync(check)
 
 
-def keep(events: Sequence[Event], folder: Path | None, options: Options) -> None:
-    record, repo = Record(events), _path(options.repo)
-    require_exportable(record.protocol, repo, commit=options.commit)
+def write(events: Sequence[Event], folder: Path | None, output: Output) -> None:
+    record, repo = Record(events), _path(output.repo)
+    require_exportable(record.protocol, repo, commit=output.commit)
     if repo:
-        export(record, repo, folder, commit=options.commit)
+        export(record, repo, folder, commit=output.commit)
 
 
 def _path(given: str | Path | None) -> Path | None:

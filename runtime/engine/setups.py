@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from runtime.engine import model_selection
 from runtime.engine.inputs import Inputs, constraints_of
-from runtime.engine.options import Options
+from runtime.engine.options import Options, Tuning
 from runtime.models.pool import Models
 from runtime.models.spec import agent_name
 from runtime.protocols.checks.builtin import Check, custom_check
@@ -26,8 +26,9 @@ MAX_REDOS = 10
 
 
 def toolbox_for(options: Options, settings: Settings, tools: tuple[Tool, ...] = ()) -> Toolbox:
-    root = Path(options.root) if options.root else None
-    return Toolbox(root, {**settings.checks, **options.allow_checks}, tools)
+    permissions = options.permissions
+    root = Path(permissions.root) if permissions.root else None
+    return Toolbox(root, {**settings.checks, **permissions.allow_checks}, tools)
 
 
 async def prepare(
@@ -43,29 +44,29 @@ async def prepare(
     `last_resort` names a model for when there is no other.
     """
     protocol, brief = inputs.protocol, inputs.brief
-    if len(brief.documents) < protocol.intake.documents and options.gates in ("auto", None):
+    if len(brief.documents) < protocol.intake.documents and options.tuning.gates in ("auto", None):
         raise InputError(
             f"{protocol.name} debates research, and needs at least {protocol.intake.documents} "
-            "document(s). Add them with --doc PATH, or choose another protocol."
+            "document(s). Add them with --doc PATH, or choose another protocol.",
+            field="documents",
         )
-    _require_sound(protocol, options, checks)
-    cast = model_selection.choose(
+    _require_sound(protocol, options.tuning, checks)
+    selection = model_selection.choose(
         protocol, options, models, bundled=inputs.bundled, last_resort=last_resort
     )
-    fallbacks = model_selection.by_seat(options.fallbacks, protocol)
-    profiles = await _profiles(models, *cast, fallbacks)
-    small_lead = profiles[cast.models[LEAD]].small
-    all_small = all(profiles[cast.models[seat]].small for seat in protocol.debaters)
+    fallbacks = model_selection.by_seat(options.tuning.fallbacks, protocol)
+    profiles = await _profiles(models, *selection, fallbacks)
+    small_lead = profiles[selection.models[LEAD]].small
+    all_small = all(profiles[selection.models[seat]].small for seat in protocol.debaters)
     budget = models.settings.budget
     defaults = Setup(
         protocol=protocol.stored(),
         bundled=inputs.bundled,
         brief=brief,
-        models=cast.models,
-        names={name: agent_name(spec) for name, spec in cast.models.items()},
+        models=selection.models,
+        names={name: agent_name(spec) for name, spec in selection.models.items()},
         profiles=profiles,
-        fallbacks=fallbacks,
-        agents=cast.agents,
+        agents=selection.agents,
         screen=not small_lead,
         review=not small_lead,
         audit=protocol.verdict.audit,
@@ -84,52 +85,58 @@ async def amend(
     checks: Mapping[str, Check],
     protocol: Protocol | None = None,
 ) -> Setup:
-    """The setup with which a run goes on. Commands, endpoints and tools must be granted anew."""
+    """The setup with which a run goes on. Commands, endpoints and tools need permission anew."""
     old, protocol = record.setup, protocol or record.protocol
-    _require_sound(protocol, options, checks)
-    chosen, agents = model_selection.flagged(protocol, options), old.agents
+    _require_sound(protocol, options.tuning, checks)
+    chosen, agents = model_selection.flagged(protocol, options.tuning), old.agents
     inherited = {name: old.models[LEAD] for name in protocol.seats if not protocol.debates(name)}
     inherited = (
         dict.fromkeys(protocol.debaters, old.models[record.protocol.debaters[0]]) | inherited
     )
-    cast = inherited | old.models
+    seated = inherited | old.models
     if any(map(protocol.debates, chosen)):
-        cast, agents = cast | {name: old.model(name, record.assigned) for name in old.models}, {}
-    cast |= chosen
-    fallbacks = old.fallbacks | model_selection.by_seat(options.fallbacks, protocol)
+        seated, agents = (
+            seated | {name: old.model(name, record.assigned) for name in old.models},
+            {},
+        )
+    seated |= chosen
     setup = _with_options(old, protocol, options, toolbox)
     absent = {*setup.without, *record.state.gone}
-    if options.without:
+    if options.tuning.without:
         _require_quorum(protocol, absent)
-    called = {name: spec for name, spec in cast.items() if name not in absent}
-    for spec in (*called.values(), *agents.values(), *fallbacks.values()):
+    called = {name: spec for name, spec in seated.items() if name not in absent}
+    for spec in (*called.values(), *agents.values(), *setup.fallbacks.values()):
         model_selection.require_allowed(spec, options, models, "The journal")
-    constraints = constraints_of((*old.brief.constraints, *options.constraints))
+    constraints = constraints_of((*old.brief.constraints, *options.brief.constraints))
     return replace(
         setup,
         protocol=protocol.stored(),
         brief=replace(old.brief, constraints=constraints),
-        models=cast,
-        names={name: agent_name(spec) for name, spec in cast.items()},
-        profiles=old.profiles | await _profiles(models, called, agents, fallbacks),
-        fallbacks=fallbacks,
+        models=seated,
+        names={name: agent_name(spec) for name, spec in seated.items()},
+        profiles=old.profiles | await _profiles(models, called, agents, setup.fallbacks),
         agents=agents,
     )
 
 
-async def _profiles(models: Models, *casts: Mapping[str, str]) -> dict[str, Profile]:
-    specs = dict.fromkeys(spec for cast in casts for spec in cast.values())
+async def _profiles(models: Models, *groups: Mapping[str, str]) -> dict[str, Profile]:
+    specs = dict.fromkeys(spec for group in groups for spec in group.values())
     return {spec: await models.profile(spec) for spec in specs}
 
 
 def _with_options(setup: Setup, protocol: Protocol, options: Options, toolbox: Toolbox) -> Setup:
-    names = ("screen", "review", "audit", "max_redos", "budget", "seed")
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    taken_out = (pick(name, protocol.seats, "seat") for name in options.without)
+    tuning = options.tuning
+    taken_out = (pick(name, protocol.seats, "seat") for name in tuning.without)
     without = tuple(dict.fromkeys((*setup.without, *taken_out)))
     _require_quorum(protocol, set(without))
+    fallbacks = setup.fallbacks | model_selection.by_seat(tuning.fallbacks, protocol)
+    changes = {
+        name: value
+        for name, value in asdict(replace(tuning, without=without, fallbacks=fallbacks)).items()
+        if value is not None and name in Setup.__struct_fields__
+    }
     tools = toolbox.specs(has_documents=True)
-    return replace(setup, **given, without=without, tools=tools, web_search=options.web_search)
+    return replace(setup, **changes, tools=tools, web_search=options.permissions.web_search)
 
 
 def _require_quorum(protocol: Protocol, absent: set[str]) -> None:
@@ -141,11 +148,14 @@ def _require_quorum(protocol: Protocol, absent: set[str]) -> None:
             raise InputError(f"Nobody would be left to give the verdict in {phase.id}. {advice}")
 
 
-def _require_sound(protocol: Protocol, options: Options, checks: Mapping[str, Check]) -> None:
-    if options.budget is not None and not (math.isfinite(options.budget) and options.budget >= 0):
-        raise InputError(f"The budget must be 0 or more US dollars, not {options.budget}.")
-    if options.max_redos is not None and not 0 <= options.max_redos <= MAX_REDOS:
-        raise InputError(f"The number of redos must be 0 to {MAX_REDOS}, not {options.max_redos}.")
+def _require_sound(protocol: Protocol, tuning: Tuning, checks: Mapping[str, Check]) -> None:
+    budget, redos = tuning.budget, tuning.max_redos
+    if budget is not None and not (math.isfinite(budget) and budget >= 0):
+        raise InputError(f"The budget must be 0 or more US dollars, not {budget}.", field="budget")
+    if redos is not None and not 0 <= redos <= MAX_REDOS:
+        raise InputError(
+            f"The number of redos must be 0 to {MAX_REDOS}, not {redos}.", field="max_redos"
+        )
     for name in (name for phase in protocol.phases for name in phase.checks):
         if name.startswith(CUSTOM):
             custom_check(name, checks)

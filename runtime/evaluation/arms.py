@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runtime.documents.toml import read_toml
 from runtime.engine.options import Options
@@ -33,8 +32,8 @@ class Arms:
     def __init__(self, protocol: str | Path, options: Options, items: list[DatasetItem]) -> None:
         source = Path(__file__).with_name("baseline.toml")
         self._names = names = convert(read_toml(source), _Baseline, str(source))
-        declared = load(protocol, options.mode, options.parameters).parameters
-        given = {name.casefold() for name in options.parameters}
+        declared = load(protocol, options.brief.mode, options.brief.parameters).parameters
+        given = {name.casefold() for name in options.brief.parameters}
         values = {name: it.default for name, it in declared.items() if name.casefold() in given}
         listed = declared[names.choices].default if names.choices in declared else None
         self.choices = listed if isinstance(listed, tuple) else ()
@@ -46,7 +45,7 @@ class Arms:
 
         self.protocol = protocol
         self.baseline = BUNDLED / f"{names.protocol}.toml"
-        self._options = replace(options, parameters=values, gates="auto")
+        self._options = options.but(parameters=values, gates="auto")
         self._shared = {name: values[name] for name in names.shared if name in values}
         if self.choices and isinstance(listed, tuple):
             self._shared[names.choices] = self.choices
@@ -54,12 +53,11 @@ class Arms:
 
     def tested(self, item: DatasetItem) -> Options:
         documents = [Document("evidence", Text(item.evidence))] if item.evidence else []
-        return replace(self._options, question=item.question, documents=documents)
+        return self._options.but(question=item.question, documents=documents)
 
     def blind(self, item: DatasetItem, model: str, seats: int) -> Options:
         """For the baseline: answers from `model`, and no calls by the lead."""
-        return replace(
-            self.tested(item),
+        return self.tested(item).but(
             mode=None,
             parameters=self._shared | {self._names.size: seats},
             model=model,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 import trio
-from msgspec.structs import replace
 
 from runtime.engine.manager import Manager
 from runtime.engine.options import Options
@@ -131,13 +130,13 @@ class Evaluation:
     async def _advance(self, trial: Trial, arm: Arm, budget: float) -> Result:
         manager, folder = self._manager, self.out / trial.name / arm
         protocol, options = self._plan(trial, arm)
-        options = replace(options, budget=budget)
+        options = options.but(budget=budget, out=folder)
         if arm in trial.charged:
             running = await manager.resume(folder, options)
         else:
             inputs = await manager.read(protocol, options)
             setup = await manager.prepare(inputs, options)
-            running = await manager.start(inputs, setup, options, folder)
+            running = await manager.start(inputs, setup, options)
         result = await running.wait()
         self._note(trial, arm, result, running.run.journal.events)
         return result

@@ -1,8 +1,7 @@
 """What a remote client may ask for, and how its request becomes a debate's setup."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,15 +13,15 @@ from runtime.documents.upload import Upload
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import Manager
-from runtime.engine.options import Options
+from runtime.engine.model_selection import permitted
+from runtime.engine.options import BriefOptions, Options
 from runtime.protocols.language.loading import bundled, load, locate
 from runtime.protocols.language.schema import Parameter, Protocol
 from runtime.protocols.state.routing import count_turns
-from runtime.service.backend import permitted_models
 from runtime.system.processes import scrub
 from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
-from runtime.values.errors import InputError
+from runtime.values.errors import InputError, concerning
 from runtime.values.gates import GatePolicy
 from runtime.values.setup import DEFAULT_BUDGET, LEAD, SYNTHESIZER, Setup
 from runtime.values.text import Text
@@ -31,14 +30,6 @@ EVERY_BUNDLED = "bundled"
 """In an allow-list, stands for all the bundled protocols."""
 
 Dollars = Annotated[float, Meta(ge=0, description="US dollars, up to the server's cap.")]
-
-
-class BadField(InputError):
-    """A request cannot be used. `field` says where, as in `documents[0].text`."""
-
-    def __init__(self, field: str, message: str) -> None:
-        super().__init__(message)
-        self.field = field
 
 
 class DocumentRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -101,10 +92,9 @@ class Admission:
         self._paths = _offer((*allow_protocols, *settings.allow_protocols))
         self._protocols = {name: load(path) for name, path in self._paths.items()}
         self._offered = [_describe(*each) for each in self._protocols.items()]
-        named = (*permitted_models(operator), settings.model, settings.lead_model)
-        self.models = tuple(dict.fromkeys(filter(None, (*named, *settings.allow_models))))
+        self.models = permitted(operator, settings)
         """Those that a client may name."""
-        caps = (operator.budget, settings.budget, DEFAULT_BUDGET)
+        caps = (operator.tuning.budget, settings.budget, DEFAULT_BUDGET)
         self.cap = next(cap for cap in caps if cap is not None)
         """The most that one debate may spend, in US dollars."""
         # Reading is Python's work, and more threads would only starve the event loop.
@@ -116,7 +106,7 @@ class Admission:
     async def check(self) -> None:
         """Raise `InputError` now if the operator's own choices could not hold a debate."""
         seats = dict.fromkeys(seat for each in self._protocols.values() for seat in each.seats)
-        for seat in (*self._operator.seats, *self._operator.fallbacks):
+        for seat in (*self._operator.tuning.seats, *self._operator.tuning.fallbacks):
             pick(seat, (*seats, LEAD, SYNTHESIZER), "seat")
         refusals = []
         for protocol in self._protocols.values():
@@ -132,7 +122,9 @@ class Admission:
     def budget(self, asked: float | None) -> float | None:
         """The budget that a client asks for, if it may."""
         if asked is not None and not 0 <= asked <= self.cap:
-            raise BadField("budget", f"This server allows a debate 0 to {self.cap:g} US dollars.")
+            raise InputError(
+                f"This server allows a debate 0 to {self.cap:g} US dollars.", field="budget"
+            )
         return asked
 
     async def estimate(self, request: DebateRequest) -> Estimate:
@@ -141,20 +133,25 @@ class Admission:
         return await trio.to_thread.run_sync(estimate, setup, self._manager.models)
 
     async def prepare(self, request: DebateRequest) -> Setup:
-        """Raises `BadField` for whatever is wrong or not allowed, before any model is called."""
-        with self._blaming("protocol"):
+        """Raises `InputError`, with its field, for whatever is wrong or not allowed."""
+        try:
+            return await self._prepare(request)
+        except InputError as error:
+            raise InputError(self._without_paths(str(error)), field=error.field) from None
+
+    async def _prepare(self, request: DebateRequest) -> Setup:
+        with concerning("protocol"):
             name = pick(request.protocol.replace("-", "_"), self._paths, "protocol")
-        if request.screen is False and self._operator.screen is not False:
-            raise BadField("screen", "Only the server's operator can turn screening off.")
+        if request.screen is False and self._operator.tuning.screen is not False:
+            raise InputError("Only the server's operator can turn screening off.", field="screen")
         self.budget(request.budget)
         inputs = await self._read(self._paths[name], request)
         least = inputs.protocol.intake.documents
         if request.gates == "auto" and len(inputs.brief.documents) < least:
-            raise BadField("documents", f"{name} needs at least {least} document(s).")
+            raise InputError(f"{name} needs at least {least} document(s).", field="documents")
         defaults = self._defaults(inputs.protocol)
-        options = self._chosen(defaults, request, inputs.protocol)
-        with self._blaming("model"):
-            setup = await self._manager.prepare(inputs, options)
+        with concerning("model"):
+            setup = await self._manager.prepare(inputs, self._chosen(defaults, request))
             if not setup.screen and (request.model or request.seats):
                 # A small lead does not screen by default, and picking one must be no way out.
                 usual = await self._manager.prepare(inputs, defaults)
@@ -163,23 +160,17 @@ class Admission:
 
     async def _read(self, path: Path, request: DebateRequest) -> Inputs:
         if not request.question.strip():
-            raise BadField("question", "The question is empty.")
-        fields = ("mode", "parameters", "question", "cases", "constraints")
-        given = {field: getattr(request, field) for field in fields}
-        given["documents"] = [self._source(*each) for each in enumerate(request.documents)]
-        options = Options(question="?", root=self._operator.root)
+            raise InputError("The question is empty.", field="question")
+        brief = BriefOptions(
+            question=request.question,
+            documents=[self._source(*each) for each in enumerate(request.documents)],
+            cases=request.cases,
+            constraints=request.constraints,
+            mode=request.mode,
+            parameters=request.parameters,
+        )
         async with self._reading:
-            try:
-                return await self._manager.read(path, replace(options, **given), remote=True)
-            except InputError as error:
-                refusal = error
-            # Add the fields one by one to find the culprit. If none is, it was the documents.
-            for field in fields:
-                options = replace(options, **{field: given[field]})
-                with self._blaming(field):
-                    await self._manager.read(path, options, remote=True)
-        with self._blaming("documents"):
-            raise refusal
+            return await self._manager.read(path, replace(self._operator, brief=brief), remote=True)
 
     def _source(self, index: int, document: DocumentRequest) -> Document | Upload | Path:
         field = f"documents[{index}]"
@@ -188,13 +179,17 @@ class Admission:
                 return Document(document.name, Text(text))
             case None, bytes(data), None:
                 return Upload(document.name, data)
-            case None, None, str(path) if not self._operator.root:
-                raise BadField(f"{field}.path", "This server reads no paths. Send the content.")
+            case None, None, str(path) if not self._operator.permissions.root:
+                raise InputError(
+                    "This server reads no paths. Send the content.", field=f"{field}.path"
+                )
             case None, None, str(path):
                 if not path.strip() or "\0" in path:
-                    raise BadField(f"{field}.path", "That is not a path. Name a file or folder.")
+                    raise InputError(
+                        "That is not a path. Name a file or folder.", field=f"{field}.path"
+                    )
                 return Path(path)
-        raise BadField(field, "Give exactly one of `text`, `base64` and `path`.")
+        raise InputError("Give exactly one of `text`, `base64` and `path`.", field=field)
 
     def _defaults(self, protocol: Protocol) -> Options:
         """The operator's options, less the seats that belong to other protocols."""
@@ -203,41 +198,34 @@ class Admission:
         def fitting(specs: Mapping[str, str]) -> dict[str, str]:
             return {seat: spec for seat, spec in specs.items() if seat.casefold() in names}
 
-        operator = self._operator
-        seats, fallbacks = fitting(operator.seats), fitting(operator.fallbacks)
-        return replace(operator, seats=seats, fallbacks=fallbacks, gates="pause")
+        tuning = self._operator.tuning
+        seats, fallbacks = fitting(tuning.seats), fitting(tuning.fallbacks)
+        return self._operator.but(seats=seats, fallbacks=fallbacks, gates="pause")
 
-    def _chosen(self, defaults: Options, request: DebateRequest, protocol: Protocol) -> Options:
+    def _chosen(self, defaults: Options, request: DebateRequest) -> Options:
         wishes = [("seats", spec) for spec in request.seats.values()]
         for field, spec in wishes if request.model is None else [("model", request.model), *wishes]:
             if spec not in self.models:
                 offered = ", ".join(self.models) or "none. Leave it out"
-                raise BadField(field, scrub(f"The models that a client may name here: {offered}."))
-        with self._blaming("seats"):
-            for seat in request.seats:
-                pick(seat, (*protocol.seats, LEAD, SYNTHESIZER), "seat")
-        return replace(
-            defaults,
-            model=request.model or defaults.model,
-            seats={**({} if request.model else defaults.seats), **request.seats},
+                raise InputError(f"The models that a client may name here: {offered}.", field=field)
+        usual = defaults.tuning
+        return defaults.but(
+            model=request.model or usual.model,
+            seats={**({} if request.model else usual.seats), **request.seats},
             budget=self.cap if request.budget is None else request.budget,
-            audit=defaults.audit if request.audit is None else request.audit,
-            screen=request.screen or defaults.screen,
+            audit=usual.audit if request.audit is None else request.audit,
+            screen=request.screen or usual.screen,
         )
 
-    @contextmanager
-    def _blaming(self, field: str) -> Iterator[None]:
-        """Names the field, and keeps the server's own paths out of the message."""
-        try:
-            yield
-        except InputError as error:
-            message = scrub(str(error))
-            for name, path in self._paths.items():
-                message = message.replace(str(path), name).replace(f"{path.parent}/", "")
-            if self._operator.root:
-                root = re.escape(str(Path(self._operator.root).resolve()))
-                message = re.sub(rf"{root}(?![\w-])", "the server's root", message)
-            raise BadField(field, message) from None
+    def _without_paths(self, message: str) -> str:
+        """A client learns neither the server's secrets nor where its files are."""
+        message = scrub(message)
+        for name, path in self._paths.items():
+            message = message.replace(str(path), name).replace(f"{path.parent}/", "")
+        if root := self._operator.permissions.root:
+            pattern = re.escape(str(Path(root).resolve()))
+            message = re.sub(rf"{pattern}(?![\w-])", "the server's root", message)
+        return message
 
 
 def _offer(allowed: Sequence[str | Path]) -> dict[str, Path]:

@@ -98,20 +98,7 @@ class Backend(Protocol):
         """Debates by status. Raises `Unavailable` when the backend is not healthy."""
 
 
-def permitted_models(operator: Options) -> tuple[str, ...]:
-    """Every model that the operator's flags name."""
-    seated = (*operator.seats.values(), *operator.fallbacks.values())
-    named = (operator.model, operator.lead_model, *seated, *operator.allow_models)
-    return tuple(dict.fromkeys(filter(None, named)))
-
-
 def advancing(operator: Options, gates: GatePolicy, budget: float | None = None) -> Options:
     """What a stored debate is advanced with: the operator's grants, and its own choices."""
-    return Options(
-        allow_models=permitted_models(operator),
-        root=operator.root,
-        allow_checks=operator.allow_checks,
-        web_search=operator.web_search,
-        gates=gates,
-        budget=budget,
-    )
+    permitted = Options(permissions=operator.permissions)
+    return permitted.but(allow_models=operator.named_models, gates=gates, budget=budget)

@@ -1,5 +1,7 @@
 """Errors, named for who caused them. Each message says what happened and what to do next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 
@@ -8,7 +10,24 @@ class MootError(Exception):
 
 
 class InputError(MootError):
-    """A brief, protocol, document, option or gate answer cannot be used."""
+    """A brief, protocol, document, option or gate answer cannot be used.
+
+    `field` names the part at fault, such as `mode` or `documents[0].path`, if it is known.
+    """
+
+    def __init__(self, *args: object, field: str = "") -> None:
+        super().__init__(*args)
+        self.field = field
+
+
+@contextmanager
+def concerning(field: str) -> Iterator[None]:
+    """An `InputError` from this block is about `field`, unless it names one already."""
+    try:
+        yield
+    except InputError as error:
+        error.field = error.field or field
+        raise
 
 
 class JournalError(MootError):

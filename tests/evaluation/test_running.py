@@ -39,8 +39,8 @@ def judge_says_yes(request):
 
 async def evaluate(out, script=judge_says_yes, items=ITEMS, price=FREE, width=2, **changes):
     provider = ScriptedProvider(script, profile=Profile(context=100_000, max_output=100))
-    options = Options(model="m", screen=False, review=False, max_redos=0)
-    options = replace(options, **{"parameters": {"seats": 2, "rounds": 1}} | changes)
+    options = Options.of(model="m", screen=False, review=False, max_redos=0)
+    options = options.but(**{"parameters": {"seats": 2, "rounds": 1}} | changes)
     async with open_manager(Models(Settings(prices={"m": price}), {"m": provider})) as manager:
         evaluation = Evaluation(manager, Arms("judged", options, items), items, out)
         await evaluation.open()

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from runtime.engine.options import Options
 from runtime.models.testing.scripted import ScriptedProvider
 from runtime.protocols.language.loading import bundled
-from runtime.service.admission import Admission, BadField, DebateRequest, DocumentRequest
+from runtime.service.admission import Admission, DebateRequest, DocumentRequest
 from runtime.service.http.problems import decode
 from runtime.values.brief import Case
 from runtime.values.calls import Profile
@@ -24,7 +24,7 @@ def admitting(tmp_path):
         small = ScriptedProvider(profile=Profile(context=8000, max_output=1000, small=True))
         providers = {"large": ScriptedProvider(), "private": ScriptedProvider(), "small": small}
         async with manager_with(providers, **settings or {}) as manager:
-            operator = Options(**{"model": "large", "allow_models": ["small"]} | flags)
+            operator = Options.of(**{"model": "large", "allow_models": ["small"]} | flags)
             yield Admission(manager, operator, [write_gated(tmp_path)] if allow is None else allow)
 
     return admitting
@@ -58,7 +58,7 @@ def admitting(tmp_path):
 )
 async def test_a_refusal_names_the_field_and_no_path(admitting, tmp_path, changes, field):
     async with admitting() as admission:
-        with pytest.raises(BadField) as refusal:
+        with pytest.raises(InputError) as refusal:
             await admission.prepare(replace(REQUEST, **changes))
     assert refusal.value.field == field
     assert str(tmp_path) not in str(refusal.value)
@@ -77,7 +77,7 @@ async def test_documents_come_as_text_as_bytes_or_from_under_the_root(admitting,
     async with admitting(root=root) as admission:
         setup = await admission.prepare(replace(REQUEST, documents=documents))
         for path in ("../outside.md", "link.md", "missing.md", "", "a\0"):
-            with pytest.raises(BadField) as refusal:
+            with pytest.raises(InputError) as refusal:
                 await admission.prepare(replace(REQUEST, documents=(DocumentRequest(path=path),)))
             assert refusal.value.field.startswith("documents")
             assert str(tmp_path) not in str(refusal.value)
@@ -96,7 +96,7 @@ async def test_the_cap_is_the_default_budget_and_a_client_may_only_lower_it(admi
     async with admitting(budget=3, settings={"budget": 50}) as admission:
         assert (await admission.prepare(REQUEST)).budget == 3
         assert (await admission.prepare(replace(REQUEST, budget=0))).budget == 0
-        with pytest.raises(BadField, match="0 to 3"):
+        with pytest.raises(InputError, match="0 to 3"):
             admission.budget(4)
 
 

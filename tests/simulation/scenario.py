@@ -91,7 +91,7 @@ class Scenario:
 
         seats = list(protocol.seats)
         odd = rng.choice((None, None, None, None, None, "plain", "plain", "tiny"))
-        self.options = Options(
+        self.options = Options.of(
             model="main",
             seats={rng.choice(seats): odd} if odd else {},
             fallbacks=dict.fromkeys(rng.sample(seats, rng.randint(0, len(seats))), "spare"),
@@ -122,4 +122,4 @@ class Scenario:
 @cache
 def _inputs(variant):
     _, protocol, mode, parameters = VARIANTS[variant]
-    return read_inputs(protocol, Options(question="?", mode=mode, parameters=parameters))
+    return read_inputs(protocol, Options.of(question="?", mode=mode, parameters=parameters))

@@ -150,7 +150,7 @@ class World:
                 self.writer,
                 models=models,
                 toolbox=self._toolbox,
-                gates=Gatekeeper(self.scenario.options.gates, outside.user(self)),
+                gates=Gatekeeper(self.scenario.options.tuning.gates, outside.user(self)),
                 on_mismatch=_mismatch,
                 mailbox=self.scenario.mailbox,
             )
@@ -178,7 +178,7 @@ class World:
         scenario, journal, rng = self.scenario, self._journal, self.rng
         budget = rng.uniform(0, 0.03) if self.weather.ending == "budget" else 1000
         if not journal.events:
-            options = replace(scenario.options, budget=budget)
+            options = scenario.options.but(budget=budget)
             setup = await prepare(scenario.inputs, options, models, self._toolbox, {})
             if scenario.casting:
                 profiles = setup.profiles | {"spare": outside.PROFILES["spare"]}
@@ -188,16 +188,16 @@ class World:
         record = Record(journal.events)
         if record.conclusion and record.conclusion.status in FINAL:
             return
-        options = Options(budget=budget)
+        options = Options.of(budget=budget)
         if (previous and previous.cause == "turn") or rng.random() < 0.15:
-            options = replace(options, model=rng.choice(("main", "spare")))
+            options = options.but(model=rng.choice(("main", "spare")))
         go_on = partial(amend, record, models=models, toolbox=self._toolbox, checks={})
         setup = await go_on(options)
         chance = 0.5 if previous and previous.cause == "provider" else 0.15
         if not setup.without and rng.random() < chance:
             try:
                 seat = rng.choice(list(record.protocol.seats))
-                setup = await go_on(replace(options, without=[seat]))
+                setup = await go_on(options.but(without=[seat]))
                 self.tally["without"] += 1
             except InputError:
                 self.tally["without refused"] += 1

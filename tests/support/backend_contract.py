@@ -52,7 +52,7 @@ from = "ballot"
 tally = true
 """
 CALLS = 6
-OPERATOR = Options(model="scripted", screen=False, review=False)
+OPERATOR = Options.of(model="scripted", screen=False, review=False)
 PATIENCE = 120
 
 
@@ -99,7 +99,7 @@ class Client:
         self.backend, self._manager, self._protocol = backend, manager, protocol
 
     async def submit(self, gates="auto", once=None, question="Is it so?", **chosen):
-        options = Options(
+        options = Options.of(
             **{"model": "scripted", "screen": False, "review": False} | chosen, question=question
         )
         inputs = await self._manager.read(self._protocol, options)

@@ -74,7 +74,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
     providers = providers or {"scripted": ScriptedProvider(script)}
     settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
     defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
-    options = Options(**defaults | keywords)
+    options = Options.of(**defaults | keywords)
     store, writer, mismatches = MemoryStore(lines), MemoryWriter(), []
     journal, toolbox = Journal(store), toolbox_for(options, settings, tuple(tools))
     async with Models(settings, providers) as models:
@@ -89,7 +89,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
             writer,
             models=models,
             toolbox=toolbox,
-            gates=Gatekeeper(options.gates, on_gate, answers),
+            gates=Gatekeeper(options.tuning.gates, on_gate, answers),
             checks=checks,
             on_mismatch=mismatches.append,
         ).advance()

@@ -50,9 +50,7 @@ def command(**given: Any) -> None:
     async def begin(manager: Manager, options: Options, hooks: Hooks) -> Running:
         await rehearse(given, kept.events)
         hooks = answering(hooks, answers)
-        running = await fork(
-            manager, kept, options, hooks, home=home, out=given["out"], revision=revision
-        )
+        running = await fork(manager, kept, options, hooks, home=home, revision=revision)
         tell(_reused(kept))
         tell_lost_permissions(kept.setup, running)
         return running

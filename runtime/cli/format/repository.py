@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from runtime.cli.terminal import command_line, program, say, shown, tell
 from runtime.documents.toml import read_text
-from runtime.engine.options import Options
+from runtime.engine.options import Output
 from runtime.journal.reading import read_journal
 from runtime.protocols.language.loading import bundled, load
 from runtime.protocols.language.paths import pattern
@@ -16,17 +16,17 @@ from runtime.values.result import CapReading, Result
 from runtime.workspace.repository.plan import read_plan
 
 
-def hand_off(folder: Path, result: Result, options: Options, strict: bool) -> None:
+def hand_off(folder: Path, result: Result, output: Output, strict: bool) -> None:
     """Say where the record is, how it stands against its caps, and how to accept it."""
-    if not (result.verdict and (result.caps or options.repo)):
+    if not (result.verdict and (result.caps or output.repo)):
         return
     record = Record(read_journal(folder).events)
-    rule, home = record.protocol.repository, Path(options.repo or folder)
+    rule, home = record.protocol.repository, Path(output.repo or folder)
     path = home / record_path(record.protocol, result.question)
-    tell(f"{'Exported to' if options.repo else 'Transcript:'} {shown(path)}")
+    tell(f"{'Exported to' if output.repo else 'Transcript:'} {shown(path)}")
     _report(result.caps, tell, binding=strict)
     if rule and rule.accept:
-        words = ["accept", shown(folder), *(("--repo", shown(home)) if options.repo else ())]
+        words = ["accept", shown(folder), *(("--repo", shown(home)) if output.repo else ())]
         tell(f"To accept it:\n{program()} {command_line(words)}")
 
 

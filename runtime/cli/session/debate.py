@@ -9,7 +9,6 @@ from typing import NoReturn
 
 import click
 import trio
-from msgspec.structs import replace
 
 from runtime.cli import BAD_INPUT, FAILED, INTERRUPTED
 from runtime.cli.flags import Given, configure_logs, options_from, settings_from
@@ -63,8 +62,8 @@ class _Session:
     def __init__(self, given: Given) -> None:
         self._given, self._keyboard = given, Keyboard(given)
         self._options = options_from(given)
-        if self._keyboard.attended and not self._options.gates:
-            self._options = replace(self._options, gates="ask")
+        if self._keyboard.attended and not self._options.tuning.gates:
+            self._options = self._options.but(gates="ask")
         self._stderr = console(stderr=True)
         self._progress = ProgressDisplay(self._stderr, silent=bool(given.get("log_json")))
         self._models = Models(settings_from(given), on_download=self._progress.download)
@@ -88,7 +87,7 @@ class _Session:
     async def _debate(self, begin: Begin) -> Result | None:
         """None when a signal came before the debate began."""
         hooks = Hooks(
-            on_gate=self._ask if self._options.gates == "ask" else None,
+            on_gate=self._ask if self._options.tuning.gates == "ask" else None,
             on_text=self._progress.stream if self._stderr.is_terminal else None,
         )
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
@@ -148,7 +147,7 @@ class _Session:
             if not isinstance(error, BrokenPipeError):
                 complain(f"Cannot write to standard output: {error.strerror}.")
                 return EXIT_CODES[result.status] or FAILED
-        if result.gate and not (self._keyboard.attended and self._options.gates == "ask"):
+        if result.gate and not (self._keyboard.attended and self._options.tuning.gates == "ask"):
             show_gate(self._stderr, result.gate, result.gate.default)
             takes = ", ".join(("approve", "note", *result.gate.offers))
             tell(f"\nPaused at this gate. The answer {{}} goes on as proposed. Its keys: {takes}.")
@@ -157,7 +156,7 @@ class _Session:
         elif result.reason:
             tell(f"\n{result.status.capitalize()}: {result.reason}")
         if folder:
-            hand_off(folder, result, self._options, bool(self._given.get("strict")))
+            hand_off(folder, result, self._options.output, bool(self._given.get("strict")))
         return EXIT_CODES[result.status]
 
     def _say_how_to_go_on(self, cause: str) -> None:

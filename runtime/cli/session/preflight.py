@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
 
 from runtime.cli.flags import Given
 from runtime.cli.format.summary import models_of
@@ -36,21 +35,20 @@ class Preflight:
         self._keyboard = Keyboard(given)
 
     async def begin(self, manager: Manager, options: Options, hooks: Hooks) -> Running:
-        out: Path | None = self._given["out"]
-        if out:
+        if out := options.output.out:
             require_unused(out)
-        asking = self._keyboard.attended and options.gates == "ask"
-        if asking and not options.mode:
-            options = replace(options, mode=await self._choose_mode())
+        asking = self._keyboard.attended and options.tuning.gates == "ask"
+        if asking and not options.brief.mode:
+            options = options.but(mode=await self._choose_mode())
         inputs = await read(manager, self._protocol, options)
         self._tell(*about_brief(inputs))
         setup = await manager.prepare(inputs, options, self._embedded_model)
         self._tell(*about_cost(inputs.protocol, setup, estimate(setup, manager.models)))
         if asking and not out:
-            out = await self._choose_folder(inputs.home / WORKSPACES)
+            options = options.but(out=await self._choose_folder(inputs.home / WORKSPACES))
         # Once a journal exists, the user must hear how to resume it.
         with trio.CancelScope(shield=True):
-            running = await manager.start(inputs, setup, options, out, hooks)
+            running = await manager.start(inputs, setup, options, hooks)
         assert running.folder
         self._tell(f"Folder: {shown(running.folder)}\n")
         return running
@@ -120,7 +118,7 @@ def _install() -> str:
 
 
 async def read(manager: Manager, protocol: str, options: Options) -> Inputs:
-    if "-" in options.documents and sys.stdin.isatty():
+    if "-" in options.brief.documents and sys.stdin.isatty():
         tell("Type or paste the document, then press Ctrl-D on a line of its own.")
     return await manager.read(protocol, options, stdin=standard_input(buffered=True))
 

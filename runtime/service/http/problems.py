@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runtime.service.admission import BadField
 from runtime.service.backend import Conflict, NotFound, QueueFull, Unavailable
 from runtime.system.logs import log
 from runtime.system.processes import scrub
@@ -39,7 +38,7 @@ class Problem(Struct, frozen=True, omit_defaults=True):
     field: str = ""
 
 
-class MalformedRequest(BadField):
+class MalformedRequest(InputError):
     """The body is not JSON."""
 
 
@@ -76,6 +75,6 @@ def decode(body: bytes, kind: type[T]) -> T:
         member = _MEMBER.fullmatch(parts[1])
         path = (parts[2] or "").replace("[...]", ""), member[1] if member else ""
         field = ".".join(filter(None, path)) or "body"
-        raise BadField(field, f"{field}: {parts[1]}.") from None
+        raise InputError(f"{field}: {parts[1]}.", field=field) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise MalformedRequest("body", f"The body is not JSON in UTF-8: {error}.") from None
+        raise MalformedRequest(f"The body is not JSON in UTF-8: {error}.", field="body") from None

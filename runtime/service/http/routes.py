@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runtime.engine.estimate import Estimate
-from runtime.service.admission import Admission, BadField, DebateRequest, Dollars, Offered
+from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
 from runtime.service.backend import Backend, Conflict, Idempotency, Listing, Unavailable
 from runtime.service.http import metrics
 from runtime.service.http.guard import HEALTH
@@ -188,7 +188,7 @@ class Api:
         try:
             await self._backend.answer(id, given.gate, Answer(**parts))
         except InputError as error:
-            raise BadField(await self._misfit(id, parts), str(error)) from None
+            raise InputError(str(error), field=await self._misfit(id, parts)) from None
         return await self._receipt(id)
 
     async def cancel(self, request: Request) -> Response:
@@ -256,7 +256,7 @@ def _given(request: Request, parameter: RouteParameter) -> Any:
     try:
         return msgspec.convert(text, parameter.kind, strict=False)
     except msgspec.ValidationError as error:
-        raise BadField(parameter.name, f"{parameter.name}: {error}.") from None
+        raise InputError(f"{parameter.name}: {error}.", field=parameter.name) from None
 
 
 def _json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -13,14 +13,14 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from runtime import __version__
-from runtime.service.admission import Admission, BadField
+from runtime.service.admission import Admission
 from runtime.service.backend import Backend, NotFound
 from runtime.service.mcp.outline import ADDRESS, address
 from runtime.service.mcp.tools import INSTRUCTIONS, McpTool, Tools
 from runtime.system.processes import scrub
 from runtime.text.names import nearest
 from runtime.text.structs import convert
-from runtime.values.errors import MootError
+from runtime.values.errors import InputError, MootError
 from runtime.values.text import Text
 
 LISTED_DEBATES = 10
@@ -50,7 +50,7 @@ def build_server(backend: Backend, admission: Admission) -> Server[Any]:
             arguments = convert(given, tool.takes, params.name)
             reply = await tool.call(arguments, context.session.report_progress)
         except MootError as error:
-            field = f"{error.field}: " if isinstance(error, BadField) else ""
+            field = f"{error.field}: " if isinstance(error, InputError) and error.field else ""
             text = types.TextContent(text=field + scrub(str(error)))
             return types.CallToolResult(content=[text], is_error=True)
         encoded = msgspec.json.encode(reply, enc_hook=str)

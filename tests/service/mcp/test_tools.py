@@ -56,7 +56,7 @@ def connect(tmp_path):
     @asynccontextmanager
     async def connect(script=None, allow=(), **flags):
         models = Models(Settings(prices={"mine": Price(1, 1)}), {"mine": ScriptedProvider(script)})
-        operator = Options(model="mine", screen=False, review=False, **flags)
+        operator = Options.of(model="mine", screen=False, review=False, **flags)
         async with (
             open_manager(models) as manager,
             open_local_backend(manager, tmp_path / "store", operator, grace=0) as backend,
