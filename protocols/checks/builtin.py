@@ -3,19 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from runtime.protocols.checks.quotes import Sources, find_quotes
+from runtime.protocols.checks.quotes import Sources
+from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM
 from runtime.protocols.prompts.outputs import held, span
 from runtime.protocols.state.jobs import Draft, Job, StepContext
 from runtime.protocols.state.state import Turn
 from runtime.protocols.templates.render import evaluate
-from runtime.text.words import (
-    count_sentences,
-    count_words,
-    ends_with_question,
-    find_phrases,
-    missing_sections,
-)
+from runtime.text.words import count_sentences, count_words, find_phrases, missing_sections
 from runtime.values.errors import InputError
 
 Check = Callable[[str], str | None]
@@ -30,15 +25,12 @@ def problems(draft: Draft, job: Job, stage: StepContext, sources: Sources) -> It
         yield f"It has {count} words, and must have {span(draft.words)}.{advice}"
     for section in missing_sections(text, phase.sections):
         yield f'The section "{section}" is missing or empty.'
-    if "ends_with_question" in phase.checks and not ends_with_question(text):
-        yield "It does not end with a question."
+    last = quote_checks(phase)
+    first = [check for check in checks_of(phase) if check not in last]
+    yield from filter(None, (check.problem(draft, job, stage, sources) for check in first))
     for phrase in find_phrases(text, phase.avoid):
         yield f'It uses "{phrase}", which this debate rules out.'
-    if "quotes_recipient" in phase.checks and _quotes_nobody(draft, {job.recipient}, sources):
-        yield f"It has no exact quotation, of four words or more, from {job.recipient}."
-    opponents = set(stage.debaters) - {job.seat}
-    if "quotes_opponent" in phase.checks and _quotes_nobody(draft, opponents, sources):
-        yield "It has no exact quotation, of four words or more, from an opponent."
+    yield from filter(None, (check.problem(draft, job, stage, sources) for check in last))
     # A small model's grammar sets shorter lengths of its own.
     for path, field, values, _ in () if draft.small else held(phase.output, draft.fields):
         texts = [v for v in values if v and isinstance(v, str) and not field.options]
@@ -50,13 +42,6 @@ def problems(draft: Draft, job: Job, stage: StepContext, sources: Sources) -> It
             for count in counts if bounds else ():
                 if bounds and not bounds[0] <= count <= bounds[1]:
                     yield f"`{path}` has {count} {unit}, and must have {span(bounds)}."
-
-
-def _quotes_nobody(draft: Draft, authors: set[str], sources: Sources) -> bool:
-    theirs = [item.text for item in draft.seen if item.author in authors]
-    return bool(theirs) and not any(
-        sources.locate(quote, text) for quote in find_quotes(draft.text) for text in theirs
-    )
 
 
 def unmet(

@@ -26,7 +26,6 @@ INTAKE = "intake"
 NEVER = "false"
 """The `when` of a phase that a parameter has switched off."""
 
-CHECKS = ("quotes_recipient", "quotes_opponent", "ends_with_question")
 TOOL_GROUPS = ("documents", "files", "checks", "web", "custom")
 CUSTOM = "custom:"
 """Begins the name of a check or tool group that a Python program plugs in."""

@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NoReturn
 
+from runtime.protocols.checks.registry import CHECKS, checks_of
 from runtime.protocols.language.paths import pattern, unsafe_path
 from runtime.protocols.language.schema import (
-    CHECKS,
     CUSTOM,
     INTAKE,
     MAX_TURNS,
@@ -220,8 +220,9 @@ class _Validator:
         self._range(f"{at}.words", phase.words)
         self._fields(f"{at}.output", phase.output, state.ATTRIBUTES)
         self._extensible(f"{at}.checks", phase.checks, CHECKS, "check")
-        if "quotes_recipient" in phase.checks and not phase.direct:
-            self.fail(f"{at}.checks", "quotes_recipient needs DMs. Set to, or use quotes_opponent.")
+        for check in checks_of(phase):
+            if cause := check.misuse(phase):
+                self.fail(f"{at}.checks", cause)
         if phase.render and not phase.output:
             self.fail(f"{at}.render", "there are no fields to render. Add output.")
         if phase.sections and phase.output and not phase.render:

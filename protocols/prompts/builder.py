@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runtime.journal.events import Item
+from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM, Phase
 from runtime.protocols.prompts import layout, outputs
 from runtime.protocols.prompts.parsing import UnreadableReply, read_reply, strip_thinking
@@ -213,13 +214,11 @@ class Prompt:
 
     def _quotable(self) -> list[Item]:
         """The turns that this job must, or may, quote."""
-        job = self._job
-        turns = [item for item in (*self._shared, *self._own) if item.kind == "turn"]
-        if "quotes_recipient" in job.phase.checks:
-            return [item for item in turns if item.author == job.recipient]
-        if "quotes_opponent" in job.phase.checks or job.phase.output:
-            return [i for i in turns if i.author != job.seat and i.author in self._stage.debaters]
-        return []
+        job, stage = self._job, self._stage
+        authors = set(stage.debaters) - {job.seat} if job.phase.output else set()
+        if checks := quote_checks(job.phase):
+            authors = checks[0].authors(job, stage)
+        return [i for i in (*self._shared, *self._own) if i.kind == "turn" and i.author in authors]
 
     def _shape(self) -> Shape:
         phase = self._job.phase
@@ -227,7 +226,10 @@ class Prompt:
         if phase.output:
             # A grammar grows with every sentence that it may quote.
             return Shape(self._words, quote_from=quotable[-4:])
-        return Shape(self._words, phase.sections, quotable, "ends_with_question" in phase.checks)
+        shape = Shape(self._words, phase.sections, quotable)
+        for check in checks_of(phase):
+            shape = check.shape(shape)
+        return shape
 
     def _task(self) -> Iterator[str]:
         job, phase, anonymizer = self._job, self._job.phase, self._anonymizer
@@ -260,14 +262,9 @@ class Prompt:
         if phase.sections and not phase.output:
             headings = ", ".join(f'"## {section}"' for section in phase.sections)
             yield f"Use these headings, in this order, each with text under it: {headings}."
-        if {"quotes_recipient", "quotes_opponent"} & {*phase.checks} and self._quotable():
-            authors = dict.fromkeys(self._anonymizer.name(item.author) for item in self._quotable())
-            yield (
-                "Quote, word for word and in quotation marks, a passage from a turn by "
-                f"{' or '.join(authors)}."
-            )
-        if "ends_with_question" in phase.checks:
-            yield "End with a question."
+        authors = [*dict.fromkeys(self._anonymizer.name(item.author) for item in self._quotable())]
+        instructions = (check.instruction(authors) for check in checks_of(phase))
+        yield from filter(None, dict.fromkeys(instructions))
         if phase.avoid:
             yield f"Use none of these phrases: {'; '.join(phase.avoid)}."
 
