@@ -31,8 +31,7 @@ def problems(draft: Draft, job: Job, stage: StepContext, sources: Sources) -> It
     for phrase in find_phrases(text, phase.avoid):
         yield f'It uses "{phrase}", which this debate rules out.'
     yield from filter(None, (check.problem(draft, job, stage, sources) for check in last))
-    # A small model's grammar sets shorter lengths of its own.
-    for path, field, values, _ in () if draft.small else held(phase.output, draft.fields):
+    for path, field, values, _ in held(phase.output, draft.fields) if draft.field_limits else ():
         texts = [v for v in values if v and isinstance(v, str) and not field.options]
         for unit, bounds, counts in (
             ("entries", field.many, [len(values)]),

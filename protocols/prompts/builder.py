@@ -16,10 +16,11 @@ from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM, Phase
 from runtime.protocols.prompts import layout, outputs
 from runtime.protocols.prompts.parsing import UnreadableReply, read_reply, strip_thinking
+from runtime.protocols.prompts.styles import Task, style_for
 from runtime.protocols.state.jobs import Draft, Finding, Job, StepContext
 from runtime.protocols.state.state import titles
 from runtime.protocols.templates.render import render
-from runtime.text.words import excerpt, slug
+from runtime.text.words import excerpt
 from runtime.values.calls import DEFAULT_MAX_TOKENS, Block, Profile, Request, Shape, ToolSpec
 from runtime.values.setup import LEAD, SYNTHESIZER, Setup
 from runtime.values.text import EMPTY, Text
@@ -43,6 +44,7 @@ _ROLES = {
     SYNTHESIZER: "You took no part in the debate. You weigh arguments by their evidence, never by "
     "their length, their order or how many make them.",
 }
+_REDO = "\nYour draft was sent back. Write it again in full, and mend this:"
 _SHORTEST_EXCERPT = 40
 _WORTH_CACHING = 1000
 """Tokens of a seat's own mail, below which waiting for a cache write costs more than it saves."""
@@ -54,16 +56,7 @@ class TooLong(Exception):
 
 def word_limits(phase: Phase, profile: Profile) -> tuple[int, int] | None:
     """The phase's limits, scaled down to what the model and its context can do."""
-    if profile.small and phase.output:
-        return None
-    if profile.small:
-        wanted = phase.words[1] if phase.words else 400
-        most = min(wanted, max(min(wanted // 8, 80), 36), profile.context // 40)
-        most = max(most, 16 * len(phase.sections))
-        return most // 2, most
-    if phase.words and phase.words[1] > (most := profile.context // 40):
-        return min(phase.words[0], most // 2), most
-    return phase.words
+    return style_for(profile).word_limits(phase, profile.context)
 
 
 def task_for(stage: StepContext, seat: str) -> Text:
@@ -106,19 +99,19 @@ class Prompt:
         passages: Text = EMPTY,
     ) -> None:
         self._stage, self._job, self._profile = stage, job, profile
+        self._style = style = style_for(profile)
         self._anonymizer = anonymizer = layout.Anonymizer(stage, job)
         self._shared, self._own = layout.arranged(memory, stage, job)
         self._words = word_limits(job.phase, profile)
         seats = [seat for seat in anonymizer.aliases or stage.debaters if seat in stage.debaters]
         self._names = outputs.Vocabulary(
             seats={anonymizer.name(seat): seat for seat in seats},
-            # Numbered keys keep a schema the same across debates. A small model needs the names.
             cases={
-                f"case_{number}" + f"_{slug(case.name)}" * profile.small: case.name
+                style.case_key(number, case.name): case.name
                 for number, case in enumerate(stage.brief.cases, 1)
             },
             agents=tuple(stage.setup.agents),
-            small=profile.small,
+            style=style,
             hide=anonymizer.hide,
             words=self._words,
         )
@@ -128,7 +121,7 @@ class Prompt:
         self.request = self._fitted(self._request(setup, passages))
 
     def read(self, reply: str, findings: Sequence[Finding]) -> Draft:
-        """Raises `Unreadable` with the reason to give the model."""
+        """Raises `UnreadableReply` with the reason to give the model."""
         phase, fields = self._job.phase, dict[str, Any]()
         if phase.output:
             schema = outputs.json_schema(phase.output, replace(self._names, reading=True))
@@ -144,8 +137,8 @@ class Prompt:
             raise UnreadableReply("The reply was empty.")
         seen = (*self._shared, *self._own)
         said = Text(text.strip())
-        small, recipient = self._profile.small, self._job.recipient
-        return Draft(said, fields, seen, tuple(findings), self._words, small, recipient)
+        limited, recipient = self._style.checks_field_limits, self._job.recipient
+        return Draft(said, fields, seen, tuple(findings), self._words, limited, recipient)
 
     def _request(self, setup: Setup, passages: Text) -> Request:
         stage, job, profile = self._stage, self._job, self._profile
@@ -176,8 +169,8 @@ class Prompt:
         seat = stage.protocol.seats.get(job.seat)
         rules = (GROUND_RULES, self._anonymizer.hide(stage.protocol.rules))
         return Request(
-            system=Text("\n\n".join(self._said(part) for part in rules if part)),
-            blocks=(*blocks, Block(EMPTY, Text("\n".join(self._task())))),
+            system=Text("\n\n".join(self._style.trimmed(part) for part in rules if part)),
+            blocks=(*blocks, Block(EMPTY, Text("\n".join(self._style.ending(self._task()))))),
             schema=Text(msgspec.json.encode(self._schema).decode()) if job.phase.output else None,
             shape=self._shape(),
             max_tokens=min(DEFAULT_MAX_TOKENS, profile.max_output, profile.context // 4),
@@ -190,27 +183,22 @@ class Prompt:
         )
 
     def _blocks(self, items: Iterable[Item]) -> list[Block]:
-        marks = not self._profile.small
+        marks = self._style.shows_marks
         return [
             block for item in items for block in layout.blocks(item, self._anonymizer, marks=marks)
         ]
 
-    def _said(self, instructions: str) -> str:
-        """A small model reads slowly and follows little, so it gets the first paragraph."""
-        text = instructions.strip()
-        return text.partition("\n\n")[0] if self._profile.small else text
-
     def _identity(self) -> str:
         protocol, name = self._stage.protocol, self._job.seat
         seat = protocol.seats.get(name)
-        role = self._said(seat.brief) if seat else _ROLES[name]
+        role = self._style.trimmed(seat.brief) if seat else _ROLES[name]
         if name in self._anonymizer.aliases:
             return f"You are {self._anonymizer.name(name)}. {role}"
-        seat_list = ", ".join(f"{each} ({protocol.title(each)})" for each in self._stage.debaters)
-        listed = not (self._anonymizer.aliases or self._profile.small)
-        return f"You are {name} ({protocol.title(name)}). {role}" + listed * (
-            f"\n\nThe debaters are: {seat_list}."
-        )
+        identity = f"You are {name} ({protocol.title(name)}). {role}"
+        if self._anonymizer.aliases or not self._style.lists_debaters:
+            return identity
+        debaters = ", ".join(f"{each} ({protocol.title(each)})" for each in self._stage.debaters)
+        return f"{identity}\n\nThe debaters are: {debaters}."
 
     def _quotable(self) -> list[Item]:
         """The turns that this job must, or may, quote."""
@@ -231,23 +219,20 @@ class Prompt:
             shape = check.shape(shape)
         return shape
 
-    def _task(self) -> Iterator[str]:
-        job, phase, anonymizer = self._job, self._job.phase, self._anonymizer
-        yield anonymizer.hide(self._said(job.task))
-        if phase.direct and not self._profile.small:
-            yield f"\nThis message goes to {anonymizer.name(job.recipient)} alone."
-        if job.problems:
-            yield "\nYour draft was sent back. Write it again in full, and mend this:"
-            yield from (f"* {anonymizer.hide(problem)}" for problem in job.problems)
-        if self._profile.small:
-            # A grammar enforces the form. Such a model echoes what it read last, so that had
-            # better be its stance and the subject than an instruction.
-            seat = self._stage.protocol.seats.get(job.seat)
-            yield anonymizer.hide(self._said(seat.brief)) if seat and phase.words else ""
-            yield excerpt(self._stage.brief.question, 60)
-            if phase.direct:  # Last, so that a seat's messages share all that comes before.
-                yield f"Reply to {anonymizer.name(job.recipient)}."
-            return
+    def _task(self) -> Task:
+        job, hide, trimmed = self._job, self._anonymizer.hide, self._style.trimmed
+        seat = self._stage.protocol.seats.get(job.seat)
+        return Task(
+            instructions=hide(trimmed(job.task)),
+            recipient=self._anonymizer.name(job.recipient) if job.phase.direct else "",
+            redo=[_REDO, *(f"* {hide(each)}" for each in job.problems)] if job.problems else [],
+            form=self._form(),
+            stance=hide(trimmed(seat.brief)) if seat and job.phase.words else "",
+            question=self._stage.brief.question,
+        )
+
+    def _form(self) -> Iterator[str]:
+        phase = self._job.phase
         if phase.output:
             yield "\nReply with one JSON object and nothing else."
             yield from outputs.outline(phase.output, self._names)
@@ -258,7 +243,7 @@ class Prompt:
     def _rules(self) -> Iterator[str]:
         phase = self._job.phase
         if self._words:
-            yield f"Write {outputs.span(self._words)} words{' in all' * bool(phase.output)}."
+            yield f"Write {outputs.span(self._words)} words{' in all' if phase.output else ''}."
         if phase.sections and not phase.output:
             headings = ", ".join(f'"## {section}"' for section in phase.sections)
             yield f"Use these headings, in this order, each with text under it: {headings}."

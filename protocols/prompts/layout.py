@@ -24,7 +24,7 @@ def _drawn(*parts: object) -> bytes:
 class Anonymizer:
     """Hides the debaters' names behind aliases, in labels and in the text itself.
 
-    A mask with no aliases changes nothing.
+    With no aliases it changes nothing.
     """
 
     def __init__(self, stage: StepContext, job: Job) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from runtime.protocols.language.schema import Field
+from runtime.protocols.prompts.styles import Style
 
-_SMALL_WORDS = 32
-_SMALL_SENTENCE = 15
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JSON_TYPES = {"bool": "boolean", "int": "integer", "number": "number"}
 
@@ -19,8 +18,8 @@ class Vocabulary(Struct, frozen=True):
 
     seats: dict[str, str]
     cases: dict[str, str]
+    style: Style
     agents: tuple[str, ...] = ()
-    small: bool = False
     reading: bool = False
     """A reply can be read without its optional fields, or with a list of the wrong length."""
     hide: Callable[[str], str] = str
@@ -62,8 +61,7 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
 def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
     schema = _one(field, names)
     if field.many:
-        least, most = field.many
-        most = max(least, 1) if names.small else most
+        least, most = names.style.entries(*field.many)
         bounds = (
             {"minItems": min(least, 1)} if names.reading else {"minItems": least, "maxItems": most}
         )
@@ -90,21 +88,12 @@ def _one(field: Field, names: Vocabulary) -> dict[str, Any]:
         return {"type": "string", "x-quote": True}
     else:
         schema = {"type": "string"} if field.optional else {"type": "string", "minLength": 1}
-        if names.small:
-            return schema | {"x-words": _small_words(field)}
-        lengths = {"x-words": field.words, "x-sentences": field.sentences}
-        return schema | {key: list(bounds) for key, bounds in lengths.items() if bounds}
+        return schema | names.style.text_limits(field)
     return {"anyOf": [schema, {"type": "null"}]} if field.optional else schema
 
 
 def _is_text(field: Field) -> bool:
     return field.type in ("text", "quote") and not (field.options or field.fields)
-
-
-def _small_words(field: Field) -> list[int]:
-    least, most = field.words or (5, _SMALL_SENTENCE * (field.sentences or (1, 1))[0])
-    most = min(most, _SMALL_WORDS)
-    return [0 if field.optional else max(1, min(least, most // 2)), most]
 
 
 def _help(field: Field, names: Vocabulary) -> str:
@@ -219,7 +208,7 @@ def _nested(value: Any, titles: Mapping[str, str], indent: str) -> str:
     if isinstance(value, dict):
         rows = [(f" {_label(key, titles)}:", each) for key, each in value.items()]
     elif isinstance(value, list):
-        rows = [(f" **{n}.**" * isinstance(each, dict), each) for n, each in enumerate(value, 1)]
+        rows = [(f" **{n}.**" if isinstance(v, dict) else "", v) for n, v in enumerate(value, 1)]
     elif isinstance(value, bool):
         return " yes" if value else " no"
     else:

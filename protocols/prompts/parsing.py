@@ -57,7 +57,7 @@ def _end_of_thinking(text: str, opening: re.Match[str]) -> int:
 
 
 def read_reply(text: str, schema: Schema, prompt: str = "") -> dict[str, Any]:
-    """Return the one object in `text`, fitted to `schema`, or raise `Unreadable`.
+    """Return the one object in `text`, fitted to `schema`, or raise `UnreadableReply`.
 
     `prompt` is what the model was asked, so that an example echoed from it is recognised.
     """

@@ -70,7 +70,8 @@ class Draft(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     words: tuple[int, int] | None = None
     """The limits that it was given, which depend on its model."""
-    small: bool = False
+    field_limits: bool = True
+    """Whether its fields must keep to the protocol's lengths."""
     recipient: str = LEAD
 
 
