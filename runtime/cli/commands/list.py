@@ -22,10 +22,10 @@ def command(as_json: bool) -> None:
         return
     width = min(shutil.get_terminal_size().columns, 100)
     for default in defaults:
-        say(default.name + f": {size(default)}" * (not default.modes))
+        say(default.name if default.modes else f"{default.name}: {size(default)}")
         say(textwrap.fill(default.summary, width, initial_indent="  ", subsequent_indent="  "))
         for each in _modes(default):
-            line = f"--{describe(each)}" + " (default)" * (each is default)
+            line = f"--{describe(each)}" + (" (default)" if each is default else "")
             say(textwrap.fill(line, width, initial_indent="    ", subsequent_indent="      "))
         say()
     say("`check NAME` shows one's plan and parameters. `new MINE --from NAME` copies it.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from runtime.cli.modes import describe
 from runtime.cli.terminal import counted, one_line
-from runtime.protocols.language.schema import Phase, Protocol, Value
+from runtime.protocols.language.schema import NEVER, Phase, Protocol, Value
 from runtime.protocols.state.routing import Route, count_turns, planned
 from runtime.values.setup import LEAD
 
@@ -24,10 +24,11 @@ def outline(protocol: Protocol, modes: Sequence[Protocol]) -> Iterator[str]:
     for role in ("debater", "judge"):
         if seats := [name for name, seat in protocol.seats.items() if seat.role == role]:
             yield f"  {role}s: {', '.join(seats)}"
-    yield "\nPhases" + f" of the mode {protocol.mode}" * bool(protocol.mode)
+    yield f"\nPhases of the mode {protocol.mode}" if protocol.mode else "\nPhases"
     for number, (phase, routes, turns) in enumerate(_phases(protocol), 1):
-        yield f"  {number}. {phase.id}" + f": {_size(phase, turns)}" * bool(turns)
-        yield from (f"       {line}" for line in (*_sends(routes), *_details(protocol, phase)))
+        yield f"  {number}. {phase.id}{_size(phase, turns)}"
+        if phase.when != NEVER:
+            yield from (f"       {line}" for line in (*_sends(routes), *_details(protocol, phase)))
     how = "a tally of" if protocol.verdict.tally else "from"
     yield f"\nVerdict: {how} {' or '.join(protocol.verdict.source)}"
     if protocol.files:
@@ -37,17 +38,20 @@ def outline(protocol: Protocol, modes: Sequence[Protocol]) -> Iterator[str]:
 
 def _phases(protocol: Protocol) -> list[tuple[Phase, list[Route], int]]:
     """Each phase, with the routes of one round and the turns of all."""
-    first: dict[str, list[Route]] = {}
+    first: dict[str, list[Route]] = {phase.id: [] for phase in protocol.phases}
     turns: Counter[str] = Counter()
     for step, routes in planned(protocol):
-        first[step.phase.id] = first.get(step.phase.id) or routes
+        first[step.phase.id] = first[step.phase.id] or routes
         turns[step.phase.id] += len(routes)
     return [(phase, first[phase.id], turns[phase.id]) for phase in protocol.phases]
 
 
 def _size(phase: Phase, turns: int) -> str:
-    order = "at once" if phase.order == "parallel" else "one after another"
-    return counted(turns, "turn") + f", {order}" * (len(phase.speakers) > 1)
+    """What follows the phase's name."""
+    if not turns:
+        return ": switched off" if phase.when == NEVER else ""
+    order = ", at once" if phase.order == "parallel" else ", one after another"
+    return f": {counted(turns, 'turn')}{order if len(phase.speakers) > 1 else ''}"
 
 
 def _sends(routes: Sequence[Route]) -> Iterator[str]:
@@ -64,32 +68,38 @@ def _sends(routes: Sequence[Route]) -> Iterator[str]:
 def _details(protocol: Protocol, phase: Phase) -> Iterator[str]:
     if phase.speakers:
         seen = ["the question", *(_seen(protocol, phase, entry) for entry in phase.sees)]
-        manner = "; anonymous" * phase.anonymous + "; shuffled" * phase.shuffle
+        manner = ("; anonymous" if phase.anonymous else "") + (
+            "; shuffled" if phase.shuffle else ""
+        )
         yield f"sees: {', '.join(seen)}{manner}"
         yield from _memory(protocol, phase)
     if phase.when:
         yield f"only if: {one_line(phase.when, 100)}"
     if phase.rounds:
-        until = f", until {one_line(phase.until, 100)}" * bool(phase.until)
-        start = f" from {phase.repeat_from}" * bool(phase.repeat_from)
+        until = f", until {one_line(phase.until, 100)}" if phase.until else ""
+        start = f" from {phase.repeat_from}" if phase.repeat_from else ""
         yield f"repeats{start}: up to {counted(phase.rounds, 'round')}{until}"
     if phase.restart_if:
         yield f"restarts from {phase.restart_from} if: {one_line(phase.restart_if, 100)}"
     if gate := phase.gate:
-        kind = gate.kind + ", needs consent" * gate.consent
-        kind += f", only if {one_line(gate.when, 100)}" * bool(gate.when)
+        kind = f"{gate.kind}, needs consent" if gate.consent else gate.kind
+        kind += f", only if {one_line(gate.when, 100)}" if gate.when else ""
         yield f"gate ({kind}): {one_line(gate.question, 160)}"
 
 
 def _seen(protocol: Protocol, phase: Phase, entry: str) -> str:
     private = any(each.id == entry and each.direct for each in protocol.phases)
-    return entry + " (own DMs only)" * (private and any(map(protocol.debates, phase.speakers)))
+    return (
+        f"{entry} (own DMs only)"
+        if private and any(map(protocol.debates, phase.speakers))
+        else entry
+    )
 
 
 def _memory(protocol: Protocol, phase: Phase) -> Iterator[str]:
     """An actor keeps what it was shown and what it wrote, until a fresh one takes the seat."""
     earlier = protocol.phases[: protocol.index(phase.id)]
-    spoken = {seat for each in earlier for seat in each.speakers}
+    spoken = {seat for each in earlier if each.when != NEVER for seat in each.speakers}
     if phase.fresh:
         yield "fresh actors, who remember nothing"
     elif spoken & set(phase.speakers):
@@ -108,9 +118,8 @@ def mermaid(protocol: Protocol) -> Iterator[str]:
     last = "start"
     for index, (phase, routes, turns) in enumerate(_phases(protocol)):
         sees = [f"sees: {', '.join(phase.sees)}"] if phase.sees else []
-        title = phase.title + f": {_size(phase, turns)}" * bool(turns)
-        yield f"  p{index}[{_label(title, *_sends(routes), *sees)}]"
-        condition = f"|{_label(f'if {phase.when}')}|" * bool(phase.when)
+        yield f"  p{index}[{_label(phase.title + _size(phase, turns), *_sends(routes), *sees)}]"
+        condition = f"|{_label(f'if {phase.when}')}|" if phase.when else ""
         yield f"  {last} -->{condition} p{index}"
         last = f"p{index}"
         if phase.gate:
