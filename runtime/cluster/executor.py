@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import msgspec
 import trio
 
-from runtime.cluster.execution import ClusterExecution
+from runtime.cluster.lease import Lease
 from runtime.cluster.postgres.database import Database, patiently
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.engine.manager import Manager
@@ -17,6 +17,7 @@ from runtime.engine.options import Options
 from runtime.journal.codec import DamagedJournal
 from runtime.journal.events import Concluded
 from runtime.service.backend import Unavailable
+from runtime.service.store import LIVE
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.values.errors import JournalError
@@ -44,7 +45,7 @@ class Executor:
     ) -> None:
         self._database, self._manager, self._operator = database, manager, operator
         self._max_attempts = max_attempts
-        self._executions: set[ClusterExecution] = set()
+        self._leases: set[Lease] = set()
         self._turns: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._probation = trio.Lock()
         self._suspect_cleared: trio.Event | None = None
@@ -59,7 +60,7 @@ class Executor:
             if not rows:
                 return "deleted"
             [(status, attempts, worker)] = rows
-            if status not in ("queued", "running"):
+            if status not in LIVE:
                 return str(status)
             if attempts >= self._max_attempts:
                 return await self._give_up(
@@ -68,77 +69,76 @@ class Executor:
                     f"before it got any further. The last was {worker}: see its log and its "
                     "memory limit. Resume the debate to try again.",
                 )
-            execution = await (self._claim_suspect if attempts >= _SUSPECT else self._claim)(id)
-            if execution is None:
+            lease = await (self._claim_suspect if attempts >= _SUSPECT else self._claim)(id)
+            if lease is None:
                 return "queued"
-            log.info("took up a debate", run=id, attempt=execution.store.claim.attempts)
-            return await self._sit(execution)
+            log.info("took up a debate", run=id, attempt=lease.store.claim.attempts)
+            return await self._execute(lease)
 
     def stop(self, grace: float) -> None:
         self._stop_by = min(self._stop_by, trio.current_time() + grace)
-        for execution in self._executions:
-            execution.stop(self._stop_by)
+        for lease in self._leases:
+            lease.execution.stop(self._stop_by)
 
     def abandon(self) -> None:
         """Leave every debate as a crash would. This frees even one that waits under a shield."""
-        for execution in self._executions:
-            execution.abandon("its worker has stopped")
+        for lease in self._leases:
+            lease.abandon("its worker has stopped")
 
     async def watch(self) -> None:
         """Act on what has happened to the rows, and publish the drafts that someone watches."""
-        held, drafts = list(self._executions), {}
+        held, drafts = list(self._leases), {}
         if not held:
             return
         with suppress(Unavailable):
             found = await self._database.run(_STANDING, ids=[each.store.id for each in held])
             rows = {row.id: row for row in found}
-            for execution in held:
-                row = rows.get(execution.store.id)
-                # No epoch may be this execution's own release. If not, its next append fails.
-                if row is None or row.epoch not in (execution.store.epoch, None):
-                    execution.abandon("another worker has taken it over, or it was deleted")
+            for lease in held:
+                row = rows.get(lease.store.id)
+                # No epoch may be this lease's own release. If not, its next append fails.
+                if row is None or row.epoch not in (lease.store.epoch, None):
+                    lease.abandon("another worker has taken it over, or it was deleted")
                 elif row.cancel:
-                    execution.cancel()
+                    lease.execution.cancel()
                 elif row.watched:
-                    drafts[row.id] = msgspec.json.encode(execution.drafts())
+                    drafts[row.id] = msgspec.json.encode(lease.execution.drafts())
             if drafts:
                 await self._database.run(_DRAFTS, ids=list(drafts), texts=list(drafts.values()))
 
-    async def _claim(self, id: str) -> ClusterExecution | None:
+    async def _claim(self, id: str) -> Lease | None:
         if self._stop_by < math.inf:
             return None
         claim = partial(PostgresStore.open, self._database, id, take_over=True, epoch=uuid4())
         try:
-            return ClusterExecution(await patiently(claim))
+            return Lease(await patiently(claim))
         except JournalError:
             return None  # It stopped, or was deleted, just now.
 
-    async def _claim_suspect(self, id: str) -> ClusterExecution | None:
+    async def _claim_suspect(self, id: str) -> Lease | None:
         """One at a time, so that a killer does not use up its neighbours' attempts as well."""
         async with self._probation:
             if self._suspect_cleared is not None:
                 with trio.move_on_after(_PROBATION_SECONDS):
                     await self._suspect_cleared.wait()
-            execution = await self._claim(id)
-            self._suspect_cleared = execution.cleared if execution else None
-            return execution
+            lease = await self._claim(id)
+            self._suspect_cleared = lease.cleared if lease else None
+            return lease
 
-    async def _sit(self, execution: ClusterExecution) -> str:
-        store = execution.store
-        self._executions.add(execution)
+    async def _execute(self, lease: Lease) -> str:
+        store = lease.store
+        self._leases.add(lease)
         if self._stop_by < math.inf:
-            execution.stop(self._stop_by)
+            lease.execution.stop(self._stop_by)
         try:
-            return await execution.advance(self._manager, self._operator)
+            return await store.release(await lease.advance(self._manager, self._operator))
         except DamagedJournal as error:
             log.error("journal is damaged", run=store.id, cause=str(error))
-            await store.release("failed")
-            return "failed"
+            return await store.release("failed")
         except Exception as error:
             if store.refusal:
                 log.warning("lost a debate", run=store.id, cause=store.refusal)
                 return "queued"
-            if isinstance(error, JournalError) and not execution.began:
+            if isinstance(error, JournalError) and not lease.execution.begun.is_set():
                 # A later release wrote it. Temporal backs off, and then offers it to another.
                 log.warning("left a debate to a newer worker", run=store.id, cause=str(error))
                 await store.release("queued")
@@ -146,14 +146,14 @@ class Executor:
             log.error("debate failed", run=store.id, exc_info=error)
             return await self._give_up(store.id, scrub(str(error)))
         finally:
-            execution.abandon("its sitting is over")
-            execution.cleared.set()
-            self._executions.remove(execution)
+            lease.abandon("its execution is over")
+            lease.cleared.set()
+            self._leases.remove(lease)
 
     async def _give_up(self, id: str, reason: str) -> str:
-        if not (execution := await self._claim(id)):
+        if not (lease := await self._claim(id)):
             return "queued"
         log.error("gave up a debate", run=id, cause=reason)
         failed = Concluded(status="failed", cause="crash", reason=reason)
         # Rendering may be the very thing that kills.
-        return await execution.conclude(failed, render=False)
+        return await lease.store.release(await lease.execution.conclude(failed, render=False))

@@ -1,13 +1,9 @@
-"""What a server's interfaces need from wherever debates are kept and run.
-
-One process with files implements it, and so does a cluster.
-"""
+"""What a server's interfaces need from the run service."""
 
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from runtime.engine.options import Options
 from runtime.journal.events import Event
 from runtime.values.errors import MootError
 from runtime.values.gates import Answer, GatePolicy
@@ -62,7 +58,7 @@ class Backend(Protocol):
         """Queue a debate and return its id: for a retry, the first one's."""
 
     async def result(self, id: str) -> Result:
-        """It is `queued` or `running` from a submit, answer or resume until it next rests.
+        """It is `queued` or `running` from a submit, answer or resume until it next stops.
 
         Any other status means that the workspace is written and a gate, if any, can be answered.
         """
@@ -71,7 +67,7 @@ class Backend(Protocol):
         """The newest debates whose ids sort before `before`."""
 
     async def events(self, id: str, after: int, wait: float) -> Batch:
-        """The events after number `after`, waiting up to `wait` seconds for one unless at rest."""
+        """The events after number `after`, waiting up to `wait` seconds for one if it is live."""
 
     async def drafts(self, id: str) -> dict[str, str]:
         """The text so far of replies being written, by call key. It may be empty or late."""
@@ -96,9 +92,3 @@ class Backend(Protocol):
 
     async def counts(self) -> dict[str, int]:
         """Debates by status. Raises `Unavailable` when the backend is not healthy."""
-
-
-def advancing(operator: Options, gates: GatePolicy, budget: float | None = None) -> Options:
-    """What a stored debate is advanced with: the operator's grants, and its own choices."""
-    permitted = Options(permissions=operator.permissions)
-    return permitted.but(allow_models=operator.named_models, gates=gates, budget=budget)

@@ -1,130 +1,131 @@
-"""One debate's passage from the queue to its next rest."""
+"""One execution of a stored debate: from leaving the queue until it next stops."""
 
 import math
-from contextlib import aclosing
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
+from runtime.agents.synthesizer import WorkspaceWriter
 from runtime.engine.gates import Gatekeeper
-from runtime.engine.manager import Hooks, Manager, Running
+from runtime.engine.manager import Hooks, Running
 from runtime.engine.options import Options
 from runtime.engine.run import Run
 from runtime.journal import events as ev
-from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
+from runtime.journal.points import conclusion
+from runtime.journal.store import Store
 from runtime.models.dispatch.calls import Call
-from runtime.protocols.results.record import Record
-from runtime.service.backend import advancing
-from runtime.service.folder_store import PendingCommand, RunMetadata
+from runtime.service.store import PendingCommand
 from runtime.system.processes import scrub
 from runtime.values.errors import InputError
-from runtime.values.result import FINAL, LiveStatus, Result
-from runtime.workspace.writer import FolderWriter
+from runtime.values.gates import GatePolicy
+from runtime.values.result import FINAL, LiveStatus, Status
+from runtime.values.text import wellformed
 
 CANCELLED = ev.Concluded(status="cancelled", cause="user", reason="The user cancelled it.")
+_HANDED_OVER = ("stopped", "interrupted")
 
 
 class Execution:
-    """All that a server holds for a debate, and only while it is queued or running."""
+    """`queued_at` is the journal's length when the command was given, if the store knows it."""
 
-    def __init__(self, ticket: RunMetadata, folder: Path) -> None:
-        self.ticket, self._folder = ticket, folder
+    def __init__(
+        self,
+        gates: GatePolicy,
+        command: PendingCommand,
+        open_journal: Callable[[], Store],
+        writer: WorkspaceWriter,
+        queued_at: float = math.inf,
+    ) -> None:
+        self.cancelled = command.cancel
         self.running: Running | None = None
         self.begun = trio.Event()
-        """It has left the queue, whether or not it ran."""
-        self.done = trio.Event()
-        self.recorded = math.inf
-        """The length of its journal while it waits, once a reader has found that out."""
-        self._queued = trio.CancelScope()
-        self._grace: float | None = None
+        self._gates, self._command, self._queued_at = gates, command, queued_at
+        self._open_journal, self._writer = open_journal, writer
+        self._stop_by = math.inf
         self._drafts: dict[str, list[str]] = {}
         self._seen = 0
-        self._progress: tuple[int, Result] | None = None
 
     @property
-    def order(self) -> PendingCommand:
-        return self.ticket.order or PendingCommand()
-
-    @property
-    def status(self) -> LiveStatus:
-        return "running" if self.begun.is_set() else "queued"
+    def events(self) -> list[ev.Event]:
+        """The journal, while the debate runs."""
+        return self.running.run.journal.events if self.running else []
 
     def cancel(self) -> None:
-        self._queued.cancel()
+        self.cancelled = True
         if self.running:
             self.running.run.cancel()
 
-    def stop(self, grace: float) -> None:
-        self._grace = grace
-        self._queued.cancel()
+    def stop(self, deadline: float) -> None:
+        """Hand the debate over to another process. Calls in flight have until `deadline`."""
+        self._stop_by = deadline
         if self.running:
-            self.running.run.stop(grace)
-
-    def progress(self) -> Result | None:
-        """The result so far. It is worked out again only when the journal has grown."""
-        if not self.running:
-            return None
-        events = self.running.run.journal.events
-        if not self._progress or self._progress[0] != len(events):
-            self._progress = len(events), Record(events).result
-        return self._progress[1]
+            self.running.run.stop(max(deadline - trio.current_time(), 0))
 
     def drafts(self) -> dict[str, str]:
         self._forget_answered()
-        return {key: "".join(pieces) for key, pieces in self._drafts.items()}
+        return {key: wellformed("".join(pieces)) for key, pieces in self._drafts.items()}
 
-    async def run(self, manager: Manager, operator: Options, room: trio.Semaphore) -> Result | None:
-        """Wait for room, and debate. None if it was cancelled or stopped while it waited."""
-        if self.order.cancel:
-            return None
-        with self._queued:
-            await room.acquire()
-        if self._queued.cancelled_caught:
-            return None
+    async def advance(
+        self, start: Callable[[Options, Hooks], Awaitable[Running]], operator: Options
+    ) -> Status | LiveStatus:
+        """Carry out the command, and return the new status: `queued` if it was handed over."""
+        if self.cancelled:
+            return await self.conclude(CANCELLED)
+        # The operator only grants permissions: a debate keeps what it was admitted with.
+        options = Options(permissions=operator.permissions).but(
+            allow_models=operator.named_models, gates=self._gates, budget=self._command.budget
+        )
+        hooks = Hooks(answers=self._command.answers, on_text=self._draft)
         try:
-            options = advancing(operator, self.ticket.gates, self.order.budget)
-            hooks = Hooks(answers=self.order.answers, on_text=self._draft)
-            try:
-                self.running = await manager.resume(self._folder, options, hooks)
-            except InputError as error:  # Such as a model that the operator has since withdrawn.
-                refusal = ev.Concluded(status="failed", cause="error", reason=scrub(str(error)))
-                return await self.conclude(refusal)
-            self.begun.set()
-            # Either may have come while the journal was being opened.
-            if self.order.cancel:
-                self.cancel()
-            elif self._grace is not None:
-                self.stop(self._grace)
-            return await self.running.wait()
-        finally:
-            room.release()
+            self.running = await start(options, hooks)
+        except InputError as error:
+            # Such as a model that is no longer allowed. The debate is sound, so it only pauses.
+            reason = f"The server cannot run it. {scrub(str(error))}"
+            return await self.conclude(ev.Concluded(status="paused", cause="worker", reason=reason))
+        self.begun.set()
+        # Either may have come while the journal was being opened.
+        if self.cancelled:
+            self.cancel()
+        elif self._stop_by < math.inf:
+            self.stop(self._stop_by)
+        result = await self.running.wait()
+        return "queued" if result.cause in _HANDED_OVER else result.status
 
-    async def conclude(self, conclusion: ev.Concluded) -> Result:
-        """End a debate that is not running, and write its workspace. It needs no model."""
+    async def conclude(self, end: ev.Concluded, *, render: bool = True) -> Status:
+        """Stop the debate without a model. A conclusion that stands wins over `end`."""
         self.running = None
-        async with aclosing(FileStore(self._folder, create=False)) as store:
+        store = self._open_journal()
+        try:
             journal = Journal(store)
-            standing = Record(journal.events).conclusion
-            if not (standing and standing.status in FINAL):
-                journal.append(conclusion)
-            writer = FolderWriter(self._folder)
-            return await Run(
-                journal, writer, models=None, toolbox=None, gates=Gatekeeper()
-            ).advance()
+            end = self.standing(journal.events) or journal.append(end)
+            if isinstance(journal.events[-1], ev.RunClosed):
+                return end.status
+            if render:
+                run = Run(journal, self._writer, models=None, toolbox=None, gates=Gatekeeper())
+                await run.advance()
+            else:
+                journal.append(ev.RunClosed())
+            return end.status
+        finally:
+            await store.aclose()
+
+    def standing(self, events: Sequence[ev.Event]) -> ev.Concluded | None:
+        """A conclusion whose writer died before it could tell the store."""
+        end = conclusion(events)
+        if end is None or end.cause in _HANDED_OVER or (self.cancelled and end.status == "paused"):
+            return None
+        return end if end.status in FINAL or end.seq > self._queued_at else None
 
     def _draft(self, call: Call, piece: str | None) -> None:
         if piece is None:
             self._drafts.pop(call.key, None)
-        elif call.key in self._drafts:
-            self._drafts[call.key].append(piece)
         else:
             self._forget_answered()
-            self._drafts[call.key] = [piece]
+            self._drafts.setdefault(call.key, []).append(piece)
 
     def _forget_answered(self) -> None:
-        events = self.running.run.journal.events if self.running else []
-        for event in events[self._seen :]:
+        for event in self.events[self._seen :]:
             if isinstance(event, ev.ModelCall):
                 self._drafts.pop(event.key, None)
-        self._seen = len(events)
+        self._seen = len(self.events)

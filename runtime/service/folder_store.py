@@ -1,208 +1,330 @@
-"""A server's folder of debates. Each is an ordinary run folder with a ticket in it.
+"""The store of one process: debates kept in a folder, and run by its own manager."""
 
-    STORE/ID/             the run folder
-    STORE/ID/.ticket      what the journal does not say: the client's wishes, and any work owed
-    STORE/.keys/HASH      a link from an idempotency key to its debate
-    STORE/.scratch/       folders on their way in or out
-
-Everything here blocks. What writes waits for the disk, so call that on a thread.
-"""
-
-import fcntl
-import hashlib
-import os
-import re
-import shutil
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
+import trio
+from msgspec.structs import asdict, replace
 
-from runtime.engine.run import started
-from runtime.journal.codec import Codec
-from runtime.journal.reading import JOURNAL
-from runtime.service.backend import Idempotency, Listing, NotFound
-from runtime.values.errors import InputError
-from runtime.values.gates import Answer, GatePolicy
-from runtime.values.result import Result
-from runtime.values.setup import Setup
-from runtime.values.text import Text
+from runtime.engine.manager import Manager
+from runtime.engine.options import Options
+from runtime.journal.events import Event
+from runtime.journal.file import FileStore
+from runtime.journal.reading import JOURNAL, read_journal
+from runtime.protocols.results.record import Record
+from runtime.service.backend import Backend, Batch, Conflict, Listing, Unavailable
+from runtime.service.execution import CANCELLED, Execution
+from runtime.service.run_folders import RunFolders, StoredRun, open_run_folders
+from runtime.service.runs import RunService
+from runtime.service.store import PendingCommand, Rule, RunMetadata
+from runtime.system.background import in_background
+from runtime.system.logs import log
+from runtime.system.processes import scrub
+from runtime.values.errors import MootError
+from runtime.values.result import FINAL, LiveStatus, Result
+from runtime.workspace.writer import FolderWriter
 
-_TICKET = ".ticket"
-_ID = re.compile(r"[0-9][0-9a-f-]{1,63}")
-_LISTED_QUESTION = 500
-
-
-class PendingCommand(Struct, frozen=True, omit_defaults=True):
-    """Work that the server has promised. Carrying it out twice does no harm."""
-
-    answers: dict[str, Answer] = {}
-    budget: float | None = None
-    cancel: bool = False
-
-
-class RunMetadata(Struct, frozen=True, omit_defaults=True):
-    id: str
-    protocol: str
-    question: str
-    """Its start, for listings."""
-    created: float
-    gates: GatePolicy
-    once: Idempotency | None = None
-    order: PendingCommand | None = None
-    """None while the debate stops."""
-    failure: str = ""
-    """Why it stopped, if neither the journal nor the workspace could be told."""
+T = TypeVar("T")
 
 
-def new_ticket(
-    id: str, protocol: str, question: str, gates: GatePolicy, once: Idempotency | None
-) -> RunMetadata:
-    shown = question[:_LISTED_QUESTION]
-    return RunMetadata(id, protocol, shown, round(time.time(), 3), gates, once, PendingCommand())
+class _LiveRun:
+    """All that a server holds for a debate, and only while it is queued or running."""
+
+    def __init__(self, stored: StoredRun, command: PendingCommand, folder: Path) -> None:
+        self.stored, self.command, self.folder = stored, command, folder
+        open_journal = partial(FileStore, folder, create=False)
+        self.execution = Execution(stored.gates, command, open_journal, FolderWriter(folder))
+        self.queueing = trio.CancelScope()
+        self.done = trio.Event()
+        self.recorded = math.inf
+        """The length of its journal while it waits, once a reader has found that out."""
+        self._progress: tuple[int, Result] | None = None
+
+    @property
+    def status(self) -> LiveStatus:
+        return "running" if self.execution.begun.is_set() else "queued"
+
+    def progress(self) -> Result | None:
+        """The result so far. It is worked out again only when the journal has grown."""
+        if not (events := self.execution.events):
+            return None
+        if not self._progress or self._progress[0] != len(events):
+            self._progress = len(events), Record(events).result
+        return self._progress[1]
 
 
 class FolderStore:
-    """Get one from `open_shelf`."""
+    """A `RunStore`. A change is first stored as a pending command, until the debate next stops.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._keys, self._scratch = root / ".keys", root / ".scratch"
-        self._unsaved: dict[str, RunMetadata] = {}
+    So whatever a crash interrupts is still owed when the server starts again.
+    """
 
-    def ids(self) -> list[str]:
-        """Oldest first."""
-        return sorted(filter(_ID.fullmatch, os.listdir(self.root)))  # noqa: PTH208  Far faster.
+    def __init__(
+        self,
+        nursery: trio.Nursery,
+        manager: Manager,
+        folders: RunFolders,
+        operator: Options,
+        max_running: int,
+        max_queued: int,
+    ) -> None:
+        self._nursery, self._manager, self._operator = nursery, manager, operator
+        self._folders = folders
+        self._room = trio.Semaphore(max_running)
+        self._capacity = max_running + max_queued
+        self._live: dict[str, _LiveRun] = {}
+        self._arriving = 0
+        self._stopped: Counter[str] = Counter()
+        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        # Threads of its own, so that a request never waits behind the debates' fsyncs.
+        self._threads = trio.CapacityLimiter(8)
+        self._closing = False
 
-    def ticket(self, id: str) -> RunMetadata:
-        if unsaved := self._unsaved.get(id):
-            return unsaved
-        if _ID.fullmatch(id):
-            with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
-                return msgspec.json.decode(
-                    (self.root / id / _TICKET).read_bytes(), type=RunMetadata
-                )
-        raise NotFound("There is no such debate.")
+    async def add(self, run: RunMetadata, first_line: bytes) -> bool:
+        async with self._changing(f"key {run.once.key}" if run.once else run.id):
+            full = len(self._live) + self._arriving >= self._capacity
+            if full or (run.once and await self.find(run.once.key)):
+                return False
+            stored = StoredRun(**asdict(run), command=PendingCommand())
+            self._arriving += 1
+            try:
+                await self._disk(self._folders.add, stored, first_line)
+            finally:
+                self._arriving -= 1
+            self._schedule(stored)
+            return True
 
-    def tickets(self, ids: list[str]) -> Iterator[RunMetadata]:
-        """Passes over what was deleted meanwhile, or is no debate of a server's."""
-        for id in ids:
-            with suppress(NotFound):
-                yield self.ticket(id)
+    async def find(self, key: str) -> tuple[str, str] | None:
+        run = self._folders.find(key)
+        return (run.id, run.once.fingerprint) if run and run.once else None
 
-    def ticket_for(self, key: str) -> RunMetadata | None:
-        try:
-            return self.ticket(self._link(key).readlink().name)
-        except (FileNotFoundError, NotFound):
+    async def requeue(self, id: str, rule: Rule) -> None:
+        async with self._changing(id):
+            result = await self.result(id)
+            await self._requeue(id, rule(result.status, result.gate))
+
+    async def cancel(self, id: str, statuses: Collection[str]) -> None:
+        async with self._changing(id):
+            result = await self.result(id)
+            if result.status not in statuses:
+                return
+            if live := self._live.get(id):
+                command = replace(live.command, cancel=True)
+                await self._disk(self._folders.update, replace(live.stored, command=command))
+                live.queueing.cancel()
+                live.execution.cancel()
+            else:
+                await self._requeue(id, PendingCommand(cancel=True))
+        if live := self._live.get(id):
+            await live.done.wait()
+
+    async def remove(self, id: str) -> bool:
+        async with self._changing(id):
+            if id in self._live:
+                return False
+            stored = self._folders.read(id)
+            status = self._folders.listing(stored).status
+            await self._disk(self._folders.remove, stored)
+            self._stopped[status] -= 1
+            return True
+
+    async def result(self, id: str) -> Result:
+        # Two small files are read inline, which is cheaper than a trip to a thread.
+        if live := self._live.get(id):
+            return replace(live.progress() or self._folders.result(live.stored), status=live.status)
+        return self._folders.result(self._folders.read(id))
+
+    async def file(self, id: str, path: str) -> bytes | None:
+        listed = () if id in self._live else (await self.result(id)).files
+        if path not in (JOURNAL, *listed):
             return None
+        return await self._disk(self._folders.file, id, path)
 
-    def result(self, ticket: RunMetadata) -> Result:
-        """As the debate last rested, which is as `failed` if it left no readable result."""
+    async def listings(self, before: str | None, limit: int) -> list[Listing]:
+        def read() -> list[Listing]:
+            ids = [id for id in reversed(self._folders.ids()) if before is None or id < before]
+            return list(map(self._folders.listing, islice(self._folders.read_all(ids), limit)))
+
+        return [
+            replace(each, status=live.status) if (live := self._live.get(each.id)) else each
+            for each in await self._disk(read)
+        ]
+
+    async def events(self, id: str, after: int, wait: float) -> Batch:
+        deadline = trio.current_time() + wait
+        while True:
+            live = self._live.get(id)
+            if live and live.execution.running:
+                with trio.move_on_at(deadline):
+                    if not await live.execution.running.events(after):
+                        await live.done.wait()
+                        continue
+                return Batch(live.execution.events[after:], stopped=False)
+            if not live or after < live.recorded:
+                events = await self._disk(self._journal, id)
+                if live is not self._live.get(id):
+                    continue  # It moved on while its journal was read.
+                if not live or after < len(events):
+                    return Batch(events[after:], stopped=not live)
+                live.recorded = len(events)
+                continue
+            with trio.move_on_at(deadline) as waiting:
+                await (live.done if live.status == "running" else live.execution.begun).wait()
+            if waiting.cancelled_caught:
+                return Batch([], stopped=False)
+
+    async def drafts(self, id: str) -> dict[str, str]:
+        if live := self._live.get(id):
+            return live.execution.drafts()
+        self._folders.read(id)
+        return {}
+
+    async def counts(self) -> dict[str, int]:
+        self._require_open()
+        return dict(self._stopped + Counter(live.status for live in self._live.values()))
+
+    async def recover(self) -> None:
+        """Take up what the last server still owed, oldest first."""
+
+        def survey() -> list[StoredRun]:
+            owed = []
+            for stored in self._folders.read_all(self._folders.ids()):
+                if stored.command:
+                    owed.append(stored)
+                else:
+                    self._stopped[self._folders.listing(stored).status] += 1
+            return owed
+
+        for stored in await self._disk(survey):
+            self._schedule(stored)
+
+    async def stop(self, grace: float) -> None:
+        """Pause every debate for the next server. Calls in flight get `grace` seconds to land."""
+        self._closing = True
+        for live in self._live.values():
+            live.queueing.cancel()
+            live.execution.stop(trio.current_time() + grace)
+        while self._live:
+            await next(iter(self._live.values())).done.wait()
+
+    @asynccontextmanager
+    async def _changing(self, subject: str) -> AsyncIterator[None]:
+        """One change to a debate at a time, carried through even if its client gives up."""
+        async with self._locks.setdefault(subject, trio.Lock()):
+            self._require_open()
+            with trio.CancelScope(shield=True):
+                yield
+
+    def _require_open(self) -> None:
+        if self._closing:
+            raise Unavailable("The server is stopping. Try again when it is back.")
+
+    async def _requeue(self, id: str, command: PendingCommand) -> None:
+        stopped = self._folders.read(id)
+        status, stored = self._folders.listing(stopped).status, stopped.given(command)
+        await self._disk(self._folders.update, stored)
+        self._stopped[status] -= 1
+        self._schedule(stored)
+
+    def _schedule(self, stored: StoredRun) -> None:
+        if stored.command and not self._closing:
+            live = _LiveRun(stored, stored.command, self._folders.root / stored.id)
+            self._live[stored.id] = live
+            self._nursery.start_soon(self._attend, live, name=f"execution {stored.id}")
+
+    async def _attend(self, live: _LiveRun) -> None:
+        id, execution = live.stored.id, live.execution
         try:
-            written = (self.root / ticket.id / "result.json").read_bytes()
-            result = msgspec.json.decode(written, type=Result, dec_hook=lambda _, s: Text(s))
-        except (OSError, msgspec.DecodeError):
-            result = Result(
-                id=ticket.id,
-                protocol=ticket.protocol,
-                question=ticket.question,
-                status="failed",
-                cause="error",
-                reason="Its result.json cannot be read. Resume it to write the workspace again.",
-            )
-        if ticket.failure:
-            return replace(result, status="failed", cause="error", reason=ticket.failure, gate=None)
-        return result
+            status, failure = await self._contain(id, self._advance(live))
+            async with self._locks.setdefault(id, trio.Lock()):
+                if execution.cancelled and status not in (*FINAL, "cancelled"):
+                    status, failure = await self._contain(id, execution.conclude(CANCELLED))
+                if status != "queued":
+                    await self._note_stop(live.stored.stopped(failure))
+        finally:
+            del self._live[id]
+            execution.running = None  # Its run calls back into it, and a cycle would be freed late.
+            execution.begun.set()
+            live.done.set()
 
-    def listing(self, ticket: RunMetadata) -> Listing:
-        status = "queued" if ticket.order else self.result(ticket).status
-        return Listing(ticket.id, ticket.protocol, ticket.question, status, ticket.created)
-
-    def add(self, ticket: RunMetadata, setup: Setup) -> None:
-        """The folder appears whole or not at all. A key that leads nowhere counts as unused."""
-        folder = self._scratch / ticket.id
-        folder.mkdir()
+    async def _advance(self, live: _LiveRun) -> str:
+        if live.execution.cancelled:  # That needs no room.
+            return "queued"
+        with live.queueing:
+            await self._room.acquire()
+        if live.queueing.cancelled_caught:
+            return "queued"
         try:
-            first = replace(started(ticket.id, setup), seq=1, at=ticket.created)
-            _write(folder / JOURNAL, Codec().encode(first) + b"\n")
-            _write(folder / _TICKET, msgspec.json.encode(ticket))
-            _sync(folder)
-            if ticket.once:
-                link = self._link(ticket.once.key)
-                link.unlink(missing_ok=True)
-                link.symlink_to(Path("..", ticket.id))
-                _sync(self._keys)
-            folder.rename(self.root / ticket.id)
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-        _sync(self.root)
+            start = partial(self._manager.resume, live.folder)
+            return await live.execution.advance(start, self._operator)
+        finally:
+            self._room.release()
 
-    def update(self, ticket: RunMetadata) -> None:
-        folder = self.root / ticket.id
-        _write(partial := folder / f"{_TICKET}.partial", msgspec.json.encode(ticket))
-        partial.replace(folder / _TICKET)
-        self._unsaved.pop(ticket.id, None)
-        _sync(folder)
-
-    def remember(self, ticket: RunMetadata) -> None:
-        """For a ticket that cannot be written. The one on disk stands for the next server."""
-        if (self.root / ticket.id).exists():
-            self._unsaved[ticket.id] = ticket
-
-    def remove(self, ticket: RunMetadata) -> None:
-        gone = (self.root / ticket.id).rename(self._scratch / ticket.id)
-        self._unsaved.pop(ticket.id, None)
-        _sync(self.root)
-        if ticket.once:
-            self._link(ticket.once.key).unlink(missing_ok=True)
-        shutil.rmtree(gone, ignore_errors=True)
-
-    def tidy(self) -> None:
-        """Clear away what a crash left half made or half removed."""
-        shutil.rmtree(self._scratch, ignore_errors=True)
-        self._scratch.mkdir()
-        self._keys.mkdir(exist_ok=True)
-
-    def _link(self, key: str) -> Path:
-        return self._keys / hashlib.sha256(key.encode()).hexdigest()
-
-
-@contextmanager
-def open_folder_store(root: Path) -> Iterator[FolderStore]:
-    """Holds an OS lock, which ends with the process, so that one server has the folder."""
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock = (root / ".lock").open("ab")
-    except OSError as error:
-        raise InputError(f"Cannot keep debates in {root}: {error.strerror}.") from None
-    with lock:
+    async def _contain(self, id: str, work: Awaitable[str]) -> tuple[str, str]:
+        """The status that `work` comes to, and why it failed. One debate's fault ends no other."""
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            (shelf := FolderStore(root.resolve())).tidy()
-        except BlockingIOError:
-            raise InputError(
-                f"Another server is using {root}. Stop it, or choose another --store."
-            ) from None
+            return await work, ""
+        except MootError as error:
+            log.error("debate failed", run=id, cause=scrub(str(error)))
+            return "failed", self._hide(str(error))
+        except Exception as error:
+            log.exception("debate failed", run=id, cause=scrub(str(error)))
+            return "failed", "Moot itself failed. See the server's log."
+
+    async def _note_stop(self, stored: StoredRun) -> None:
+        try:
+            await self._disk(self._folders.update, stored)
+        except Unavailable:
+            self._folders.remember(stored)
+        self._stopped[self._folders.listing(stored).status] += 1
+
+    def _journal(self, id: str) -> list[Event]:
+        self._folders.read(id)
+        try:
+            return read_journal(self._folders.root / id).events
+        except MootError as error:
+            self._folders.read(id)  # It may just have been deleted.
+            raise Conflict(self._hide(str(error))) from None
+
+    def _hide(self, message: str) -> str:
+        return scrub(message).replace(f"{self._folders.root}/", "")
+
+    async def _disk(self, work: Callable[..., T], *args: object) -> T:
+        try:
+            return await trio.to_thread.run_sync(work, *args, limiter=self._threads)
         except OSError as error:
-            raise InputError(f"Cannot keep debates in {root}: {error.strerror}.") from None
-        yield shelf
+            log.error("store failed", cause=str(error))
+            raise Unavailable(f"The server's store cannot be used: {error.strerror}.") from None
 
 
-def _write(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file)
+@asynccontextmanager
+async def open_local_backend(
+    manager: Manager,
+    root: Path,
+    operator: Options,
+    *,
+    max_running: int = 512,
+    max_queued: int = 1000,
+    grace: float = 10,
+) -> AsyncIterator[Backend]:
+    """Unfinished debates go on when the block begins, and pause when it ends.
 
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    An exception from the block is not wrapped in a group.
+    """
+    with open_run_folders(root) as folders:
+        async with in_background() as nursery:
+            store = FolderStore(nursery, manager, folders, operator, max_running, max_queued)
+            try:
+                await store.recover()
+                yield RunService(store)
+            except Exception:
+                await store.stop(grace)
+                raise
+            await store.stop(grace)

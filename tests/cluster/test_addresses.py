@@ -49,7 +49,7 @@ def test_an_api_key_is_never_sent_in_the_clear_nor_shown(monkeypatch):
 def test_without_the_extra_the_install_command_is_given(monkeypatch):
     monkeypatch.setattr(runtime.cluster, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"pip install \".\[cluster\]\""):
-        runtime.cluster.open_cluster_backend(BOTH, None, None)
+        runtime.cluster.require_extra("psycopg")
 
 
 def test_a_missing_program_says_what_to_install(monkeypatch):

@@ -259,6 +259,21 @@ class BackendContract:
             await client.rested(id)
         assert (len(self.model.requests), len(self.other_model.requests)) == (0, 4)
 
+    async def test_a_withdrawn_model_pauses_the_debate_and_its_answer_waits_for_the_resume(self):
+        async with self.opened() as (client, _):
+            await client.rested(id := await client.submit("pause", model="other"))
+        async with manager_with({}) as manager, self.open_backend(manager, OPERATOR) as backend:
+            await backend.answer(id, None, Answer(note="Mind the cost."))
+            result = await Client(backend, manager, self.protocol).rested(id)
+            assert (result.status, result.cause) == ("paused", "worker")
+            assert "other" in result.reason
+        async with self.opened() as (client, backend):
+            await backend.resume(id, None)
+            events = await client.follow(id)
+            assert (await backend.result(id)).gate.question == "Vote now?"
+        notes = [event.answer.note for event in events if isinstance(event, ev.GateAnswered)]
+        assert notes == ["Mind the cost."]
+
     async def test_a_restart_keeps_the_answer_and_the_gate_policy_and_repeats_no_call(self):
         async with self.opened() as (client, backend):
             id = await client.submit("pause")

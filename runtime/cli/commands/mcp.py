@@ -55,8 +55,8 @@ async def _serve(store: Path, given: flags.Given) -> None:
     from runtime.engine.manager import open_manager
     from runtime.models.pool import Models
     from runtime.service.admission import Admission
+    from runtime.service.folder_store import open_local_backend
     from runtime.service.mcp import serve_stdio
-    from runtime.service.runs import open_local_backend
     from runtime.system.background import until
 
     operator = flags.options_from(given)

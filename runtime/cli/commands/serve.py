@@ -12,6 +12,7 @@ import click
 from runtime.cli import flags
 from runtime.cli.cluster_flags import temporal_flags
 from runtime.cli.terminal import tell
+from runtime.cluster import require_extra
 from runtime.values.errors import InputError
 
 if TYPE_CHECKING:
@@ -125,11 +126,13 @@ def _open_backend(
     given: dict[str, Any], manager: "Manager", operator: "Options"
 ) -> "AbstractAsyncContextManager[Backend]":
     if given["temporal"]:
-        from runtime.cluster import open_cluster_backend
+        require_extra("psycopg", "temporalio")
+        from runtime.cluster.addresses import addresses_from
+        from runtime.cluster.store import open_backend
 
-        return open_cluster_backend(given, manager, operator)
+        return open_backend(addresses_from(given), given["max_queued"])
 
-    from runtime.service.runs import open_local_backend
+    from runtime.service.folder_store import open_local_backend
 
     limits = {name: given[name] for name in ("max_running", "max_queued", "grace")}
     return open_local_backend(manager, Path(given["store"]), operator, **limits)

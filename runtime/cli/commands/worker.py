@@ -55,7 +55,7 @@ _CHOSEN_AT_ADMISSION = {
 @flags.tool_flags
 @flags.log_flags
 def command(**given: Any) -> int:
-    """Run the debates that a cluster's fronts admit.
+    """Run the debates that a cluster's servers admit.
 
     A debate keeps the models, budget and checks that it was admitted with. Here, a flag that names
     a model only allows a debate to use it.

@@ -1,4 +1,4 @@
-"""A front's copies of stored journals. They only save work: every read checks the database."""
+"""A server's cache of stored journals. It only saves work: every read checks the database."""
 
 from collections import OrderedDict
 from contextlib import suppress
@@ -13,6 +13,7 @@ from runtime.journal.codec import Codec
 from runtime.journal.events import Event
 from runtime.journal.points import conclusion
 from runtime.service.backend import Conflict, NotFound, Unavailable
+from runtime.service.store import LIVE
 from runtime.values.errors import JournalError
 from runtime.values.result import LiveStatus, Status
 from runtime.workspace.writer import render
@@ -35,10 +36,10 @@ class Snapshot(NamedTuple):
 
     @property
     def stopped(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.status not in LIVE
 
 
-class _Copy:
+class _Entry:
     def __init__(self, id: str) -> None:
         self.codec = Codec(f"The journal of {id}")
         self.size = 0
@@ -49,39 +50,39 @@ class _Copy:
 class JournalCache:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._copies: OrderedDict[str, _Copy] = OrderedDict()
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._size = 0
         self._watchers: dict[trio.Event, Snapshot] = {}
 
     async def read(self, id: str) -> Snapshot:
-        copy = self._copies.get(id) or _Copy(id)
-        known = len(copy.codec.events)
+        entry = self._entries.get(id) or _Entry(id)
+        known = len(entry.codec.events)
         try:
             row = await row_of(self._database, _READ, id, after=known)
             if row.length < known:  # The database has gone back to a backup.
                 self._forget(id)
                 return await self.read(id)
             # Another request may have added some of these lines meanwhile.
-            fresh = row.lines[len(copy.codec.events) - known :]
-            copy.codec.decode(fresh)
+            fresh = row.lines[len(entry.codec.events) - known :]
+            entry.codec.decode(fresh)
         except NotFound:
             self._forget(id)
             raise
         except JournalError as error:
             self._forget(id)
             raise Conflict(str(error)) from None
-        self._keep(id, copy, sum(map(len, fresh)))
-        return Snapshot(id, row.status, copy.codec.events[: row.length])
+        self._keep(id, entry, sum(map(len, fresh)))
+        return Snapshot(id, row.status, entry.codec.events[: row.length])
 
     async def workspace(self, run: Snapshot) -> Rendered:
         """The files of a run that has stopped."""
-        copy, end = self._copies.get(run.id) or _Copy(run.id), conclusion(run.events)
+        entry, end = self._entries.get(run.id) or _Entry(run.id), conclusion(run.events)
         length = end.seq if end else len(run.events)
-        async with copy.lock:
-            if not copy.rendered or copy.rendered[0] != length:
-                copy.rendered = length, await trio.to_thread.run_sync(render, run.events[:length])
-                self._keep(run.id, copy, sum(map(len, copy.rendered[1].files.values())))
-            return copy.rendered[1]
+        async with entry.lock:
+            if not entry.rendered or entry.rendered[0] != length:
+                entry.rendered = length, await trio.to_thread.run_sync(render, run.events[:length])
+                self._keep(run.id, entry, sum(map(len, entry.rendered[1].files.values())))
+            return entry.rendered[1]
 
     async def changed(self, run: Snapshot) -> None:
         """Return when the run is no longer as it was, or the database cannot say."""
@@ -105,17 +106,17 @@ class JournalCache:
                 if (run.id, run.status, len(run.events)) not in rows:
                     changed.set()
 
-    def _keep(self, id: str, copy: _Copy, growth: int) -> None:
+    def _keep(self, id: str, entry: _Entry, growth: int) -> None:
         self._forget(id)
-        copy.size += growth
-        self._copies[id] = copy
-        self._size += copy.size
-        while self._size > _KEPT_BYTES and len(self._copies) > 1:
-            self._forget(next(iter(self._copies)))
+        entry.size += growth
+        self._entries[id] = entry
+        self._size += entry.size
+        while self._size > _KEPT_BYTES and len(self._entries) > 1:
+            self._forget(next(iter(self._entries)))
 
     def _forget(self, id: str) -> None:
-        if copy := self._copies.pop(id, None):
-            self._size -= copy.size
+        if entry := self._entries.pop(id, None):
+            self._size -= entry.size
 
 
 async def row_of(database: Database, statement: LiteralString, id: str, **values: object) -> Any:

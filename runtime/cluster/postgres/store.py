@@ -58,7 +58,7 @@ class Claim(Struct, frozen=True):
     attempts: int
     """Claims in a row without progress, this one included."""
     queued_at_length: int
-    """The journal's length when a front last asked for the run to go on."""
+    """The journal's length when a client last asked for the run to go on."""
     gate: str | None
     answer: bytes | None
     budget: float | None
@@ -119,11 +119,12 @@ class PostgresStore:
         reset = "UPDATE moot.runs SET attempts = 0 WHERE id = %(id)s AND epoch = %(epoch)s"
         await self._insist(partial(self._run, reset))
 
-    async def release(self, status: Status | LiveStatus) -> None:
-        """Commit, stop being the writer, and leave the run with `status`."""
+    async def release(self, status: Status | LiveStatus) -> Status | LiveStatus:
+        """Commit, stop being the writer, and leave the run with `status`, which it returns."""
         await self.commit()
         await self._insist(partial(self._run, _RELEASE, status=status))
         self.abandon("it is closed")
+        return status
 
     async def aclose(self) -> None:
         if not self.refusal:

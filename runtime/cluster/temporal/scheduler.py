@@ -1,7 +1,7 @@
 """Telling Temporal which debates need a worker.
 
-A front only marks a run's row as due, in the statement that changes it. Every front and worker
-sweeps the due rows, so a debate is scheduled even if the front that stored it dies at once.
+A server only marks a run's row as due, in the statement that changes it. Every server and worker
+sweeps the due rows, so a debate is scheduled even if the server that stored it dies at once.
 """
 
 from collections.abc import AsyncIterator, Coroutine

@@ -12,9 +12,9 @@ import pytest
 import trio
 
 from runtime.service.admission import Admission
+from runtime.service.folder_store import open_local_backend
 from runtime.service.http.app import open_app
 from runtime.service.http.guard import MAX_BODY
-from runtime.service.runs import open_local_backend
 from tests.support.backend_contract import OPERATOR, HeldProvider, manager_with, until, write_gated
 
 BODY = {"protocol": "gated", "question": "Is it so?"}
@@ -192,7 +192,7 @@ async def test_the_stream_is_the_journal_without_documents_or_prompts(served):
 
 
 async def test_drafts_go_only_to_a_client_that_asks_and_have_no_id(served, model, monkeypatch):
-    from runtime.service.runs import LocalBackend
+    from runtime.service.runs import RunService
 
     async def drafts(self, id):
         found = await original(self, id)
@@ -202,8 +202,8 @@ async def test_drafts_go_only_to_a_client_that_asks_and_have_no_id(served, model
     async def follow(query):
         streams[query] = (await client.get(f"{path}/events{query}")).text
 
-    original, streams, model.held = LocalBackend.drafts, {}, True
-    monkeypatch.setattr(LocalBackend, "drafts", drafts)
+    original, streams, model.held = RunService.drafts, {}, True
+    monkeypatch.setattr(RunService, "drafts", drafts)
     async with served() as client, trio.open_nursery() as nursery:
         path = (await client.post("/v1/debates", json=BODY)).headers["location"]
         await until(lambda: model.waiting == 2)

@@ -14,10 +14,10 @@ from runtime.models.pool import Models
 from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.protocols.language.loading import bundled, load
 from runtime.service.admission import Admission
+from runtime.service.folder_store import open_local_backend
 from runtime.service.mcp import build_server
 from runtime.service.mcp.outline import MAX_FLAGS, outline
 from runtime.service.mcp.tools import Answering
-from runtime.service.runs import open_local_backend
 from runtime.settings import Price, Settings
 from runtime.values.gates import Answer, Gate
 from runtime.values.result import Flag, Result

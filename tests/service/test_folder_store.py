@@ -11,7 +11,7 @@ from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
 from runtime.service.backend import Conflict, NotFound, QueueFull, Unavailable
 from runtime.service.execution import Execution
-from runtime.service.runs import open_local_backend
+from runtime.service.folder_store import open_local_backend
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from tests.support.backend_contract import (
@@ -27,7 +27,11 @@ def full(_):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-class TestLocalBackend(BackendContract):
+def executions():
+    return [each for each in gc.get_objects() if type(each) is Execution]
+
+
+class TestFolderStore(BackendContract):
     @pytest.fixture(autouse=True)
     def _store(self, tmp_path):
         self.store = tmp_path / "store"
@@ -82,11 +86,12 @@ class TestLocalBackend(BackendContract):
         async with self.opened() as (client, _):
             assert await client.follow(id) == events
 
-    async def test_a_resting_debate_holds_no_task_and_no_memory(self):
+    async def test_a_stopped_debate_holds_no_task_and_no_memory(self):
         def tasks(task):
             return 1 + sum(tasks(t) for n in task.child_nurseries for t in n.child_tasks)
 
         async with self.opened() as (client, _):
+            others = executions()
             idle = tasks(trio.lowlevel.current_task())
             ids = {await client.submit(gates) for gates in ("pause", "auto")}
             for id in ids:
@@ -96,10 +101,11 @@ class TestLocalBackend(BackendContract):
             gc.collect()
             held = gc.get_objects()
             assert not [each for each in held if type(each) is Running and each.id in ids]
-            assert not [each for each in held if type(each) is Execution and each.ticket.id in ids]
+            assert not [each for each in held if type(each) is Execution and each not in others]
 
     async def test_a_finished_debate_is_freed_without_the_collector(self):
         async with self.opened() as (client, _):
+            others = executions()
             gc.disable()
             try:
                 id = await client.submit("auto")
@@ -108,7 +114,7 @@ class TestLocalBackend(BackendContract):
                 held = gc.get_objects()
             finally:
                 gc.enable()
-            assert not [each for each in held if type(each) is Execution and each.ticket.id == id]
+            assert not [each for each in held if type(each) is Execution and each not in others]
 
     async def test_drafts_are_the_replies_still_being_written(self):
         self.model.held = True
@@ -145,17 +151,14 @@ class TestLocalBackend(BackendContract):
             assert str(self.store) not in result.reason + str(refusal.value)
             await backend.delete(damaged)
 
-    async def test_a_debate_whose_model_was_withdrawn_fails_and_can_resume_when_it_is_back(self):
-        async with self.opened() as (client, _):
-            await client.rested(id := await client.submit("pause", model="other"))
-        async with manager_with({}) as manager, self.open_backend(manager, OPERATOR) as backend:
-            await backend.answer(id, None, Answer())
-            client.backend = backend
-            result = await client.rested(id)
-            assert (result.status, "other" in result.reason) == ("failed", True)
+    async def test_resuming_a_finished_debate_restores_a_lost_result_and_keeps_its_journal(self):
         async with self.opened() as (client, backend):
+            events = await client.follow(id := await client.submit())
+            (self.store / id / "result.json").unlink()
+            assert (await backend.result(id)).status == "failed"
             await backend.resume(id, None)
-            assert (await client.rested(id)).status == "paused"
+            assert (await client.rested(id)).status == "complete"
+            assert await client.follow(id) == events
 
     async def test_a_full_disk_accepts_nothing_and_loses_nothing(self, monkeypatch):
         async with self.opened() as (client, backend):

@@ -1,8 +1,7 @@
-"""A front's backend. It holds nothing that matters, so any front serves any debate."""
+"""A cluster's store. A server over it holds nothing that matters, so any serves any debate."""
 
 import hashlib
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -10,33 +9,21 @@ import trio
 from msgspec.structs import replace
 
 from runtime.cluster.addresses import Addresses
-from runtime.cluster.execution import CANCELLED, ClusterExecution
+from runtime.cluster.lease import Lease
 from runtime.cluster.postgres.database import Database, open_database
-from runtime.cluster.postgres.journal_cache import JournalCache, Snapshot, row_of
+from runtime.cluster.postgres.journal_cache import JournalCache, row_of
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
-from runtime.engine.run import new_id, started
-from runtime.journal.codec import Codec
 from runtime.journal.reading import JOURNAL
-from runtime.protocols.language.schema import restore
 from runtime.protocols.results.record import Record
-from runtime.service.backend import (
-    Backend,
-    Batch,
-    Conflict,
-    Idempotency,
-    Listing,
-    NotFound,
-    QueueFull,
-    Unavailable,
-)
+from runtime.service.backend import Backend, Batch, Conflict, Listing, Unavailable
+from runtime.service.execution import CANCELLED
+from runtime.service.runs import RunService
+from runtime.service.store import Rule, RunMetadata
 from runtime.system.background import in_background
 from runtime.values.errors import MootError
-from runtime.values.gates import Answer, GatePolicy
 from runtime.values.result import Result
-from runtime.values.setup import Setup
 
-_LISTED_QUESTION = 500
 _COURTESY_SECONDS = 5
 """How long a request waits for what would follow without it."""
 
@@ -67,7 +54,7 @@ _CANCEL = """
     UPDATE moot.runs
     SET cancel = true, due = now(),
         status = CASE status WHEN 'paused' THEN 'queued' ELSE status END
-    WHERE id = %(id)s AND status IN ('queued', 'running', 'paused')
+    WHERE id = %(id)s AND status = ANY(%(statuses)s)
     RETURNING task_queue
 """
 
@@ -83,51 +70,62 @@ _LISTINGS = """
 """
 
 
-class ClusterBackend:
-    """Get one from `open_backend`."""
+class ClusterStore:
+    """A `RunStore` in PostgreSQL, whose debates Temporal hands to workers."""
 
     def __init__(
         self, database: Database, scheduler: Scheduler, task_queue: str, max_queued: int
     ) -> None:
-        self.copies = JournalCache(database)
+        self.journals = JournalCache(database)
         self._database, self._scheduler = database, scheduler
         self._task_queue, self._max_queued = task_queue, max_queued
 
-    async def submit(self, setup: Setup, gates: GatePolicy, once: Idempotency | None) -> str:
+    async def add(self, run: RunMetadata, first_line: bytes) -> bool:
         # Asked first, so that a refusal for Temporal's sake leaves nothing stored.
         await self._scheduler.check()
-        id, created = new_id(), round(time.time(), 3)
-        key = hashlib.sha256(once.key.encode()).digest() if once else None
-        stored = await self._database.run(
+        added = await self._database.run(
             _SUBMIT,
-            id=id,
-            created=created,
-            protocol=_storable(restore(setup.protocol).name),
-            question=_storable(setup.brief.question[:_LISTED_QUESTION]),
-            gates=gates,
-            key=key,
-            fingerprint=once and once.fingerprint,
+            id=run.id,
+            created=run.created,
+            protocol=_storable(run.protocol),
+            question=_storable(run.question),
+            gates=run.gates,
+            key=run.once and _digest(run.once.key),
+            fingerprint=run.once and run.once.fingerprint,
             task_queue=self._task_queue,
             # Every debate passes through the queue, even when a worker has room for it.
             max_queued=max(self._max_queued, 1),
-            line=Codec().encode(replace(started(id, setup), seq=1, at=created)),
+            line=first_line,
         )
-        if stored:
-            self._scheduler.hurry()
-            return id
+        self._scheduler.hurry()
+        return bool(added)
+
+    async def find(self, key: str) -> tuple[str, str] | None:
         earlier = "SELECT id, fingerprint FROM moot.runs WHERE idempotency_key = %(key)b"
-        if once and (rows := await self._database.run(earlier, key=key)):
-            if rows[0].fingerprint != once.fingerprint:
-                raise Conflict("That idempotency key was used for another request.")
-            return str(rows[0].id)
-        raise QueueFull("Too many debates are waiting. Try again shortly.")
+        rows = await self._database.run(earlier, key=_digest(key))
+        return rows[0] if rows else None
+
+    async def requeue(self, id: str, rule: Rule) -> None:
+        run = await self.journals.read(id)
+        command = rule(run.status, Record(run.events).gate if run.status == "paused" else None)
+        gate, answer = next(iter(command.answers.items()), (None, None))
+        if not await self._database.run(
+            _REQUEUE,
+            id=id,
+            status=run.status,
+            length=len(run.events),
+            gate=gate,
+            answer=answer and msgspec.json.encode(answer),
+            budget=command.budget,
+        ):
+            raise Conflict("Another request has just changed the debate. Look at it again.")
+        self._scheduler.hurry()
 
     async def result(self, id: str) -> Result:
-        run = await self.copies.read(id)
+        run = await self.journals.read(id)
         if run.stopped:
-            return (await self.copies.workspace(run)).result
-        so_far = Record(run.events).result
-        return replace(so_far, status=run.status, cause="", reason="", verdict=None, gate=None)
+            return (await self.journals.workspace(run)).result
+        return replace(Record(run.events).result, status=run.status)
 
     async def listings(self, before: str | None, limit: int) -> list[Listing]:
         bound = "~" if before is None else _storable(before)  # "~" sorts after every id.
@@ -137,63 +135,45 @@ class ClusterBackend:
     async def events(self, id: str, after: int, wait: float) -> Batch:
         deadline = trio.current_time() + wait
         while True:
-            run = await self.copies.read(id)
+            run = await self.journals.read(id)
             if run.stopped or len(run.events) > after or trio.current_time() >= deadline:
                 return Batch(run.events[after:], run.stopped)
             with trio.move_on_at(deadline):
-                await self.copies.changed(run)
+                await self.journals.changed(run)
 
     async def drafts(self, id: str) -> dict[str, str]:
         await self._require(id)
         rows = await self._database.run(_WATCH_DRAFTS, id=id)
         return msgspec.json.decode(rows[0].texts, type=dict[str, str]) if rows else {}
 
-    async def file(self, id: str, path: str) -> bytes:
+    async def file(self, id: str, path: str) -> bytes | None:
         if path == JOURNAL:
             journal = """SELECT string_agg(line || '\\x0a'::bytea, '' ORDER BY seq) AS content
                          FROM moot.lines WHERE run = %(id)s GROUP BY run"""
             return bytes((await row_of(self._database, journal, id)).content)
-        run = await self.copies.read(id)
-        files = (await self.copies.workspace(run)).files if run.stopped else {}
-        if path not in files:
-            raise NotFound("The debate has no such file. Its `files` lists those that it has.")
-        return files[path]
+        run = await self.journals.read(id)
+        return (await self.journals.workspace(run)).files.get(path) if run.stopped else None
 
-    async def answer(self, id: str, gate: str | None, answer: Answer) -> None:
-        run = await self.copies.read(id)
-        waiting = Record(run.events).gate if run.status == "paused" else None
-        if waiting is None:
-            raise Conflict(f"No gate is open: the debate is {run.status}.")
-        if gate not in (None, waiting.id):
-            raise Conflict(f"That gate is not open. The open one is {waiting.id}.")
-        waiting.validate(answer)
-        await self._requeue(run, gate=waiting.id, answer=msgspec.json.encode(answer))
-
-    async def resume(self, id: str, budget: float | None) -> None:
-        run = await self.copies.read(id)
-        if run.status not in ("paused", "failed", "cancelled"):
-            raise Conflict(f"The debate is {run.status}, so there is nothing to resume.")
-        await self._requeue(run, budget=budget)
-
-    async def cancel(self, id: str) -> None:
+    async def cancel(self, id: str, statuses: Collection[str]) -> None:
         await self._require(id)
-        if not (rows := await self._database.run(_CANCEL, id=id)):
+        if not (rows := await self._database.run(_CANCEL, id=id, statuses=list(statuses))):
             return
         # The cancel is safe now. A run that no worker holds need not wait for one to have room.
         with trio.move_on_after(_COURTESY_SECONDS), suppress(MootError):
             with suppress(MootError):
                 await self._end_unheld(id)
-            while not (run := await self.copies.read(id)).stopped:
-                await self.copies.changed(run)
+            while not (run := await self.journals.read(id)).stopped:
+                await self.journals.changed(run)
             await self._scheduler.wake(id, rows[0].task_queue)
 
-    async def delete(self, id: str) -> None:
+    async def remove(self, id: str) -> bool:
         removal = "DELETE FROM moot.runs WHERE id = %(id)s RETURNING status, task_queue"
         row = await row_of(self._database, removal, id)
         # A worker sees its row go. A workflow that waits is told, or else ends by itself.
         if row.status == "paused":
             with trio.move_on_after(_COURTESY_SECONDS), suppress(Unavailable):
                 await self._scheduler.wake(id, row.task_queue)
+        return True
 
     async def counts(self) -> dict[str, int]:
         rows = await self._database.run("SELECT status, count(*) AS runs FROM moot.runs GROUP BY 1")
@@ -202,18 +182,6 @@ class ClusterBackend:
 
     async def _require(self, id: str) -> None:
         await row_of(self._database, "SELECT id FROM moot.runs WHERE id = %(id)s", id)
-
-    async def _requeue(
-        self,
-        run: Snapshot,
-        gate: str | None = None,
-        answer: bytes | None = None,
-        budget: float | None = None,
-    ) -> None:
-        was = {"id": run.id, "status": run.status, "length": len(run.events)}
-        if not await self._database.run(_REQUEUE, gate=gate, answer=answer, budget=budget, **was):
-            raise Conflict("Another request has just changed the debate. Look at it again.")
-        self._scheduler.hurry()
 
     async def _end_unheld(self, id: str) -> None:
         store = await PostgresStore.open(self._database, id, take_over=False)
@@ -226,11 +194,13 @@ class ClusterBackend:
                 store.abandon("the request is over")
 
         async with in_background(until_cancelled):
-            await (
-                ClusterExecution(store).conclude(CANCELLED)
-                if store.claim.cancel
-                else store.aclose()
-            )
+            if store.claim.cancel:
+                await store.release(await Lease(store).execution.conclude(CANCELLED))
+            await store.aclose()
+
+
+def _digest(key: str) -> bytes:
+    return hashlib.sha256(key.encode()).digest()
 
 
 def _storable(text: str) -> str:
@@ -244,6 +214,6 @@ async def open_backend(addresses: Addresses, max_queued: int) -> AsyncIterator[B
         open_database(addresses.store) as database,
         open_scheduler(addresses, database) as scheduler,
     ):
-        backend = ClusterBackend(database, scheduler, addresses.task_queue, max_queued)
-        async with in_background(backend.copies.poll):
-            yield backend
+        store = ClusterStore(database, scheduler, addresses.task_queue, max_queued)
+        async with in_background(store.journals.poll):
+            yield RunService(store)

@@ -6,10 +6,10 @@ import pytest
 import trio
 
 from runtime.cluster import executor
-from runtime.cluster.backend import open_backend
 from runtime.cluster.executor import Executor
 from runtime.cluster.postgres.database import open_database
 from runtime.cluster.postgres.store import PostgresStore
+from runtime.cluster.store import open_backend
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
 from runtime.cluster.temporal.worker import Policy, take_debates
 from runtime.journal import events as ev

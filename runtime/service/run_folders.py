@@ -1,0 +1,197 @@
+"""A server's folder of debates. Each is an ordinary run folder with its metadata in it.
+
+    STORE/ID/             the run folder
+    STORE/ID/.ticket      what the journal does not say: the client's wishes, and any work owed
+    STORE/.keys/HASH      a link from an idempotency key to its debate
+    STORE/.scratch/       folders on their way in or out
+
+Everything here blocks. What writes waits for the disk, so call that on a thread.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from runtime.journal.reading import JOURNAL
+from runtime.service.backend import Listing, NotFound
+from runtime.service.store import PendingCommand, RunMetadata
+from runtime.values.errors import InputError
+from runtime.values.result import Result
+from runtime.values.text import Text
+
+_METADATA = ".ticket"
+_ID = re.compile(r"[0-9][0-9a-f-]{1,63}")
+
+
+class StoredRun(RunMetadata, frozen=True, omit_defaults=True, rename={"command": "order"}):
+    command: PendingCommand | None = None
+    """None while the debate is stopped."""
+    earlier: PendingCommand = PendingCommand()
+    """The last command. The debate may have stopped before it used its answers or its budget."""
+    failure: str = ""
+    """Why it stopped, if neither the journal nor the workspace could be told."""
+
+    def given(self, command: PendingCommand) -> Self:
+        budget = self.earlier.budget if command.budget is None else command.budget
+        answers = command.answers or self.earlier.answers
+        return replace(self, command=replace(command, answers=answers, budget=budget))
+
+    def stopped(self, failure: str) -> Self:
+        return replace(self, command=None, earlier=self.command, failure=failure)
+
+
+class RunFolders:
+    """Get one from `open_run_folders`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._keys, self._scratch = root / ".keys", root / ".scratch"
+        self._unsaved: dict[str, StoredRun] = {}
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(filter(_ID.fullmatch, os.listdir(self.root)))  # noqa: PTH208  Far faster.
+
+    def read(self, id: str) -> StoredRun:
+        if unsaved := self._unsaved.get(id):
+            return unsaved
+        if _ID.fullmatch(id):
+            with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+                written = (self.root / id / _METADATA).read_bytes()
+                return msgspec.json.decode(written, type=StoredRun)
+        raise NotFound("There is no such debate.")
+
+    def read_all(self, ids: list[str]) -> Iterator[StoredRun]:
+        """Passes over what was deleted meanwhile, or is no debate of a server's."""
+        for id in ids:
+            with suppress(NotFound):
+                yield self.read(id)
+
+    def find(self, key: str) -> StoredRun | None:
+        try:
+            return self.read(self._link(key).readlink().name)
+        except (FileNotFoundError, NotFound):
+            return None
+
+    def result(self, run: StoredRun) -> Result:
+        """As the debate last stopped, which is as `failed` if it left no readable result."""
+        try:
+            written = (self.root / run.id / "result.json").read_bytes()
+            result = msgspec.json.decode(written, type=Result, dec_hook=lambda _, s: Text(s))
+        except (OSError, msgspec.DecodeError):
+            result = Result(
+                id=run.id,
+                protocol=run.protocol,
+                question=run.question,
+                status="failed",
+                cause="error",
+                reason="Its result.json cannot be read. Resume it to write the workspace again.",
+            )
+        if run.failure:
+            return replace(result, status="failed", cause="error", reason=run.failure, gate=None)
+        return result
+
+    def listing(self, run: StoredRun) -> Listing:
+        status = "queued" if run.command else self.result(run).status
+        return Listing(run.id, run.protocol, run.question, status, run.created)
+
+    def file(self, id: str, path: str) -> bytes | None:
+        """None for a link that leads out of the folder. A journal ends at its last whole line."""
+        file = (self.root / id / path).resolve()
+        if not (file.is_relative_to(self.root / id) and file.is_file()):
+            return None
+        content = file.read_bytes()
+        return content[: content.rfind(b"\n") + 1] if path == JOURNAL else content
+
+    def add(self, run: StoredRun, first_line: bytes) -> None:
+        """The folder appears whole or not at all. A key that leads nowhere counts as unused."""
+        folder = self._scratch / run.id
+        folder.mkdir()
+        try:
+            _write(folder / JOURNAL, first_line + b"\n")
+            _write(folder / _METADATA, msgspec.json.encode(run))
+            _sync(folder)
+            if run.once:
+                link = self._link(run.once.key)
+                link.unlink(missing_ok=True)
+                link.symlink_to(Path("..", run.id))
+                _sync(self._keys)
+            folder.rename(self.root / run.id)
+        except OSError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        _sync(self.root)
+
+    def update(self, run: StoredRun) -> None:
+        folder = self.root / run.id
+        _write(partial := folder / f"{_METADATA}.partial", msgspec.json.encode(run))
+        partial.replace(folder / _METADATA)
+        self._unsaved.pop(run.id, None)
+        _sync(folder)
+
+    def remember(self, run: StoredRun) -> None:
+        """For metadata that cannot be written. What is on disk stands for the next server."""
+        if (self.root / run.id).exists():
+            self._unsaved[run.id] = run
+
+    def remove(self, run: StoredRun) -> None:
+        gone = (self.root / run.id).rename(self._scratch / run.id)
+        self._unsaved.pop(run.id, None)
+        _sync(self.root)
+        if run.once:
+            self._link(run.once.key).unlink(missing_ok=True)
+        shutil.rmtree(gone, ignore_errors=True)
+
+    def tidy(self) -> None:
+        """Clear away what a crash left half made or half removed."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir()
+        self._keys.mkdir(exist_ok=True)
+
+    def _link(self, key: str) -> Path:
+        return self._keys / hashlib.sha256(key.encode()).hexdigest()
+
+
+@contextmanager
+def open_run_folders(root: Path) -> Iterator[RunFolders]:
+    """Holds an OS lock, which ends with the process, so that one server has the folder."""
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        lock = (root / ".lock").open("ab")
+    except OSError as error:
+        raise InputError(f"Cannot keep debates in {root}: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            (folders := RunFolders(root.resolve())).tidy()
+        except BlockingIOError:
+            raise InputError(
+                f"Another server is using {root}. Stop it, or choose another --store."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot keep debates in {root}: {error.strerror}.") from None
+        yield folders
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
