@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runtime.documents.toml import read_toml
+from runtime.documents.toml import BACKSLASH_HINT, read_toml
 from runtime.text.structs import convert
 from runtime.values.brief import Case
 from runtime.values.errors import InputError
@@ -71,6 +71,10 @@ def _locate(name: str, brief: Path, index: int) -> Path:
     if not name.strip():
         # As a path, this would stand for the brief's whole folder.
         raise InputError(f"{brief}: documents[{index}]: the path is empty. Name a file or folder.")
+    if re.search(r"[\x00-\x1f]", name.rstrip()):
+        raise InputError(
+            f"{brief}: documents[{index}]: {name[:80]!r} has a control character. {BACKSLASH_HINT}"
+        )
     folder = brief.absolute().parent
     if os.path.lexists(folder / name):
         return folder / name

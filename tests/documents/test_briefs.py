@@ -56,12 +56,14 @@ def test_backslashes_and_the_home_folder_work_in_paths(brief, tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("question = “Why?”", "line 1: “ is a typographic quote"),
-        ('question = "Why?”', "ends in a typographic quote"),
+        ("question = “Why?”", "line is: question = “Why?”\nTOML does not take a typographic quote"),
+        ('question = "Why?”', "typographic quote"),
+        ('question = "Why?”\ndocuments = "a.md"', "typographic quote"),
         (r'documents = ["C:\new\table.md"]', "Windows path, use single quotes"),
+        (r'documents = ["notes\table.md"]', "Windows path, use single quotes"),
         (r'documents = ["C:\Users\me.md"]', "Windows path, use single quotes"),
-        ('question\u00a0= "Why?"', "line 1: there is a no-break"),
-        ('```toml\nquestion = "Why?"\n```', "line 1: ``` is a Markdown code fence"),
+        ('question\u00a0= "Why?"', "has a no-break"),
+        ('```toml\nquestion = "Why?"\n```', "``` is a Markdown code fence"),
         ('questoin = "Why?"', 'unknown key "questoin". Did you mean "question"?'),
         ('[[cases]]\nname = "A"\ncontxt = "x"', 'cases[0]: unknown key "contxt". Did you mean'),
         ("question = 3", "question: expected text in quotes, not 3"),
@@ -73,6 +75,7 @@ def test_backslashes_and_the_home_folder_work_in_paths(brief, tmp_path, monkeypa
         pytest.param("a = " + "[" * 5_000 + "]" * 5_000, "limit of 32 levels", id="very deep"),
         pytest.param("a = " + "[" * 33 + "]" * 33, "limit of 32 levels", id="deep"),
         pytest.param("a." * 100_000 + "a = 1", "limit of 32 levels", id="long key"),
+        pytest.param("a = {" + '"a" . ' * 100_000 + "a = 1}", "limit of 32 levels", id="inline"),
     ],
 )
 def test_a_mistake_is_named_with_its_file_and_its_fix(brief, text, message):
