@@ -2,38 +2,30 @@
 
 import resource
 import signal
-import sys
 from contextlib import suppress
-
-import msgspec
 
 from runtime.documents import docx, html, limits, pdf
 from runtime.documents.errors import OverLimit, Unreadable
-from runtime.documents.extraction import Extracted, receive, send
+from runtime.documents.extraction import Extracted, Task
+from runtime.system.children import Parent
 from runtime.values.text import wellformed
 
 _TASKS = {"html": html.read, "pdf": pdf.read, "docx": docx.read, "docx_size": docx.check_size}
 
 
-def serve(seconds: float, memory: int) -> None:
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
-    sys.stdout = sys.stderr
+def main(parent: Parent, seconds: float, memory: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # macOS has no such cap, and a stricter one may be set.
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    # Left unhandled, the alarm ends the process even inside C code, and even as an orphan.
+    # Left unhandled, the alarm ends the process even inside C code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-    with suppress(EOFError):
-        while True:
-            task, data = receive(requests).decode(), receive(requests)
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-            outcome = _attempt(task, data)
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            send(answers, msgspec.msgpack.encode(outcome))
+    while True:
+        parent.send(_attempt(*parent.receive(tuple[Task, bytes]), seconds))
 
 
-def _attempt(task: str, data: bytes) -> Extracted:
+def _attempt(task: Task, data: bytes, seconds: float) -> Extracted:
+    signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         text, notices = _TASKS[task](data)
         limits.check_text(len(text))
@@ -49,4 +41,6 @@ def _attempt(task: str, data: bytes) -> Extracted:
         if "out of memory" not in cause:  # As expat puts it.
             advice = "Download or export it again."
             return Extracted(f"is damaged ({cause}). {advice}", fault="unreadable")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
     return Extracted(fault="memory")

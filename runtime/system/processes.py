@@ -1,19 +1,17 @@
-"""Child processes that see no secrets and leave nothing running."""
+"""Running a program to its end, and keeping secrets out of what it printed."""
 
 import contextlib
 import os
 import re
-import signal
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from subprocess import PIPE
+from typing import IO
 
 import trio
 from msgspec import Struct
 
-_INHERITED = frozenset(
-    {"HOME", "LANG", "LANGUAGE", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER", "VIRTUAL_ENV"}
-)
+from runtime.system.children import Child, child_environment, in_thread
+
 _DRAIN_SECONDS = 2.0
 _GAP = b"\n[...]\n"
 
@@ -46,12 +44,6 @@ class Finished(Struct, frozen=True):
     """One of the streams passed the limit, and only its start and its end were kept."""
 
 
-def child_environment(extra: Iterable[str] = ()) -> dict[str, str]:
-    """The few variables that any program needs, and those named in `extra`."""
-    allowed = _INHERITED.union(extra)
-    return {k: v for k, v in os.environ.items() if k in allowed or k.startswith("LC_")}
-
-
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
     """Remove `secrets`, the environment's secrets, key-shaped tokens and passwords in URLs."""
     known = {*secrets, *(v for k, v in os.environ.items() if _SECRET_NAME.search(k))}
@@ -76,38 +68,30 @@ async def run_child(
     `env` names more variables to pass on, and `limit` is the bytes kept of each stream.
     Raises `OSError` if the program cannot start.
     """
-    try:
-        process = await trio.lowlevel.open_process(
-            list(args),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            cwd=cwd,
-            env=child_environment(env),
-            start_new_session=True,
-        )
-    except ValueError as error:  # A NUL in an argument.
-        raise OSError(str(error)) from error
-    assert process.stdin
-    assert process.stdout
-    assert process.stderr
+    await trio.lowlevel.checkpoint()
+    child = Child(args, child_environment(env), cwd)
     stdout, stderr, code = _Capture(limit), _Capture(limit), None
-    async with process.stdin, process.stdout, process.stderr, trio.open_nursery() as nursery:
+    async with contextlib.AsyncExitStack() as stack, trio.open_nursery() as nursery:
         try:
-            nursery.start_soon(_feed, process.stdin, stdin)
-            nursery.start_soon(stdout.read, process.stdout)
-            nursery.start_soon(stderr.read, process.stderr)
+            pipes = child.process.stdin, child.process.stdout, child.process.stderr
+            into, out, errors = [stack.push_async_exit(_stream(pipe)) for pipe in pipes]
+            nursery.start_soon(_feed, into, stdin)
+            nursery.start_soon(stdout.read, out)
+            nursery.start_soon(stderr.read, errors)
             with trio.move_on_after(timeout):
-                code = await process.wait()
+                code = await in_thread(child.process.wait)
         finally:
-            # macOS reports a group of zombies as PermissionError.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            with trio.CancelScope(shield=True):
-                await process.wait()
+            await child.aclose()
         # A descendant that left the group may hold the pipes open for ever.
         nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
     return Finished(code, stdout.text(), stderr.text(), code is None, stdout.cut or stderr.cut)
+
+
+def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
+    """Hand a pipe over to trio."""
+    assert pipe
+    with pipe:
+        return trio.lowlevel.FdStream(os.dup(pipe.fileno()))
 
 
 async def _feed(stream: trio.abc.SendStream, data: bytes) -> None:

@@ -31,7 +31,7 @@ def test_the_child_sees_no_secrets_and_does_not_outlive_its_work(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "hunter2hunter2")
     with Extractor() as extractor:
         extractor.run("html", b"<p>Fine")
-        process = Path(f"/proc/{extractor._child.pid}")
+        process = Path(f"/proc/{extractor._child.process.pid}")
         assert b"hunter2" not in (process / "environ").read_bytes()
     assert not process.exists()
 
@@ -39,6 +39,6 @@ def test_the_child_sees_no_secrets_and_does_not_outlive_its_work(monkeypatch):
 def test_a_child_that_dies_is_a_refusal_not_a_crash():
     with Extractor() as extractor:
         extractor.run("html", b"<p>Fine")
-        extractor._child.kill()
+        extractor._child.process.kill()
         with pytest.raises(Unreadable, match="made its reader crash"):
             extractor.run("html", b"<p>Fine")

@@ -1,11 +1,13 @@
 import os
+import subprocess
 import sys
 
 import pytest
 import trio
 import trio.testing
 
-from runtime.system.processes import child_environment, run_child, scrub
+from runtime.system.children import child_environment
+from runtime.system.processes import run_child, scrub
 
 # The grandchild holds a FIFO open, so the reader sees its end only once the grandchild is gone.
 LEAVES_A_GRANDCHILD = "exec 3>alive; sleep 600 & echo up >&3; echo started; {then}"
@@ -86,6 +88,22 @@ async def test_the_group_ends_on_cancel(tmp_path, alive):
         nursery.start_soon(lambda: run_child(["sh", "-c", script], cwd=tmp_path, timeout=600))
         assert await read(alive) == b"up\n"
         nursery.cancel_scope.cancel()
+    assert await read(alive) == b""
+
+
+async def test_the_group_ends_when_the_parent_is_killed(tmp_path, alive):
+    script = "read _; " + LEAVES_A_GRANDCHILD.format(then="wait")
+    source = f"""
+import trio
+from runtime.system.processes import run_child
+args = ["sh", "-c", {script!r}]
+trio.run(lambda: run_child(args, cwd={str(tmp_path)!r}, timeout=600))
+"""
+    with subprocess.Popen([sys.executable, "-c", source]) as parent:  # noqa: ASYNC220
+        try:
+            assert await read(alive) == b"up\n"
+        finally:
+            parent.kill()
     assert await read(alive) == b""
 
 

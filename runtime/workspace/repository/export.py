@@ -12,7 +12,8 @@ from runtime.protocols.language.schema import Protocol
 from runtime.protocols.results.caps import record_path
 from runtime.protocols.results.files import exported
 from runtime.protocols.results.record import Record
-from runtime.system.processes import child_environment, scrub
+from runtime.system.children import child_environment
+from runtime.system.processes import scrub
 from runtime.system.writing import inside, write_whole
 from runtime.values.errors import InputError, MootError
 

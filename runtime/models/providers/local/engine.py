@@ -3,23 +3,30 @@
 import json
 import os
 import secrets
-import sys
 import urllib.request
 from typing import Any
 
-from runtime.models.providers.local.child import Completed, Failed, Parent, Piece, Ready
+from runtime.models.providers.local.messages import Completed, Failed, Piece, Ready
+from runtime.system.children import Parent
 
 _SAVED_PROMPTS_MIB = 1024
 
 
-def serve(parent: Parent, path: str, context: int) -> None:
+def main(parent: Parent, path: str, context: int) -> None:
+    try:
+        _serve(parent, path, context)
+    except Exception as error:
+        parent.send(Failed(str(error)))
+
+
+def _serve(parent: Parent, path: str, context: int) -> None:
     import xllamacpp  # type: ignore[import-untyped]
 
     key = secrets.token_hex()
     server = xllamacpp.Server(_configure(xllamacpp.CommonParams(), path, context, key))
     parent.send(_describe(server.listening_address, key))
-    for body in parent.jobs():
-        parent.send(_complete(server, body, parent))
+    while True:
+        parent.send(_complete(server, parent.receive(dict), parent))
 
 
 def _configure(params: Any, path: str, context: int, key: str) -> Any:
@@ -74,11 +81,3 @@ def _complete(server: Any, body: dict[str, Any], parent: Parent) -> Completed | 
     counts = last["timings"]
     cut = last["finish_reason"] == "length"
     return Completed(cut, counts["prompt_n"], counts["cache_n"], counts["predicted_n"])
-
-
-if __name__ == "__main__":
-    parent = Parent()
-    try:
-        serve(parent, sys.argv[1], int(sys.argv[2]))
-    except Exception as error:
-        parent.send(Failed(str(error)))

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +14,9 @@ from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from runtime.models.providers.local import convert
-from runtime.models.providers.local.child import Completed, Failed, Parent
 from runtime.models.providers.local.download import DEFAULT_REPO, Download
+from runtime.models.providers.local.messages import Completed, Failed
+from runtime.system.children import Parent
 from runtime.values.errors import InputError
 
 Report = Callable[[Download], None]
@@ -24,6 +24,15 @@ Report = Callable[[Download], None]
 _QUANTIZATIONS = ("q8_0", "q6_k", "q5_k_m", "q4_k_m", "")
 """Best first. Coarser ones skew a small model's choices."""
 _NOT_A_WHOLE_MODEL = re.compile(r"mmproj|imatrix|-\d+-of-\d+\.gguf$", re.IGNORECASE)
+
+
+def main(parent: Parent, repo: str, target: str) -> None:
+    try:
+        fetch(repo, Path(target), parent.send)
+    except Exception as error:
+        parent.send(Failed(_explain(repo, Path(target), error)))
+    else:
+        parent.send(Completed())
 
 
 def fetch(repo: str, target: Path, report: Report) -> None:
@@ -128,14 +137,3 @@ def _explain(repo: str, target: Path, error: Exception) -> str:
         f"Cannot download {repo}: {cause}. Check the connection and try again, "
         "or give a file as local:PATH.gguf."
     )
-
-
-if __name__ == "__main__":
-    parent = Parent()
-    repo, target = sys.argv[1], Path(sys.argv[2])
-    try:
-        fetch(repo, target, parent.send)
-    except Exception as error:
-        parent.send(Failed(_explain(repo, target, error)))
-    else:
-        parent.send(Completed())

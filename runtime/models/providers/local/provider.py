@@ -1,19 +1,12 @@
 """The embedded model as a provider."""
 
+import os
 from collections.abc import Callable
 from contextlib import aclosing
 from importlib.util import find_spec
 from typing import Any
 
 from runtime.models.provider import Progress, ProviderError
-from runtime.models.providers.local.child import (
-    ChildDied,
-    ChildProcess,
-    Completed,
-    Failed,
-    Piece,
-    Ready,
-)
 from runtime.models.providers.local.download import (
     DEFAULT_REPO,
     Download,
@@ -22,8 +15,10 @@ from runtime.models.providers.local.download import (
     model_path,
 )
 from runtime.models.providers.local.grammar import grammar_for
+from runtime.models.providers.local.messages import Completed, Failed, Message, Piece, Ready
 from runtime.models.providers.local.prose import mend
 from runtime.models.providers.local.queue import CallQueue
+from runtime.system.children import ChildDied, PythonChild, in_thread
 from runtime.values.calls import Profile, Reply, Request, Stop, Usage
 from runtime.values.errors import InputError
 from runtime.values.text import EMPTY, Text
@@ -88,7 +83,7 @@ class LocalProvider:
             check_gguf(self._path)
         self._on_download = on_download
         self._queue = CallQueue()
-        self._engine: ChildProcess | None = None
+        self._engine: PythonChild | None = None
         self._profile: Profile | None = None
 
     async def profile(self) -> Profile:
@@ -123,7 +118,7 @@ class LocalProvider:
         if engine:
             await engine.aclose()
 
-    async def _reply(self, engine: ChildProcess, request: Request, progress: Progress) -> Reply:
+    async def _reply(self, engine: PythonChild, request: Request, progress: Progress) -> Reply:
         profile = await self.profile()
         limit = room = min(request.max_tokens, profile.max_output)
         usage = Usage()
@@ -139,16 +134,13 @@ class LocalProvider:
         stop: Stop = "length" if end.written >= limit else "context"
         return Reply(Text(text.strip()), stop, usage)
 
-    async def _running(self) -> ChildProcess:
+    async def _running(self) -> PythonChild:
         if self._engine is None:
             if is_repository(self._source) and not self._path.exists():
                 await self._fetch()
-            self._engine = await ChildProcess.start(
-                "engine",
-                str(self._path),
-                str(MAX_CONTEXT),
-                inherit=("GOMP_",),
-                GOMP_SPINCOUNT=_SPINS,
+            env = {"GOMP_SPINCOUNT": _SPINS} | _variables("GOMP_")
+            self._engine = PythonChild(
+                f"{__package__}.engine", str(self._path), MAX_CONTEXT, env=env
             )
             try:
                 context = min(await self._loaded(self._engine), MAX_CONTEXT)
@@ -158,10 +150,10 @@ class LocalProvider:
             self._profile = profile_for(context)
         return self._engine
 
-    async def _loaded(self, engine: ChildProcess) -> int:
+    async def _loaded(self, engine: PythonChild) -> int:
         """Wait for the model to load, and return the context that it was trained for."""
         try:
-            message = await engine.receive()
+            message = await in_thread(engine.receive, Message)
         except ChildDied as death:
             message = Failed(f"the engine ended with {death}")
         if isinstance(message, Ready):
@@ -171,23 +163,27 @@ class LocalProvider:
             advice = "Install the OpenMP library (libgomp1 on Debian and Ubuntu)."
         else:
             advice = "The file may be damaged, or too large for this machine's memory."
-            advice += " Delete it to download it again." * is_repository(self._source)
+            if is_repository(self._source):
+                advice += " Delete it to download it again."
         cause = message.cause.rstrip(".")
         raise InputError(f"Cannot load the model {self._path}: {cause}. {advice}")
 
     async def _fetch(self) -> None:
-        child = await ChildProcess.start(
-            "fetch", self._source, str(self._path), inherit=_HUB_VARIABLES
-        )
+        env = _variables(*_HUB_VARIABLES)
+        child = PythonChild(f"{__package__}.fetch", self._source, str(self._path), env=env)
         async with aclosing(child):
             try:
-                while isinstance(message := await child.receive(), Download):
+                while isinstance(message := await in_thread(child.receive, Message), Download):
                     if self._on_download:
                         self._on_download(message)
             except ChildDied as death:
                 message = Failed(f"The download of {self._source} ended with {death}. Try again.")
         if isinstance(message, Failed):
             raise InputError(message.cause)
+
+
+def _variables(*prefixes: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper().startswith(prefixes)}
 
 
 def _job(request: Request, room: int, limit: int) -> dict[str, Any]:
@@ -205,11 +201,11 @@ def _job(request: Request, room: int, limit: int) -> dict[str, Any]:
 
 
 async def _generate(
-    engine: ChildProcess, job: dict[str, Any], progress: Progress
+    engine: PythonChild, job: dict[str, Any], progress: Progress
 ) -> tuple[str, Completed]:
-    await engine.send(job)
+    await in_thread(engine.send, job)
     text, shown = "", 0
-    while isinstance(message := await engine.receive(), Piece):
+    while isinstance(message := await in_thread(engine.receive, Message), Piece):
         text = mend(text + message.text)
         settled = max(shown, text.rfind(" "))  # `mend` may yet take back the last word.
         progress.content(text[shown:settled])

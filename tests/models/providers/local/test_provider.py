@@ -55,7 +55,7 @@ async def model(monkeypatch):
 
 
 def engine_pid(model):
-    return model._engine._process.pid
+    return model._engine.process.pid
 
 
 async def test_a_turn_streams_and_has_its_shape(model):
