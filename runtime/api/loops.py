@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 import trio
 
 from runtime.models.provider import Progress, Provider
+from runtime.system.bridge import Bridge
 from runtime.values.calls import Profile, Reply, Request
 from runtime.values.errors import MootError
 
@@ -63,7 +64,7 @@ class AsyncioHost:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._token: trio.lowlevel.TrioToken
+        self._bridge: Bridge
         self._jobs: trio.Nursery
         self._open = False
 
@@ -77,10 +78,10 @@ class AsyncioHost:
         closing = trio.Event()
 
         async def main() -> None:
-            self._token = trio.lowlevel.current_trio_token()
+            self._bridge = Bridge(self._loop)
             async with trio.open_nursery() as self._jobs:
                 async with resource as value:
-                    self._tell(opened.set_result, value)
+                    self._bridge.soon_in_asyncio(opened.set_result, value)
                     await closing.wait()
                 self._jobs.cancel_scope.cancel()
 
@@ -88,9 +89,9 @@ class AsyncioHost:
             try:
                 trio.run(main)
             except BaseException as error:
-                self._tell(ended.set_exception, error)
+                self._bridge.soon_in_asyncio(ended.set_exception, error)
             else:
-                self._tell(ended.set_result, None)
+                self._bridge.soon_in_asyncio(ended.set_result, None)
 
         thread = threading.Thread(target=run, name="moot", daemon=True)
         thread.start()
@@ -112,70 +113,33 @@ class AsyncioHost:
     async def on_trio(self, work: Callable[[], Awaitable[T]]) -> T:
         if not self._open:
             raise MootError(CLOSED)
-        outcome: asyncio.Future[tuple[Any, Exception | None]] = self._loop.create_future()
         scope = trio.CancelScope()
 
-        async def job() -> None:
-            value: T | None = None
-            failure: Exception | None = MootError(CLOSED)
-            try:
-                with scope:
-                    value, failure = await work(), None
-            except Exception as error:
-                failure = error
-            finally:
-                self._tell(outcome.set_result, (value, failure))
+        async def job() -> T:
+            with scope:
+                return await work()
+            raise MootError(CLOSED)
 
-        self._token.run_sync_soon(self._jobs.start_soon, job)
+        outcome = self._bridge.in_trio(self._jobs, job)
         await _until_one(outcome, on_cancel=partial(self.soon, scope.cancel))
-        value, failure = outcome.result()
-        if failure:
-            raise failure
-        return value  # type: ignore[no-any-return]
+        if outcome.cancelled():
+            raise MootError(CLOSED)
+        return outcome.result()
 
     def soon(self, work: Callable[[], None]) -> None:
-        with contextlib.suppress(trio.RunFinishedError):
-            self._token.run_sync_soon(work)
+        self._bridge.soon_in_trio(work)
 
     def hosted(self, callback: Callable[..., Awaitable[T] | T]) -> Callable[..., Awaitable[T]]:
         # The callback sees the context variables of whoever handed it over, such as a trace.
         context = contextvars.copy_context()
 
         async def call(*arguments: object) -> T:
-            done = trio.Event()
-            tasks: list[asyncio.Task[T]] = []
-
-            def begin() -> None:
-                work = called(callback, *arguments)
-                tasks.append(self._loop.create_task(work, context=context.copy()))
-                tasks[0].add_done_callback(end)
-
-            def end(task: asyncio.Task[T]) -> None:
-                if not task.cancelled():
-                    task.exception()  # Or asyncio logs it, when trio no longer wants it.
-                self.soon(done.set)
-
-            self._loop.call_soon_threadsafe(begin)
-            try:
-                await done.wait()
-            except trio.Cancelled:
-                self._tell(lambda: tasks[0].cancel())
-                with trio.CancelScope(shield=True):
-                    await done.wait()
-                raise
-            # Cancellation, Ctrl-C and `sys.exit` are the host loop's to act on.
-            if tasks[0].cancelled() or not isinstance(tasks[0].exception(), Exception | None):
-                raise MootError("The host program interrupted its own callback.")
-            return tasks[0].result()
+            return await self._bridge.in_asyncio(called(callback, *arguments), context.copy())
 
         return call
 
     def provider(self, provider: Provider) -> Provider:
         return _HostedProvider(provider, self)
-
-    def _tell(self, function: Callable[..., object], *arguments: object) -> None:
-        with contextlib.suppress(RuntimeError):  # The host's loop has been closed.
-            self._loop.call_soon_threadsafe(function, *arguments)
 
 
 async def _until_one(

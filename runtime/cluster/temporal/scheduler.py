@@ -16,10 +16,10 @@ from temporalio.runtime import Runtime, TelemetryConfig
 
 from runtime.cluster.addresses import Addresses
 from runtime.cluster.postgres.database import Database
-from runtime.cluster.temporal.bridge import Bridge, open_bridge
 from runtime.cluster.temporal.workflow import SIGNAL, WORKFLOW
 from runtime.service.backend import Unavailable
 from runtime.system.background import in_background
+from runtime.system.bridge import Bridge, open_bridge
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 
@@ -115,7 +115,7 @@ class Scheduler:
         cause = "it does not answer"
         with trio.move_on_after(_ANSWER_SECONDS):
             try:
-                return await self.bridge.in_asyncio(request)
+                return await self.bridge.in_asyncio(request, abandon_on_cancel=True)
             except (TemporalError, RuntimeError, ValueError) as error:
                 cause = scrub(str(error))[:300].rstrip(".")
         raise Unavailable(

@@ -72,13 +72,13 @@ async def take_debates(
 
     async def hand_over() -> None:
         await stop.wait()
-        scheduler.bridge.set(stopping)
+        scheduler.bridge.soon_in_asyncio(stopping.set)
         executor.stop(policy.grace)
 
     async with in_background(hand_over, partial(_repeat, executor.watch)) as nursery:
         try:
             polling = _poll(scheduler, task_queue, policy, executor, nursery, stopping)
-            await scheduler.bridge.in_asyncio(polling)
+            await scheduler.bridge.in_asyncio(polling, abandon_on_cancel=True)
         except Exception as error:
             raise MootError(f"Temporal stopped this worker: {scrub(str(error))}") from error
         finally:
