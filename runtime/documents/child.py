@@ -21,10 +21,10 @@ def main(parent: Parent, seconds: float, memory: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     while True:
-        parent.send(_attempt(*parent.receive(tuple[Task, bytes]), seconds))
+        parent.send(_attempt(seconds, *parent.receive(tuple[Task, bytes])))
 
 
-def _attempt(task: Task, data: bytes, seconds: float) -> Extracted:
+def _attempt(seconds: float, task: Task, data: bytes) -> Extracted:
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         text, notices = _TASKS[task](data)
