@@ -67,4 +67,6 @@ def _left_out(data: bytes) -> tuple[str, ...]:
             elif re.fullmatch(r"word/(header|footer)\d*\.xml", name):
                 margins |= bool(re.search(rb"<w:t(?: [^<>]*)?>[^<]{12}", archive.read(name)))
     notices = [f"{count} {_LEFT_OUT[pattern]}." for pattern, count in found.items() if count]
-    return (*notices, *["Page headers and footers were not read."] * margins)
+    if margins:
+        notices.append("Page headers and footers were not read.")
+    return tuple(notices)

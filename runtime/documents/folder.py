@@ -122,7 +122,7 @@ class Folder:
 
 def _ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
     for folder, spec in rules:
-        name = str(path)[len(str(folder)) :].lstrip("/") + "/" * is_folder
+        name = str(path)[len(str(folder)) :].lstrip("/") + ("/" if is_folder else "")
         if (verdict := spec.check_file(name).include) is not None:
             return verdict
     return False

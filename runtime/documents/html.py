@@ -163,7 +163,7 @@ class _Page(HTMLParser):
             self.flow.write("```\n")
             self._verbatim = True
         elif self._verbatim:
-            self.handle_data("\n" * (tag == "br"))
+            self.handle_data("\n" if tag == "br" else "")
         elif tag in _MARKS:
             self.flow.write(_MARKS[tag][0])
         elif tag == "a":
@@ -260,7 +260,7 @@ class _Page(HTMLParser):
             self.flow.write(data)
             return
         text = _SPACE.sub(" ", data)
-        self.flow.space(" " * text.startswith(" "))
+        self.flow.space(" " if text.startswith(" ") else "")
         if words := text.strip(" "):
             self.flow.write(words)
-            self.flow.space(" " * text.endswith(" "))
+            self.flow.space(" " if text.endswith(" ") else "")

@@ -150,4 +150,4 @@ def _ranges(numbers: list[int]) -> str:
         for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     ]
     listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"page{'s' * (len(numbers) > 1)} {listed}"
+    return f"pages {listed}" if len(numbers) > 1 else f"page {listed}"

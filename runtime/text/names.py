@@ -8,7 +8,7 @@ from runtime.values.errors import InputError
 
 def shortened(text: str) -> str:
     shown = "".join(c if c.isprintable() else " " for c in text[:80])
-    return shown + "…" * (len(text) > 80)
+    return f"{shown}…" if len(text) > 80 else shown
 
 
 def nearest(name: str, options: Iterable[str]) -> str:

@@ -109,7 +109,9 @@ class Files:
             except (Unreadable, OSError):
                 continue
         if passed:
-            listed = ", ".join(passed[:10]) + f" and {len(passed) - 10} more" * (len(passed) > 10)
+            listed = ", ".join(passed[:10])
+            if len(passed) > 10:
+                listed += f" and {len(passed) - 10} more"
             self.notes.append(f"Not searched, being large, PDF or DOCX: {listed}.")
 
     def _resolve(self, path: str) -> Path:

@@ -86,7 +86,8 @@ def _terms(word: str) -> list[str]:
             # A single Han character is often a word. A single letter or syllable is not.
             terms += [c for c in run if "\u3400" <= c <= "\u9fff" or len(run) == 1]
         elif parts := [part for part in _JOINT.split(run) if part]:
-            parts += ["".join(parts)] * (len(parts) > 1)
+            if len(parts) > 1:
+                parts.append("".join(parts))
             terms += [_ENDING.sub("", part.casefold()) for part in parts]
     return terms
 

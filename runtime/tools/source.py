@@ -67,7 +67,9 @@ class Source:
                 break
             start, column = end + 1, 1
         heading = f"[{self.place(first, first + len(shown) - 1)} of {total}]"
-        return "\n".join([heading, *shown, *[f"[Cut here. Read on with {rest}.]"] * bool(rest)])
+        if rest:
+            shown.append(f"[Cut here. Read on with {rest}.]")
+        return "\n".join([heading, *shown])
 
 
 def _span(unit: str, first: int, last: int) -> str:

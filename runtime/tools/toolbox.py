@@ -52,7 +52,7 @@ class Toolbox:
             raise InputError(f'Two tools are named "{twice[0]}". Rename yours.')
 
     def specs(self, has_documents: bool) -> tuple[ToolSpec, ...]:
-        return self._document_specs * has_documents + self._specs
+        return self._document_specs + self._specs if has_documents else self._specs
 
     async def run(
         self, name: str, arguments: dict[str, Any], documents: Sequence[Document]
