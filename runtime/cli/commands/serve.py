@@ -126,7 +126,7 @@ def _open_backend(
     given: dict[str, Any], manager: "Manager", operator: "Options"
 ) -> "AbstractAsyncContextManager[Backend]":
     if given["temporal"]:
-        require_extra("psycopg", "temporalio")
+        require_extra("psycopg", "psycopg_pool", "temporalio")
         from runtime.cluster.addresses import addresses_from
         from runtime.cluster.store import open_backend
 

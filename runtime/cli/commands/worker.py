@@ -63,7 +63,7 @@ def command(**given: Any) -> int:
     from runtime.cluster import require_extra
     from runtime.cluster.addresses import addresses_from
 
-    require_extra("psycopg", "temporalio")
+    require_extra("psycopg", "psycopg_pool", "temporalio")
     addresses = addresses_from(given)
 
     import trio

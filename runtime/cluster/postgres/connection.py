@@ -28,31 +28,31 @@ class PostgresServer:
 
     def __init__(self, url: str) -> None:
         require_extra("psycopg")
-        self._parameters = _parse(url)
-        host, port, database = (self._parameters.get(n) for n in ("host", "port", "dbname"))
+        # Each statement commits by itself, so a client that stalls holds no lock.
+        fixed = {"client_encoding": "UTF8", "autocommit": True}
+        self.arguments: dict[str, Any] = {**_DEFAULTS, **_parse(url), **fixed}
+        host, port, database = (self.arguments.get(n) for n in ("host", "port", "dbname"))
         self.name = f"PostgreSQL at {host or 'localhost'}:{port or 5432}/{database or ''}"
 
     def connect(self) -> "Connection[Any]":
-        """Each statement commits by itself, so a client that stalls holds no lock."""
         import psycopg
 
-        parameters: dict[str, Any] = _DEFAULTS | self._parameters | {"client_encoding": "UTF8"}
-        connection = psycopg.connect(autocommit=True, **parameters)
-        try:
-            connection.execute(f"SET statement_timeout = '{STATEMENT_SECONDS}s'")
-        except BaseException:
-            connection.close()
-            raise
+        connection = psycopg.connect(**self.arguments)
+        limit_statements(connection)
         return connection
 
     def unavailable(self, cause: object) -> Unavailable:
         said = str(cause).strip().partition("\n")[0].rpartition("failed: ")[2]
-        if password := self._parameters.get("password"):
+        if password := self.arguments.get("password"):
             said = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "[secret]", said)
         return Unavailable(
             f"Cannot use {self.name}: {' '.join(said.split()).rstrip('.')}. "
             "Check that it is running, and that --store is right."
         )
+
+
+def limit_statements(connection: "Connection[Any]") -> None:
+    connection.execute(f"SET statement_timeout = '{STATEMENT_SECONDS}s'")
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """PostgreSQL for trio. psycopg's async API needs asyncio, so statements run on threads."""
 
+import logging
 import random
-import select
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, LiteralString, TypeVar
@@ -10,8 +9,9 @@ from typing import Any, LiteralString, TypeVar
 import psycopg
 import trio
 from psycopg.rows import namedtuple_row
+from psycopg_pool import ConnectionPool
 
-from runtime.cluster.postgres.connection import STATEMENT_SECONDS, PostgresServer
+from runtime.cluster.postgres.connection import STATEMENT_SECONDS, PostgresServer, limit_statements
 from runtime.cluster.postgres.schema import migrate
 from runtime.service.backend import Unavailable
 from runtime.system.logs import log
@@ -20,15 +20,29 @@ T = TypeVar("T")
 Connection = psycopg.Connection[Any]
 
 CONNECTIONS = 8
+_CONNECT_SECONDS = 3
+
+# It would log each failed attempt to connect. `Database` reports an outage once.
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 
 class Database:
-    """Connects on demand, so an outage is reported at once and its end is noticed at once."""
+    """Get one from `open_database`."""
 
     def __init__(self, url: str) -> None:
         self._server = PostgresServer(url)
         self.name = self._server.name
-        self._idle: deque[Connection] = deque()
+        self.pool: ConnectionPool[Connection] = ConnectionPool(
+            kwargs=self._server.arguments,
+            min_size=1,
+            max_size=CONNECTIONS,
+            open=False,
+            configure=limit_statements,
+            check=self._check,
+            timeout=_CONNECT_SECONDS,
+            # Its pauses between attempts double, so it would be slow to see a long outage end.
+            reconnect_timeout=_CONNECT_SECONDS,
+        )
         self._threads = trio.CapacityLimiter(CONNECTIONS)
         self._down = False
 
@@ -38,26 +52,33 @@ class Database:
         After `Unavailable` or a cancellation it may have committed, or may yet commit.
         """
 
-        def execute(connection: Connection) -> list[Any]:
-            with connection.cursor(binary=True, row_factory=namedtuple_row) as cursor:
-                cursor.execute(statement, values)
-                return cursor.fetchall() if cursor.description else []
+        def execute() -> list[Any]:
+            with self.pool.connection() as connection:
+                try:
+                    cursor = connection.cursor(binary=True, row_factory=namedtuple_row)
+                    cursor.execute(statement, values)
+                    return cursor.fetchall() if cursor.description else []
+                except psycopg.Error:
+                    # After a failover it may lead to a server that has become read-only.
+                    connection.close()
+                    raise
 
         return await self._on_thread(execute)
 
     async def migrate(self) -> None:
-        await self._on_thread(lambda connection: migrate(connection, self.name))
+        def work() -> None:
+            # Not from the pool, which would not say why it cannot connect.
+            with self._server.connect() as connection:
+                migrate(connection, self.name)
 
-    def close(self) -> None:
-        while connection := self._pop():
-            connection.close()
+        await self._on_thread(work)
 
-    async def _on_thread(self, work: Callable[[Connection], T]) -> T:
+    async def _on_thread(self, work: Callable[[], T]) -> T:
         cause: object = "it does not answer"
         with trio.move_on_after(STATEMENT_SECONDS + 2):
             try:
                 outcome = await trio.to_thread.run_sync(
-                    self._connected, work, limiter=self._threads, abandon_on_cancel=True
+                    work, limiter=self._threads, abandon_on_cancel=True
                 )
             except psycopg.Error as error:
                 cause = error
@@ -72,41 +93,21 @@ class Database:
             log.warning("database is unavailable", cause=str(failure))
         raise failure
 
-    def _connected(self, work: Callable[[Connection], T]) -> T:
-        while (connection := self._pop()) and _hung_up(connection):
-            connection.close()
-        connection = connection or self._server.connect()
+    def _check(self, connection: Connection) -> None:
         try:
-            outcome = work(connection)
-        except BaseException:
-            # After a failover it may lead to a server that has become read-only.
-            connection.close()
+            ConnectionPool.check_connection(connection)
+        except psycopg.Error:
+            self.pool.drain()  # A server that has restarted has dropped the others too.
             raise
-        self._idle.append(connection)
-        return outcome
-
-    def _pop(self) -> Connection | None:
-        with suppress(IndexError):
-            return self._idle.pop()
-        return None
-
-
-def _hung_up(connection: Connection) -> bool:
-    """A server has nothing to say on an idle connection but goodbye."""
-    poll = select.poll()
-    poll.register(connection.fileno(), select.POLLIN)
-    return bool(poll.poll(0))
 
 
 @asynccontextmanager
 async def open_database(url: str) -> AsyncIterator[Database]:
     """A database that answers and whose schema is up to date."""
     database = Database(url)
-    try:
-        await database.migrate()
+    await database.migrate()
+    with database.pool:
         yield database
-    finally:
-        database.close()
 
 
 async def patiently(attempt: Callable[[], Awaitable[T]]) -> T:

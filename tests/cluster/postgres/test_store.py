@@ -4,7 +4,7 @@ import trio
 
 from runtime.cluster.postgres import schema
 from runtime.cluster.postgres.connection import read_lines
-from runtime.cluster.postgres.database import Database, open_database
+from runtime.cluster.postgres.database import CONNECTIONS, Database, open_database
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.service.backend import Unavailable
 from runtime.values.errors import InputError, JournalError
@@ -89,7 +89,10 @@ async def test_abandoning_frees_a_shielded_commit_from_an_outage(open_store, sit
         await store.commit()
 
 
-async def test_a_connection_that_the_server_dropped_while_idle_fails_no_statement(database, site):
+async def test_connections_that_the_server_dropped_while_idle_fail_no_statement(database, site):
+    async with trio.open_nursery() as nursery:
+        for _ in range(CONNECTIONS):
+            nursery.start_soon(database.run, "SELECT pg_sleep(0.5)")
     site.sql(
         "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity "
         "WHERE datname = current_database() AND application_name = 'moot'"
@@ -102,8 +105,6 @@ async def test_processes_that_start_together_migrate_once(site):
     async with trio.open_nursery() as nursery:
         for database in databases:
             nursery.start_soon(database.migrate)
-    for database in databases:
-        database.close()
     assert site.sql("SELECT version FROM moot.migrations") == [(1,)]
 
 
