@@ -8,7 +8,7 @@ import sys
 from importlib.metadata import PackageNotFoundError, version
 
 PEERS = ("pykka", "autogen-core", "langgraph", "langgraph-checkpoint-sqlite")
-NEED_PEERS = {"skeleton", "debate", "fsync", "actors"}
+NEED_PEERS = {"skeleton", "fsync", "actors"}
 SEPARATE = ("documents", "service", "report", "cluster")
 """These take longer, have options of their own, and run only when named."""
 
@@ -48,7 +48,8 @@ def main() -> None:
             print(f"\n{name}: {TARGETS[name].__doc__}", flush=True)
             for figure in TARGETS[name](arena):
                 print(figure, flush=True)
-                missed += [f"{name}: {figure.name}"] * figure.missed
+                if figure.missed:
+                    missed.append(f"{name}: {figure.name}")
     if missed:
         sys.exit("\nMissed:\n  " + "\n  ".join(missed))
 

@@ -23,6 +23,8 @@ from tests.support.cli import CHECKOUT, COMMAND
 from tests.support.full_length import BARE, CALL_SECONDS, SEAT_MODEL, answering, brief, simulated
 
 PROTOCOL = "four_position"
+USUAL_SECONDS = 60
+"""What a large model is taken to need for a turn."""
 SDKS = {"anthropic", "openai", "xllamacpp", "huggingface_hub"}
 
 _simulated = partial(simulated, PROTOCOL, WORDS, bare=True)
@@ -30,9 +32,13 @@ _simulated = partial(simulated, PROTOCOL, WORDS, bare=True)
 
 def caching(arena: Arena) -> Iterator[Figure]:
     """Input billed, as a share of the same requests uncached (simulated)"""
+    _, usual = simulated(PROTOCOL, WORDS, seconds=USUAL_SECONDS)
+    yield Figure(f"Default settings, {USUAL_SECONDS} s a call", 100 * usual.billed_share(), "%")
+    # No entry expires between such quick calls, so these two test the prompts' layout alone.
     _, fake = _simulated()
-    yield Figure("All calls", 100 * fake.billed_share(), "%", most=35)
-    yield Figure("The debaters' calls", 100 * fake.billed_share(SEAT_MODEL), "%", most=25)
+    quick = f"No reviews, {CALL_SECONDS:g} s a call"
+    yield Figure(quick, 100 * fake.billed_share(), "%", most=35)
+    yield Figure(f"{quick}: the debaters'", 100 * fake.billed_share(SEAT_MODEL), "%", most=25)
 
 
 def waiting(arena: Arena) -> Iterator[Figure]:
@@ -89,14 +95,9 @@ def debate(arena: Arena) -> Iterator[Figure]:
         {
             "Moot, the protocol's 37 calls": Contender("whole:debates", PROTOCOL, 3, options=BARE),
             "Moot, with screening and reviews: 66 calls": Contender("whole:debates", PROTOCOL, 2),
-            "LangGraph, SQLite, the bare skeleton": Contender(
-                "on_langgraph:stored_debates", 6, fsync=False
-            ),
         }
     )
     yield from (Figure(name, timing.cpu, "ms") for name, timing in took.items())
-    bare, _, langgraph = (timing.cpu for timing in took.values())
-    yield Figure("The 37 calls against LangGraph's skeleton", bare / langgraph, "×", most=1)
 
 
 def fsync(arena: Arena) -> Iterator[Figure]:

@@ -129,19 +129,19 @@ class _Prompted(ClaudeProvider):
         return await super().complete(request, progress)
 
 
-def answering(replies):
-    """A fake server that looks each prompt up in `replies`, and takes `CALL_SECONDS` over it."""
-    timing = {"first_content": CALL_SECONDS / 10, "duration": CALL_SECONDS}
+def answering(replies, seconds=CALL_SECONDS):
+    """A fake server that looks each prompt up in `replies`, and takes `seconds` over it."""
+    timing = {"first_content": seconds / 10, "duration": seconds}
     return FakeClaude(lambda body: replies["\n\n".join(blocks_of(body))], **timing)
 
 
-async def on_claude(protocol, words, **options):
+async def on_claude(protocol, words, *, seconds=CALL_SECONDS, **options):
     """A debate on the default models, and the server that saw it.
 
     It needs a virtual clock. No socket is opened.
     """
     replies = {}
-    fake = answering(replies)
+    fake = answering(replies, seconds)
     with mock.patch.dict(os.environ, fake.environment("http://127.0.0.1:9"), clear=True):
         providers = {
             f"anthropic:{model}": _Prompted(model, fake, replies)
@@ -153,9 +153,9 @@ async def on_claude(protocol, words, **options):
 
 
 @cache
-def simulated(protocol, words, mode=None, *, bare=False, **parameters):
+def simulated(protocol, words, mode=None, *, bare=False, seconds=CALL_SECONDS, **parameters):
     """`on_claude` for code outside trio. Each debate is held once in a process."""
-    options = {"mode": mode, "parameters": parameters} | (BARE if bare else {})
+    options = {"mode": mode, "parameters": parameters, "seconds": seconds} | (BARE if bare else {})
     clock = trio.testing.MockClock(autojump_threshold=0)
     held, fake = trio.run(partial(on_claude, protocol, words, **options), clock=clock)
     assert held.result.status == "complete", held.result.reason
