@@ -111,7 +111,7 @@ def test_the_main_job_runs_from_a_wheel_an_sdist_and_a_git_url(repository, tmp_p
         "runtime/configs/four_position.toml",
         "runtime/configs/examples/four_position/research.md",
     } <= expected
-    for page in ("report", "viewer"):
+    for page in ("workspace/report", "service/viewer"):
         kinds = {Path(name).suffix for name in expected if name.startswith(f"runtime/{page}/")}
         assert {".css", ".js"} <= kinds
     for wheel in wheels:
