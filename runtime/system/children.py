@@ -39,7 +39,7 @@ class Child:
     """A program, run without a shell. Raises `OSError` if it cannot start.
 
     It has a session of its own, so Ctrl-C reaches the parent alone, and its descendants end
-    with it. Its methods block: trio waits for them through `in_thread`.
+    with it. Its methods block: trio waits for them through `wait_in_thread`.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Child:
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
-            await in_thread(self.close)
+            await wait_in_thread(self.close)
 
 
 class ChildDied(Exception):
@@ -121,7 +121,7 @@ class Parent:
         return _read(sys.stdin.buffer, kind)
 
 
-async def in_thread(call: Callable[..., T], *arguments: object) -> T:
+async def wait_in_thread(call: Callable[..., T], *arguments: object) -> T:
     """Wait for a child on trio. After a cancellation, closing the child ends the thread."""
     unlimited = trio.CapacityLimiter(math.inf)  # A long wait must not use up trio's own threads.
     return await trio.to_thread.run_sync(

@@ -10,7 +10,7 @@ from typing import IO
 import trio
 from msgspec import Struct
 
-from runtime.system.children import Child, child_environment, in_thread
+from runtime.system.children import Child, child_environment, wait_in_thread
 
 _DRAIN_SECONDS = 2.0
 _GAP = b"\n[...]\n"
@@ -79,7 +79,7 @@ async def run_child(
             nursery.start_soon(stdout.read, out)
             nursery.start_soon(stderr.read, errors)
             with trio.move_on_after(timeout):
-                code = await in_thread(child.process.wait)
+                code = await wait_in_thread(child.process.wait)
         finally:
             await child.aclose()
         # A descendant that left the group may hold the pipes open for ever.

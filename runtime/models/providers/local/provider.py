@@ -18,7 +18,7 @@ from runtime.models.providers.local.grammar import grammar_for
 from runtime.models.providers.local.messages import Completed, Failed, Message, Piece, Ready
 from runtime.models.providers.local.prose import mend
 from runtime.models.providers.local.queue import CallQueue
-from runtime.system.children import ChildDied, PythonChild, in_thread
+from runtime.system.children import ChildDied, PythonChild, wait_in_thread
 from runtime.values.calls import Profile, Reply, Request, Stop, Usage
 from runtime.values.errors import InputError
 from runtime.values.text import EMPTY, Text
@@ -153,7 +153,7 @@ class LocalProvider:
     async def _loaded(self, engine: PythonChild) -> int:
         """Wait for the model to load, and return the context that it was trained for."""
         try:
-            message = await in_thread(engine.receive, Message)
+            message = await wait_in_thread(engine.receive, Message)
         except ChildDied as death:
             message = Failed(f"the engine ended with {death}")
         if isinstance(message, Ready):
@@ -173,7 +173,7 @@ class LocalProvider:
         child = PythonChild(f"{__package__}.fetch", self._source, str(self._path), env=env)
         async with aclosing(child):
             try:
-                while isinstance(message := await in_thread(child.receive, Message), Download):
+                while isinstance(message := await wait_in_thread(child.receive, Message), Download):
                     if self._on_download:
                         self._on_download(message)
             except ChildDied as death:
@@ -203,9 +203,9 @@ def _job(request: Request, room: int, limit: int) -> dict[str, Any]:
 async def _generate(
     engine: PythonChild, job: dict[str, Any], progress: Progress
 ) -> tuple[str, Completed]:
-    await in_thread(engine.send, job)
+    await wait_in_thread(engine.send, job)
     text, shown = "", 0
-    while isinstance(message := await in_thread(engine.receive, Message), Piece):
+    while isinstance(message := await wait_in_thread(engine.receive, Message), Piece):
         text = mend(text + message.text)
         settled = max(shown, text.rfind(" "))  # `mend` may yet take back the last word.
         progress.content(text[shown:settled])
