@@ -1,1 +1,1 @@
-"""Run `python -m benchmarks` in a checkout. docs/benchmarks.md has the methods."""
+"""Run `python -m benchmarks` in a checkout. docs/measurements.md has the methods."""

@@ -1,6 +1,7 @@
 """The manual's links lead somewhere."""
 
 import re
+import subprocess
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -35,6 +36,20 @@ def leads_somewhere(page, link):
     return target.exists() and (not address.fragment or address.fragment in outline(target)[0])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_every_relative_link_names_a_file_and_a_heading_that_exist(page):
     assert [link for link in outline(page)[1] if not leads_somewhere(page, link)] == []
+
+
+def test_the_readme_links_every_page():
+    linked = {CHECKOUT / urlsplit(link).path for link in outline(PAGES[0])[1]}
+    assert [page for page in PAGES[1:] if page not in linked] == []
+
+
+def test_the_source_names_only_pages_that_exist():
+    found = subprocess.run(
+        ["git", "grep", "-hoE", r"docs/[a-z/-]+\.md"], cwd=CHECKOUT, capture_output=True, text=True
+    )
+    named = set(found.stdout.split())
+    assert named
+    assert [path for path in named if not (CHECKOUT / path).exists()] == []

@@ -22,7 +22,7 @@ def test_without_a_file_the_defaults_apply(file):
 
 
 def test_the_manuals_example_loads(file):
-    manual = Path(__file__).parents[1] / "docs/settings.md"
+    manual = Path(__file__).parents[1] / "docs/reference/settings.md"
     file.write_text(re.search(r"```toml\n(.*?)```", manual.read_text(), re.DOTALL)[1])
     settings = load_settings()
     assert settings.commands["reviewer"] == Command(("my-agent", "--read-only"), 300, ("MY_KEY",))

@@ -1,4 +1,4 @@
-"""The protocol language. docs/protocol-language.md explains each key.
+"""The protocol language. docs/reference/protocol-language.md explains each key.
 
 Journals store these structs without their defaults, so a default can never change.
 """

@@ -1,4 +1,4 @@
-"""The events of a journal. Their stored form is a promise: see docs/journal.md before a change.
+"""The events of a journal. Their stored form is a promise: see docs/reference/journal.md.
 
 A server holds hundreds of thousands of these values, and none is part of a cycle. `gc=False` keeps
 them out of the collector's pauses.

@@ -38,7 +38,7 @@ def test_an_example(name, printed, capsys):
 
 def test_the_guides_code(tmp_path):
     (tmp_path / "migration.sql").write_text("CREATE INDEX by_region ON orders (region);")
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text())
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/guides/python.md").read_text())
     assert blocks
     for block in blocks:
         exec(block, {"__name__": "__main__"})

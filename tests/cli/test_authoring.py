@@ -38,7 +38,7 @@ def test_every_listed_command_has_help(name):
 
 
 def test_the_manual_names_every_command_and_every_flag_of_a_run():
-    manual = (CHECKOUT / "docs/command-line.md").read_text()
+    manual = (CHECKOUT / "docs/reference/command-line.md").read_text()
     flags = {o for p in run.command.params for o in (*p.opts, *p.secondary_opts) if o[0] == "-"}
     assert [name for name in (*COMMANDS, *flags) if f"`{name}" not in manual] == []
 
@@ -137,13 +137,13 @@ def test_the_schema_rejects_mistakes(validator, old, new):
 
 
 def test_the_tutorial_quotes_its_files_and_its_commands_run(tmp_path):
-    page = (CHECKOUT / "docs/tutorial.md").read_text()
+    page = (CHECKOUT / "docs/guides/writing-a-protocol.md").read_text()
     files = "".join(path.read_text() for path in TUTORIAL.glob("*.toml"))
     for block in re.findall(r"```toml\n(.*?)```", page, re.DOTALL):
         assert [part for part in block.split("\n\n") if part.strip() not in files] == []
     (tmp_path / "examples").mkdir()
     (tmp_path / "examples/tutorial").symlink_to(TUTORIAL)
-    commands = re.findall(r"^python -m runtime (.*)$", page, re.MULTILINE)
+    commands = re.findall(r"^moot (.*)$", page, re.MULTILINE)
     fake = FakeClaude()
     with fake.serve() as url:
         ran = [moot_here(*c.split(), env=fake.environment(url), cwd=tmp_path) for c in commands]

@@ -71,7 +71,7 @@ async def hold_a_gated_debate(client, fake):
 @pytest.mark.slow
 async def test_the_example_configuration_holds_a_gated_debate_over_stdio(fake, tmp_path):
     text = (CHECKOUT / "examples/mcp.json").read_text()
-    assert text in (CHECKOUT / "docs/mcp.md").read_text()
+    assert text in (CHECKOUT / "docs/guides/mcp.md").read_text()
     text = text.replace("/path/to/project", str(tmp_path / "project"))
     configured = json.loads(text)["mcpServers"]["moot"]
     path = {"PATH": os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))}
