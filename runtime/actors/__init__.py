@@ -1,4 +1,11 @@
-"""Actors on trio: bounded mailboxes, a bus that addresses them by name, and a supervisor."""
+"""Actors on trio: bounded mailboxes, a bus that addresses them by name, and a supervisor.
+
+An actor that was stopped, killed after its grace period, or cancelled is never replaced. A `tell`
+to a full mailbox can raise `Deadlock`, as an `ask` can, but a wait in a task that an actor spawned
+is not detected.
+
+`on_event` and `on_dead_letter` are synchronous, and an exception from `on_event` ends the block.
+"""
 
 from ._actor import Actor, StopActor
 from ._bus import Bus, Ref, Subscription

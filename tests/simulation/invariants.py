@@ -1,4 +1,23 @@
-"""What must hold of any journal, whatever befell its run."""
+"""What must hold of any journal, whatever befell its run.
+
+A failure, from here or from the simulated world, begins with the name of what was broken:
+
+no repeat              No recorded call or gate is caused again, and an actor's crash abandons none.
+durable first          A reply or a gate's answer is committed before it is acted on.
+nothing lost           Each prompt has every turn that it is due. Each turn stands or is reported.
+no duplicate           No event is journalled twice, and no prompt shows a turn twice.
+right seat             A prompt has no turn or item that its seat may not see.
+no partial text        Each turn comes from a whole reply.
+redo, then flag        A turn that still breaks a rule went back to its author, and is flagged.
+visible failure        A debate with a missing turn is not `complete`, and two debaters remain.
+final                  A resume does not retry what the debate went on without.
+shut down, then write  No other actor is alive while files are written.
+no task outlives       Every task that a run started has ended when it returns.
+no crash               An actor crashes only when the simulation crashes it.
+finishes               Only a fault ends a run early, and the debate ends once faults stop.
+replays                No request differs on a resume or a replay, and the files are the same.
+deterministic          The same seed gives the same journal. Every tenth seed runs twice.
+"""
 
 from collections import Counter
 

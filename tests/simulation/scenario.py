@@ -1,4 +1,8 @@
-"""What a seed stands for: one debate, and the faults of each attempt to finish it."""
+"""What a seed stands for: one debate, and the faults of each attempt to finish it.
+
+The debate is a bundled protocol, or ring.toml, which takes the routes that those do not. Small ones
+are drawn more often. Up to three attempts meet faults, and then the faults stop.
+"""
 
 from dataclasses import dataclass
 from functools import cache

@@ -2,6 +2,8 @@
 
 A provider's cache entry can be read only once the response that writes it has begun, so calls
 that start together would all pay to write it.
+
+If the writer fails, another takes its place. After a second failure or a stall, they all go.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""One self-contained page from a folder's ES modules and style sheets."""
+"""One self-contained page from a folder's ES modules and style sheets.
+
+There is no build step: each import is replaced by the file that it names. So the sources use only
+`import { name } from` and `export` before a declaration, and no two declare the same name.
+"""
 
 import base64
 import hashlib

@@ -1,4 +1,9 @@
-"""The grammar for one request. A small model follows it where it would not follow the prompt."""
+"""The grammar for one request. A small model follows it where it would not follow the prompt.
+
+In a schema, `"x-words": [min, max]` sets a string's length, and other strings share the request's
+word limit. A string with `"x-quote": true` is empty or an exact quotation. `pattern`, `maxLength`
+and `uniqueItems` are not enforced.
+"""
 
 import json
 import math

@@ -1,4 +1,8 @@
-"""The embedded model as a provider."""
+"""The embedded model as a provider.
+
+Sampling is seeded from the request, so on one machine the same calls in the same order give the
+same replies. The engine is a child without the user's keys, on a loopback port with a random key.
+"""
 
 import os
 from collections.abc import Callable
