@@ -10,7 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FLAGS = (
     ("--temporal", "HOST:PORT", "The cluster's Temporal. Key: MOOT_TEMPORAL_API_KEY."),
     ("--temporal-namespace", "NAME", "Temporal's namespace.  [default: default]"),
-    ("--task-queue", "NAME", "The queue that joins fronts to workers.  [default: moot]"),
+    ("--task-queue", "NAME", "The queue that joins servers to workers.  [default: moot]"),
     ("--temporal-tls", None, "Use TLS. An API key or any of the next four implies it."),
     ("--temporal-ca", "FILE", "Trust this authority instead of the system's."),
     ("--temporal-cert", "FILE", "The client certificate, for mutual TLS."),

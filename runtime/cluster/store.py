@@ -16,7 +16,7 @@ from runtime.cluster.postgres.store import PostgresStore
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
 from runtime.journal.reading import JOURNAL
 from runtime.protocols.results.record import Record
-from runtime.service.backend import Backend, Batch, Conflict, Listing, Unavailable
+from runtime.service.backend import Batch, Conflict, Listing, Unavailable
 from runtime.service.execution import CANCELLED
 from runtime.service.runs import RunService
 from runtime.service.store import Rule, RunMetadata
@@ -208,7 +208,7 @@ def _storable(text: str) -> str:
 
 
 @asynccontextmanager
-async def open_backend(addresses: Addresses, max_queued: int) -> AsyncIterator[Backend]:
+async def open_backend(addresses: Addresses, max_queued: int) -> AsyncIterator[RunService]:
     """Raises `Unavailable` unless both servers answer."""
     async with (
         open_database(addresses.store) as database,

@@ -19,7 +19,7 @@ from runtime.journal.events import Event
 from runtime.journal.file import FileStore
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.protocols.results.record import Record
-from runtime.service.backend import Backend, Batch, Conflict, Listing, Unavailable
+from runtime.service.backend import Batch, Conflict, Listing, Unavailable
 from runtime.service.execution import CANCELLED, Execution
 from runtime.service.run_folders import RunFolders, StoredRun, open_run_folders
 from runtime.service.runs import RunService
@@ -313,7 +313,7 @@ async def open_local_backend(
     max_running: int = 512,
     max_queued: int = 1000,
     grace: float = 10,
-) -> AsyncIterator[Backend]:
+) -> AsyncIterator[RunService]:
     """Unfinished debates go on when the block begins, and pause when it ends.
 
     An exception from the block is not wrapped in a group.

@@ -19,12 +19,16 @@ _LISTED_QUESTION = 500
 
 
 class RunService:
-    """The `Backend` of every server, over a folder or a cluster."""
+    """What HTTP, MCP and the viewer call. A change returns once it would survive a crash.
+
+    A method that takes an id raises `NotFound` for an unknown one, whatever its form.
+    """
 
     def __init__(self, store: RunStore) -> None:
         self._store = store
 
     async def submit(self, setup: Setup, gates: GatePolicy, once: Idempotency | None) -> str:
+        """Queue a debate and return its id: for a retry, the first one's."""
         protocol, question = restore(setup.protocol).name, setup.brief.question[:_LISTED_QUESTION]
         run = RunMetadata(new_id(), protocol, question, round(time.time(), 3), gates, once)
         first = replace(started(run.id, setup), seq=1, at=run.created)
@@ -38,6 +42,8 @@ class RunService:
         raise QueueFull("Too many debates are waiting. Try again shortly.")
 
     async def answer(self, id: str, gate: str | None, answer: Answer) -> None:
+        """Answer the open gate, which must be `gate` if that is given, and go on."""
+
         def rule(status: str, waiting: Gate | None) -> PendingCommand:
             if status != "paused" or waiting is None:
                 raise Conflict(f"No gate is open: the debate is {status}.")
@@ -57,6 +63,7 @@ class RunService:
         await self._store.requeue(id, rule)
 
     async def cancel(self, id: str) -> None:
+        """A debate that has ended stays as it is."""
         await self._store.cancel(id, _CANCELLABLE)
 
     async def delete(self, id: str) -> None:
@@ -64,25 +71,31 @@ class RunService:
             await self.cancel(id)
 
     async def result(self, id: str) -> Result:
+        """Unless it is queued or running, its workspace is written and a gate can be answered."""
         result = await self._store.result(id)
         if result.status in LIVE:  # How it last stopped no longer holds.
             return replace(result, cause="", reason="", verdict=None, gate=None, files=())
         return result
 
     async def file(self, id: str, path: str) -> bytes:
+        """One of `Result.files`, the journal included."""
         content = await self._store.file(id, path)
         if content is None:
             raise NotFound("The debate has no such file. Its `files` lists those that it has.")
         return content
 
     async def listings(self, before: str | None, limit: int) -> list[Listing]:
+        """The newest debates whose ids sort before `before`."""
         return await self._store.listings(before, limit)
 
     async def events(self, id: str, after: int, wait: float) -> Batch:
+        """The events after number `after`. If it is live, wait up to `wait` seconds for one."""
         return await self._store.events(id, after, wait)
 
     async def drafts(self, id: str) -> dict[str, str]:
+        """The text so far of replies being written, by call key. It may be empty or late."""
         return await self._store.drafts(id)
 
     async def counts(self) -> dict[str, int]:
+        """Debates by status. Raises `Unavailable` when the store is not healthy."""
         return await self._store.counts()

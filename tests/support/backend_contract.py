@@ -1,4 +1,4 @@
-"""What every `Backend` must do. Subclass `BackendContract`, and give it `open_backend`."""
+"""What the run service must do over every store. Subclass it, and give it `open_backend`."""
 
 from contextlib import asynccontextmanager
 
@@ -106,7 +106,7 @@ class Client:
         return await self.backend.submit(await self._manager.prepare(inputs, options), gates, once)
 
     async def follow(self, id, after=0):
-        """Every event after `after`, until the debate rests."""
+        """Every event after `after`, until the debate stops."""
         events = []
         with trio.fail_after(PATIENCE):
             while True:
@@ -189,7 +189,7 @@ class BackendContract:
         assert len(taken) == 1
         assert [e.answer.note for e in events if isinstance(e, ev.GateAnswered)] == taken
 
-    async def test_from_an_answer_until_it_rests_it_is_live_and_shows_no_gate(self):
+    async def test_from_an_answer_until_it_stops_it_is_live_and_shows_no_gate(self):
         async with self.opened() as (client, backend):
             id = await client.submit("pause")
             seen = len(await client.follow(id))

@@ -18,7 +18,7 @@ from runtime.values.errors import InputError
 if TYPE_CHECKING:
     from runtime.engine.manager import Manager
     from runtime.engine.options import Options
-    from runtime.service.backend import Backend
+    from runtime.service.runs import RunService
 
 
 @click.command()
@@ -124,7 +124,7 @@ def _announce(url: str) -> None:
 
 def _open_backend(
     given: dict[str, Any], manager: "Manager", operator: "Options"
-) -> "AbstractAsyncContextManager[Backend]":
+) -> "AbstractAsyncContextManager[RunService]":
     if given["temporal"]:
         require_extra("psycopg", "psycopg_pool", "temporalio")
         from runtime.cluster.addresses import addresses_from

@@ -85,10 +85,10 @@ async def take_debates(
             executor.abandon()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(task: Callable[[], Awaitable[None]]) -> None:
     while True:
         await trio.sleep(_WATCH_SECONDS)
-        await chore()
+        await task()
 
 
 async def _heed_signals(

@@ -17,18 +17,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runtime.service import viewer
 from runtime.service.admission import Admission
-from runtime.service.backend import Backend
 from runtime.service.http.guard import Guard
 from runtime.service.http.openapi import Operation
 from runtime.service.http.problems import explain
 from runtime.service.http.routes import Api
+from runtime.service.runs import RunService
 from runtime.system.background import in_background
 from runtime.values.errors import MootError
 
 
 @asynccontextmanager
 async def open_app(
-    backend: Backend,
+    backend: RunService,
     admission: Admission,
     stopping: trio.Event,
     *,
@@ -59,7 +59,7 @@ async def _dispatch(by_method: Mapping[str, Operation], request: Request) -> Res
 class _Mcp:
     """Opened for its first request, since the SDK costs a second and tens of megabytes to load."""
 
-    def __init__(self, nursery: trio.Nursery, backend: Backend, admission: Admission) -> None:
+    def __init__(self, nursery: trio.Nursery, backend: RunService, admission: Admission) -> None:
         self._nursery, self._backend, self._admission = nursery, backend, admission
         self._app: ASGIApp | None = None
         self._opening = trio.Lock()

@@ -15,12 +15,13 @@ from starlette.responses import Response
 
 from runtime.engine.estimate import Estimate
 from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
-from runtime.service.backend import Backend, Conflict, Idempotency, Listing, Unavailable
+from runtime.service.backend import Conflict, Idempotency, Listing, Unavailable
 from runtime.service.http import metrics
 from runtime.service.http.guard import HEALTH
 from runtime.service.http.openapi import Operation, RouteParameter, document
 from runtime.service.http.problems import decode
 from runtime.service.http.streams import event_stream
+from runtime.service.runs import RunService
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from runtime.values.result import LiveStatus, Result, Status
@@ -92,7 +93,7 @@ class Health(Struct, frozen=True):
 
 class Api:
     def __init__(
-        self, backend: Backend, admission: Admission, stopping: trio.Event, secured: bool
+        self, backend: RunService, admission: Admission, stopping: trio.Event, secured: bool
     ) -> None:
         self._backend, self._admission, self._stopping = backend, admission, stopping
         self.meter = metrics.Metrics()

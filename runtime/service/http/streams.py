@@ -10,7 +10,8 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from runtime.journal import events as ev
 from runtime.journal.codec import plain
-from runtime.service.backend import Backend, Batch
+from runtime.service.backend import Batch
+from runtime.service.runs import RunService
 from runtime.system.background import until
 from runtime.values.errors import MootError
 
@@ -41,7 +42,7 @@ def compact(event: ev.Event) -> dict[str, Any]:
 
 
 def event_stream(
-    backend: Backend, id: str, after: int, first: Batch, drafts: bool, stopping: trio.Event
+    backend: RunService, id: str, after: int, first: Batch, drafts: bool, stopping: trio.Event
 ) -> EventSourceResponse:
     """Sends `first` and what follows it, until the debate stops or the server is `stopping`."""
 

@@ -14,9 +14,10 @@ from mcp.server import Server, ServerRequestContext
 
 from runtime import __version__
 from runtime.service.admission import Admission
-from runtime.service.backend import Backend, NotFound
+from runtime.service.backend import NotFound
 from runtime.service.mcp.outline import ADDRESS, address
 from runtime.service.mcp.tools import INSTRUCTIONS, McpTool, Tools
+from runtime.service.runs import RunService
 from runtime.system.processes import scrub
 from runtime.text.names import nearest
 from runtime.text.structs import convert
@@ -31,7 +32,7 @@ _MEDIA = {"md": "text/markdown", "jsonl": "application/jsonl"}
 Context = ServerRequestContext[Any]
 
 
-def build_server(backend: Backend, admission: Admission) -> Server[Any]:
+def build_server(backend: RunService, admission: Admission) -> Server[Any]:
     tools = Tools(backend, admission).by_name()
     listed = [_declared(name, tool, admission) for name, tool in tools.items()]
 

@@ -10,8 +10,8 @@ from runtime.journal import events as ev
 from runtime.protocols.language.schema import restore
 from runtime.protocols.state.routing import count_turns
 from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
-from runtime.service.backend import Backend
 from runtime.service.mcp.outline import Outline, outline
+from runtime.service.runs import RunService
 from runtime.values.gates import Answer
 from runtime.values.setup import LEAD
 
@@ -74,7 +74,7 @@ class McpTool(NamedTuple):
 
 
 class Tools:
-    def __init__(self, backend: Backend, admission: Admission) -> None:
+    def __init__(self, backend: RunService, admission: Admission) -> None:
         self._backend, self._admission = backend, admission
 
     def by_name(self) -> dict[str, McpTool]:

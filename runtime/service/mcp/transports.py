@@ -11,9 +11,9 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import ASGIApp
 
 from runtime.service.admission import Admission
-from runtime.service.backend import Backend
 from runtime.service.http.guard import MAX_BODY
 from runtime.service.mcp.server import build_server
+from runtime.service.runs import RunService
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -23,7 +23,7 @@ class _Input(anyio.AsyncFile[str]):
         return await trio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
 
 
-async def serve_stdio(backend: Backend, admission: Admission) -> None:
+async def serve_stdio(backend: RunService, admission: Admission) -> None:
     """Serve one client until it closes standard input, or this is cancelled."""
     server = build_server(backend, admission)
     # Not `sys.stdin`, and never closed: either would wait for the lock that a blocked read holds.
@@ -33,7 +33,7 @@ async def serve_stdio(backend: Backend, admission: Admission) -> None:
 
 
 @asynccontextmanager
-async def open_mcp_app(backend: Backend, admission: Admission) -> AsyncIterator[ASGIApp]:
+async def open_mcp_app(backend: RunService, admission: Admission) -> AsyncIterator[ASGIApp]:
     """Streamable HTTP, at whatever path it is given. The caller checks token, Host and Origin.
 
     It keeps no sessions, so any server of a cluster can answer, and a restart loses nothing.

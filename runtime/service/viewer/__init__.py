@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from runtime.journal.events import Event
 from runtime.protocols.results.record import Record
-from runtime.service.backend import Backend
+from runtime.service.runs import RunService
 from runtime.values.errors import InputError
 from runtime.workspace.report.page import bundle
 from runtime.workspace.report.view import view_json
@@ -30,7 +30,7 @@ def page_response(status: int = 200) -> Response:
     return HTMLResponse(page.html("Moot"), status, headers)
 
 
-def routes(backend: Backend) -> list[Route]:
+def routes(backend: RunService) -> list[Route]:
     async def page(request: Request) -> Response:
         return page_response()
 
@@ -47,7 +47,7 @@ def routes(backend: Backend) -> list[Route]:
     ]
 
 
-async def _view(backend: Backend, id: str, after: int) -> bytes:
+async def _view(backend: RunService, id: str, after: int) -> bytes:
     # The result comes first, so that the events hold whatever it refers to.
     result = await backend.result(id)
     written = result.summary in result.files
