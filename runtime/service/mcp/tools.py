@@ -1,7 +1,7 @@
 """The tools, in terms of a backend. Their words are written for the model that calls them."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import trio
 from msgspec import Meta, Struct
@@ -70,7 +70,13 @@ class McpTool(NamedTuple):
     takes: type[Struct]
     gives: type[Struct]
     call: Callable[[Any, Report], Awaitable[Struct]]
-    reads_only: bool = False
+    reads_only: bool
+
+
+def _tool(call: Callable[[Any, Report], Awaitable[Struct]], reads_only: bool = False) -> McpTool:
+    """The method's docstring describes the tool, and its annotations give the two schemas."""
+    takes, _report, gives = get_type_hints(call).values()
+    return McpTool(" ".join((call.__doc__ or "").split()), takes, gives, call, reads_only)
 
 
 class Tools:
@@ -79,53 +85,13 @@ class Tools:
 
     def by_name(self) -> dict[str, McpTool]:
         return {
-            "list_protocols": McpTool(
-                "List the debate protocols with their modes, parameters, seats and needs, the "
-                "models that you may name, and the budget cap. Needed only to change a default.",
-                Nothing,
-                Offer,
-                self._list,
-                reads_only=True,
-            ),
-            "start_debate": McpTool(self._choosing(), DebateRequest, Outline, self._start),
-            "wait_for_debate": McpTool(
-                "Wait until a debate ends or pauses, or for `seconds` at most, and return where "
-                "it stands: the verdict, an open gate, or `running`, in which case call this "
-                "again. Giving up a wait does not stop the debate.",
-                Waiting,
-                Outline,
-                self._wait,
-                reads_only=True,
-            ),
-            "answer_gate": McpTool(
-                "Answer the gate at which a debate has paused, and let it go on. With only `id` "
-                "and `gate`, it goes on as proposed. Every gate takes `approve` and `note`; the "
-                "gate's `offers` says which other fields it takes.",
-                Answering,
-                Outline,
-                self._answer,
-            ),
-            "get_result": McpTool(
-                "Return where a debate stands, at once: its verdict, dissent, flags and cost, and "
-                "the workspace's files, which are resources. The transcript is left out.",
-                Named,
-                Outline,
-                self._get,
-                reads_only=True,
-            ),
-            "cancel_debate": McpTool(
-                "Stop a debate and its spending. What was said is kept, and it can be resumed.",
-                Named,
-                Outline,
-                self._cancel,
-            ),
-            "resume_debate": McpTool(
-                "Go on with a debate that failed, was cancelled, or paused for its budget or an "
-                "outage. No recorded call is paid for again. For a gate, use answer_gate.",
-                Resuming,
-                Outline,
-                self._resume,
-            ),
+            "list_protocols": _tool(self._list, reads_only=True),
+            "start_debate": _tool(self._start)._replace(description=self._choosing()),
+            "wait_for_debate": _tool(self._wait, reads_only=True),
+            "answer_gate": _tool(self._answer),
+            "get_result": _tool(self._get, reads_only=True),
+            "cancel_debate": _tool(self._cancel),
+            "resume_debate": _tool(self._resume),
         }
 
     def _choosing(self) -> str:
@@ -144,6 +110,8 @@ class Tools:
         )
 
     async def _list(self, _: Nothing, __: Report) -> Offer:
+        """List the debate protocols with their modes, parameters, seats and needs, the models that
+        you may name, and the budget cap. Needed only to change a default."""
         return Offer(self._admission.protocols(), self._admission.models, self._admission.cap)
 
     async def _start(self, request: DebateRequest, _: Report) -> Outline:
@@ -151,6 +119,9 @@ class Tools:
         return await self._outline(await self._backend.submit(setup, request.gates, None))
 
     async def _wait(self, given: Waiting, report: Report) -> Outline:
+        """Wait until a debate ends or pauses, or for `seconds` at most, and return where it stands:
+        the verdict, an open gate, or `running`, in which case call this again. Giving up a wait
+        does not stop the debate."""
         deadline = trio.current_time() + given.seconds
         after = turns = most = 0
         while (left := deadline - trio.current_time()) > 0:
@@ -170,18 +141,26 @@ class Tools:
         return await self._outline(given.id)
 
     async def _answer(self, given: Answering, _: Report) -> Outline:
+        """Answer the gate at which a debate has paused, and let it go on. With only `id` and
+        `gate`, it goes on as proposed. Every gate takes `approve` and `note`; the gate's `offers`
+        says which other fields it takes."""
         answer = Answer(**{name: getattr(given, name) for name in Answer.__struct_fields__})
         await self._backend.answer(given.id, given.gate, answer)
         return await self._outline(given.id)
 
     async def _get(self, given: Named, _: Report) -> Outline:
+        """Return where a debate stands, at once: its verdict, dissent, flags and cost, and the
+        workspace's files, which are resources. The transcript is left out."""
         return await self._outline(given.id)
 
     async def _cancel(self, given: Named, _: Report) -> Outline:
+        """Stop a debate and its spending. What was said is kept, and it can be resumed."""
         await self._backend.cancel(given.id)
         return await self._outline(given.id)
 
     async def _resume(self, given: Resuming, _: Report) -> Outline:
+        """Go on with a debate that failed, was cancelled, or paused for its budget or an outage. No
+        recorded call is paid for again. For a gate, use answer_gate."""
         await self._backend.resume(given.id, self._admission.budget(given.budget))
         return await self._outline(given.id)
 
