@@ -71,6 +71,7 @@ def test_plain_clients_complete_gated_debates_reconnecting_without_gap_or_repeat
             offer = {"Connection": "Upgrade", "Upgrade": "h2c", "HTTP2-Settings": settings}
             with suppress(httpx2.TransportError):
                 server.client.get("/healthz", headers=offer)
+        wait_for(lambda: "connection failed" in server.log)
         refusal = server.client.post("/v1/debates", content=b" " * 26_000_000)
         assert (refusal.status_code, refusal.json()["field"]) == (413, "body")
         log = server.log
