@@ -1,6 +1,8 @@
-# Needs Python 3.11 or later, make and git. Uses uv when it is installed.
+# Needs Python 3.11 or later, make and git, and npm for `lint`. Uses uv when it is installed.
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME_VERSION := 2.6.11
+BIOME := .venv/biome-$(BIOME_VERSION)
 
 .PHONY: run test test-full lint lock cluster bench
 
@@ -14,11 +16,12 @@ test: .venv/dev
 test-full: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow $(ARGS)
 
-lint: .venv/dev
+lint: .venv/dev $(BIOME)/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME)/node_modules/.bin/biome ci --error-on-warnings
 
 cluster: .venv/dev
 	$(BIN)/python -m scripts.cluster $(ARGS)
@@ -46,6 +49,10 @@ endif
 	$(VENV)
 	$(INSTALL) -r requirements.lock -e .
 	touch $@ .venv/run
+
+$(BIOME)/ready: | .venv/dev
+	npm install --loglevel=error --no-audit --no-fund --no-save --prefix $(BIOME) @biomejs/biome@$(BIOME_VERSION)
+	touch $@
 
 # The peers get an environment of their own, because one needs an older protobuf than the lock's.
 .venv/bench/ready: pyproject.toml requirements.lock

@@ -64,6 +64,8 @@ def test_a_debate_is_started_steered_reloaded_and_brought_to_its_verdict(browser
         expect(page.get_by_label("Text of Purist")).to_have_value("Defend the humble table.")
         press(page, "Continue")
 
+        # The last gate has checkboxes too, and stays until its answer is taken.
+        expect(page.get_by_label("Text of Purist")).to_have_count(0)
         page.get_by_role("checkbox").first.uncheck()
         page.locator(".reason").first.fill("Settled last year.")
         page.set_viewport_size({"width": 360, "height": 740})

@@ -55,6 +55,12 @@ export const button = (text, onclick) => h("button", { type: "button", onclick }
 
 export const problemLine = () => h("p.notice.bad", { role: "alert", hidden: true });
 
+/** A form's `onsubmit`, which does `work` instead of loading another page. */
+export const onSubmit = (work) => (event) => {
+  event.preventDefault();
+  work();
+};
+
 /** Do `work` with the container's buttons disabled, and put any failure in `problem`. */
 export async function attempt(container, problem, work) {
   const buttons = [...container.querySelectorAll("button:enabled")];

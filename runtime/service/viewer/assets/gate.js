@@ -1,7 +1,16 @@
 // An open gate as a form. What it offers decides which controls it has.
 import { fold, h } from "../../../workspace/report/assets/dom.js";
 import { textBlock } from "../../../workspace/report/assets/text.js";
-import { attempt, button, Entries, labelled, picker, problemLine, uploads } from "./forms.js";
+import {
+  attempt,
+  button,
+  Entries,
+  labelled,
+  onSubmit,
+  picker,
+  problemLine,
+  uploads,
+} from "./forms.js";
 
 export function gateForm(debate, submit) {
   const { gate, id } = debate.result;
@@ -61,7 +70,7 @@ export function gateForm(debate, submit) {
     );
   const form = h(
     "form.asking",
-    { onsubmit: (event) => (event.preventDefault(), answer(asFilled())) },
+    { onsubmit: onSubmit(() => answer(asFilled())) },
     h("h2", "The debate is waiting for you"),
     h("p.verbatim", gate.question),
     gate.warning && h("p.notice.warn", gate.warning),

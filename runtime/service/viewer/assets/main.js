@@ -14,7 +14,8 @@ async function route() {
   const [kind, id] = address().split("/");
   if (visit?.navigate && visit.id === id && kind === "debates") return visit.navigate();
   leave();
-  const here = (visit = { id, control: new AbortController() });
+  const here = { id, control: new AbortController() };
+  visit = here;
   const { signal } = here.control;
   const open = kind === "new" ? startPage : kind === "debates" && id ? watchPage : listingPage;
   try {

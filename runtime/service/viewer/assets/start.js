@@ -1,7 +1,16 @@
 // The form that starts a debate, with its estimated cost.
 import { aside, fill, fold, h } from "../../../workspace/report/assets/dom.js";
 import { counted, figure, money, titled } from "../../../workspace/report/assets/format.js";
-import { attempt, button, Entries, labelled, picker, problemLine, uploads } from "./forms.js";
+import {
+  attempt,
+  button,
+  Entries,
+  labelled,
+  onSubmit,
+  picker,
+  problemLine,
+  uploads,
+} from "./forms.js";
 import { ask } from "./server.js";
 
 const ESTIMATE_DELAY_MS = 600;
@@ -34,7 +43,8 @@ export async function startPage(page, signal) {
 
   function changed() {
     // Sending the same form twice, after a lost reply, must not start two debates.
-    const key = (retryKey = crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    retryKey = key;
     clearTimeout(timer);
     if (!entries.get("question").trim())
       return fill(estimate, "Write a question to see an estimate.");
@@ -60,7 +70,7 @@ export async function startPage(page, signal) {
   entries.bind("protocol", protocols, chosen().name).addEventListener("input", describe);
   const form = h(
     "form.column",
-    { onsubmit: (event) => (event.preventDefault(), attempt(form, problem, start)) },
+    { onsubmit: onSubmit(() => attempt(form, problem, start)) },
     h("h1", "New debate"),
     labelled("Question", entries.bind("question", h("textarea", { rows: 2, required: true }))),
     labelled("Protocol", protocols),
@@ -95,7 +105,10 @@ const asBase64 = (file) =>
 function casesField(entries) {
   const list = h("div");
   const ids = () => entries.get("cases", []);
-  const keep = (next) => (entries.set("cases", next), fill(list, next.map(one)));
+  const keep = (next) => {
+    entries.set("cases", next);
+    return fill(list, next.map(one));
+  };
   const one = (id, index) => {
     const part = (name, tag, placeholder) =>
       entries.bind(

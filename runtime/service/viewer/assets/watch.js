@@ -56,7 +56,9 @@ export async function watchPage(page, signal, id) {
     trouble.hidden = true;
     drafts.update();
     document.title = `${gate ? "Waiting for you: " : ""}${question.slice(0, 200)}`;
-    if (drawn === (drawn = `${status} ${gate?.id} ${debate.result.cause}`)) return;
+    const standing = `${status} ${gate?.id} ${debate.result.cause}`;
+    if (drawn === standing) return;
+    drawn = standing;
     const act = (text, work) => button(text, () => attempt(actions, problem, work));
     fill(actions, actionsFor(debate.result, path, act, order));
     fill(asking, gate && gateForm(debate, (answer) => order("gate", answer)));

@@ -93,7 +93,10 @@ export function paged(draw, page) {
     const kept = new Set(nodes);
     for (const old of [...list.children]) if (!kept.has(old)) old.remove();
     let at = list.firstChild;
-    for (const node of nodes) node === at ? (at = at.nextSibling) : list.insertBefore(node, at);
+    for (const node of nodes) {
+      if (node === at) at = at.nextSibling;
+      else list.insertBefore(node, at);
+    }
     grow(0);
   }
 
