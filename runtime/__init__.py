@@ -19,16 +19,19 @@ if not os.path.isdir(f"{__path__[0]}/agents"):  # noqa: PTH112  `pathlib` is slo
 __all__ = [
     "Answer",
     "Case",
+    "Comparison",
     "Debate",
     "Estimate",
     "Gate",
     "InputError",
+    "Mismatch",
     "MootError",
     "Price",
     "Profile",
     "Progress",
     "Provider",
     "ProviderError",
+    "Replay",
     "Reply",
     "Request",
     "Result",
@@ -60,8 +63,11 @@ if TYPE_CHECKING:
         run_debate_sync,
     )
     from runtime.documents.upload import Upload
+    from runtime.engine.compare import Comparison
     from runtime.engine.estimate import Estimate
+    from runtime.engine.replay import Replay
     from runtime.journal import events
+    from runtime.models.dispatch.calls import Mismatch
     from runtime.models.provider import Progress, Provider, ProviderError
     from runtime.models.testing.scripted import ScriptedProvider
     from runtime.settings import Price, Settings
@@ -74,6 +80,9 @@ if TYPE_CHECKING:
     from runtime.values.text import Text
 else:
     _HOMES = {
+        "engine.compare": ("Comparison",),
+        "engine.replay": ("Replay",),
+        "models.dispatch.calls": ("Mismatch",),
         "engine.estimate": ("Estimate",),
         "api.handles": ("Debate", "RunResult", "Runtime"),
         "api.library": (

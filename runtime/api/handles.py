@@ -1,14 +1,17 @@
 """What a library user holds: a runtime, its debates and their results, on any event loop."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 import trio
 from msgspec.structs import asdict
 
 from runtime.api.keywords import (
+    ForkKeywords,
+    ReplayKeywords,
     ResumeKeywords,
     RunKeywords,
     StartKeywords,
@@ -17,18 +20,24 @@ from runtime.api.keywords import (
     path_of,
 )
 from runtime.api.loops import CLOSED, Host, called
+from runtime.engine.compare import Comparison, compare
 from runtime.engine.estimate import Estimate, estimate
+from runtime.engine.fork import cut, fork
 from runtime.engine.inputs import Inputs
-from runtime.engine.manager import Hooks, Manager, Running
+from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running
 from runtime.engine.options import Options
+from runtime.engine.replay import Replay, replay_run
+from runtime.engine.revisions import require_readable
+from runtime.engine.saved import SavedRun, read_saved
 from runtime.journal.events import Event
-from runtime.journal.reading import read_journal
 from runtime.protocols.results.record import Record
-from runtime.values.errors import InputError, MootError
+from runtime.values.errors import InputError, MootError, concerning
 from runtime.values.gates import Answer, Gate
 from runtime.values.result import Result
 from runtime.values.setup import Setup
 from runtime.workspace.writer import result_json
+
+T = TypeVar("T")
 
 
 class RunResult(Result, frozen=True, kw_only=True):
@@ -57,12 +66,16 @@ class Debate:
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """Every event whose `seq` is above `after`, until the debate ends or pauses."""
-        if after < 0:
-            raise InputError(f"after: expected 0 or an event's `seq`, but got {after}.")
+        _require_seq(after)
         while batch := await self._host.on_trio(partial(self._running.events, after)):
             after += len(batch)
             for event in batch:
                 yield event
+
+    def history(self, after: int = 0) -> list[Event]:
+        """The events so far whose `seq` is above `after`, without waiting for more."""
+        _require_seq(after)
+        return self._running.run.journal.events[after:]
 
     def cancel(self) -> None:
         """Give up the calls in flight. `wait` then returns a result that can be resumed."""
@@ -72,8 +85,8 @@ class Debate:
 class Runtime:
     """Runs debates that share connections and rate limits. Get one from `open_runtime`."""
 
-    def __init__(self, manager: Manager, host: Host) -> None:
-        self._manager, self._host = manager, host
+    def __init__(self, manager: Manager, host: Host, hooks: Hooks = NO_HOOKS) -> None:
+        self._manager, self._host, self._default_hooks = manager, host, hooks
         self._closed = False
 
     async def run(self, protocol: StrPath, **keywords: Unpack[RunKeywords]) -> RunResult:
@@ -93,7 +106,7 @@ class Runtime:
     async def start(self, protocol: StrPath, **keywords: Unpack[StartKeywords]) -> Debate:
         """Check the input and begin a debate in a new run folder."""
         given = checked(keywords, StartKeywords)
-        hooks = self._hooks(given, {})
+        hooks = self._hooks(given)
 
         async def begin() -> Running:
             inputs, setup = await self._prepare(protocol, given)
@@ -107,17 +120,63 @@ class Runtime:
         """Go on with the run in a folder. `answer` is for the gate at which it paused."""
         given = checked(keywords, ResumeKeywords)
         folder = path_of("run", run).absolute()
-        answers: dict[str, Answer] = {}
-        hooks = self._hooks(given, answers)
+        hooks = self._hooks(given)
 
         async def begin() -> Running:
-            if answer is not None:
-                gate = await trio.to_thread.run_sync(_open_gate, folder)
-                gate.validate(_an_answer(answer))
-                answers[gate.id] = answer
-            return await self._manager.resume(folder, Options.among(given), hooks)
+            events = (await _saved(folder)).events if answer is not None else []
+            answering = _answering(hooks, events, answer)
+            return await self._manager.resume(folder, Options.among(given), answering)
 
         return await self._begin(begin)
+
+    async def fork(
+        self,
+        run: StrPath | SavedRun,
+        at: str | None,
+        answer: Answer | None = None,
+        **keywords: Unpack[ForkKeywords],
+    ) -> Debate:
+        """Begin a new run that reuses all of `run` before `at`, a `PHASE` or a `PHASE/ROUND`.
+
+        With an `answer`, the cut is at that phase's gate. With `salvage`, a damaged journal is used
+        up to its last good event, and `at` may be None. `run` itself is never changed.
+        """
+        given = checked(keywords, ForkKeywords)
+        hooks, salvage = self._hooks(given), given.get("salvage", False)
+        if not (isinstance(at, str) or (at is None and salvage)):
+            raise InputError(f"at: expected the name of a phase, but got {at!r:.80}.", field="at")
+
+        async def begin() -> Running:
+            saved = await _saved(run, salvage=salvage)
+            with concerning("at"):
+                kept = cut(saved, at, at_gate=answer is not None)
+            options, answering = Options.among(given), _answering(hooks, kept.events, answer)
+            return await fork(self._manager, kept, options, answering, given.get("protocol"))
+
+        return await self._begin(begin)
+
+    async def replay(self, run: StrPath | SavedRun, **keywords: Unpack[ReplayKeywords]) -> Replay:
+        """Run a debate again from its journal, with no model, tool or original file.
+
+        `protocol` tries a file's prompts, and `until` stops after a phase or an event. Nothing is
+        written, unless `out` names a new folder for the journal and the rebuilt workspace.
+        """
+        given = checked(keywords, ReplayKeywords)
+        until = str(given["until"]) if "until" in given else None
+
+        async def work() -> Replay:
+            saved = await _saved(run)
+            return await replay_run(saved, given.get("protocol"), until, given.get("out"))
+
+        return await self._on_trio(work)
+
+    async def diff(self, a: StrPath | SavedRun, b: StrPath | SavedRun) -> Comparison:
+        """Compare two runs' inputs, the first turn or gate that differs, and their verdicts."""
+
+        async def work() -> Comparison:
+            return compare(Record((await _saved(a)).events), Record((await _saved(b)).events))
+
+        return await self._on_trio(work)
 
     async def estimate(self, protocol: StrPath, **keywords: Unpack[StartKeywords]) -> Estimate:
         """What `start` would take in turns, tokens and money. It makes no paid call and no file."""
@@ -127,8 +186,7 @@ class Runtime:
             _, setup = await self._prepare(protocol, given)
             return estimate(setup, self._manager.models)
 
-        self._require_open()
-        return await self._host.on_trio(work)
+        return await self._on_trio(work)
 
     async def _prepare(self, protocol: StrPath, given: Mapping[str, Any]) -> tuple[Inputs, Setup]:
         options = Options.among(given)
@@ -138,26 +196,26 @@ class Runtime:
         inputs = await self._manager.read(path_of("protocol", protocol), options)
         return inputs, await self._manager.prepare(inputs, options)
 
-    def _hooks(self, given: Mapping[str, Any], answers: Mapping[str, Answer]) -> Hooks:
+    def _hooks(self, given: Mapping[str, Any]) -> Hooks:
+        """Call this on the host's loop, where its callbacks belong."""
         if "on_gate" not in given:
-            return Hooks(answers=answers)
+            return self._default_hooks
         ask: Callable[[Gate], Awaitable[object]] = self._host.hosted(given["on_gate"])
 
         async def on_gate(gate: Gate) -> Answer | None:
             answer = await ask(gate)
             return None if answer is None else _an_answer(answer)
 
-        return Hooks(on_gate, answers)
+        return replace(self._default_hooks, on_gate=on_gate)
 
     async def _begin(self, begin: Callable[[], Awaitable[Running]]) -> Debate:
-        self._require_open()
         begun: list[Running] = []
 
         async def work() -> None:
             begun.append(await begin())
 
         try:
-            await self._host.on_trio(work)
+            await self._on_trio(work)
         except BaseException:
             # A host on another loop can be cancelled just after the debate began.
             if begun:
@@ -174,16 +232,36 @@ class Runtime:
         if not self._closed:
             await self._host.on_trio(stop)
 
-    def _require_open(self) -> None:
+    async def _on_trio(self, work: Callable[[], Awaitable[T]]) -> T:
         if self._closed:
             raise MootError(CLOSED)
+        return await self._host.on_trio(work)
 
 
-def _open_gate(folder: Path) -> Gate:
-    gate = Record(read_journal(folder).events).result.gate
-    if gate is None:
-        raise InputError(f"No gate of {folder} waits for an answer. Resume it without one.")
-    return gate
+def _require_seq(after: int) -> None:
+    if after < 0:
+        raise InputError(f"after: expected 0 or an event's `seq`, but got {after}.", field="after")
+
+
+async def _saved(run: StrPath | SavedRun, *, salvage: bool = False) -> SavedRun:
+    """The command line hands over runs that it has read already, perhaps from a database."""
+    if not isinstance(run, SavedRun):
+        read = partial(read_saved, path_of("run", run).absolute(), salvage=salvage)
+        run = await trio.to_thread.run_sync(read)
+    require_readable(run.events)
+    return run
+
+
+def _answering(hooks: Hooks, events: Sequence[Event], answer: Answer | None) -> Hooks:
+    """`hooks` with `answer` for the open gate, which it must fit."""
+    if answer is None:
+        return hooks
+    with concerning("answer"):
+        gate = Record(events).gate
+        if gate is None:
+            raise InputError("No gate of this run waits for an answer. Go on without one.")
+        gate.validate(_an_answer(answer))
+    return replace(hooks, answers={gate.id: answer})
 
 
 def _an_answer(answer: object) -> Answer:

@@ -143,6 +143,19 @@ class StartKeywords(ResumeKeywords, total=False):
     out: _Folder
 
 
+class ForkKeywords(ResumeKeywords, total=False):
+    protocol: _Path
+    parameters: _Parameters
+    out: _Folder
+    salvage: bool
+
+
+class ReplayKeywords(TypedDict, total=False):
+    protocol: _Path
+    until: str | int | None
+    out: _Folder
+
+
 class RunKeywords(StartKeywords, total=False):
     on_event: Annotated[OnEvent | None, _function]
 

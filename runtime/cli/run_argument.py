@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import click
 
-from runtime.cli.terminal import counted, tell
-from runtime.journal.codec import Codec, DamagedJournal
+from runtime.cli.terminal import tell
+from runtime.engine.saved import SavedRun, decode_saved, read_lines, read_saved
+from runtime.journal.codec import Codec
 from runtime.journal.events import Event, RunClosed
-from runtime.journal.reading import JOURNAL, Reading, run_folder, split_lines
-from runtime.journal.setups import Setups
+from runtime.journal.reading import JOURNAL, run_folder
 from runtime.values.errors import InputError, JournalError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,46 +28,26 @@ def run_argument(command: F) -> F:
     return click.argument("run")(store_option(command))
 
 
-def folder_of(given: Mapping[str, Any]) -> Path | None:
-    """The run's folder. A stored run has none."""
-    return None if given.get("store") else run_folder(Path(given["run"]))
-
-
-def read_run(
-    given: Mapping[str, Any], *, protocols: bool = False, salvage: bool = False
-) -> Reading:
-    """The run as it stands, read without its lock. What is left out gets a notice.
-
-    With `protocols`, the protocols that it holds are known to be readable. With `salvage`, a
-    damaged journal gives the events before the damage.
-    """
-    source = _RunSource(given)
-    lines, torn = source.more()
-    if not lines:
-        raise InputError(f"{source.name} holds no event: the run never began. Start it again.")
-    try:
-        events = Codec(source.name).decode(lines)
-    except JournalError as error:
-        if not (salvage and isinstance(error, DamagedJournal) and error.events):
-            raise InputError(str(error)) from None
-        tell(f"Line {error.line} of the journal is damaged. Only the lines before it are used.")
-        events, torn = error.events, 0
-    if torn:
-        tell(f"Dropped the journal's torn last line ({counted(torn, 'byte')}).")
-    if protocols:
-        from runtime.engine.revisions import protocol_of
-
-        for setup in Setups(events):
-            protocol_of(setup)
-    return Reading(events, lines[: len(events)], torn)
+def read_run(given: Mapping[str, Any], *, salvage: bool = False) -> SavedRun:
+    """The run as it stands. What is left out gets a notice."""
+    if given.get("store"):
+        saved = decode_saved(_name(given), _stored_lines(given), salvage=salvage)
+    else:
+        saved = read_saved(Path(given["run"]), salvage=salvage)
+    if saved.notice:
+        tell(saved.notice)
+    return saved
 
 
 def follow_run(given: Mapping[str, Any]) -> Iterator[list[Event]]:
     """The events so far, and then each new batch, until the run ends or pauses."""
-    source = _RunSource(given)
-    codec = Codec(source.name)
+    folder = None if given.get("store") else run_folder(Path(given["run"]))
+    codec = Codec(str(folder / JOURNAL) if folder else _name(given))
+    count = offset = 0
     while True:
-        lines, _ = source.more()
+        lines = read_lines(folder, offset)[0] if folder else _stored_lines(given, count)
+        count += len(lines)
+        offset += sum(len(line) + 1 for line in lines)
         try:
             batch = codec.decode(lines)
         except JournalError as error:
@@ -79,26 +59,11 @@ def follow_run(given: Mapping[str, Any]) -> Iterator[list[Event]]:
         time.sleep(_POLL_SECONDS)
 
 
-class _RunSource:
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        self._run, self._store, self._folder = given["run"], given.get("store"), folder_of(given)
-        self.name = str(self._folder / JOURNAL) if self._folder else f"The stored run {self._run}"
-        self._lines = self._bytes = 0
+def _name(given: Mapping[str, Any]) -> str:
+    return f"The stored run {given['run']}"
 
-    def more(self) -> tuple[list[bytes], int]:
-        """The whole lines that have not been read yet, and the length of an unfinished one."""
-        if self._store:
-            from runtime.cluster.postgres.connection import read_lines
 
-            lines = read_lines(self._store, self._run, self._lines)
-            self._lines += len(lines)
-            return lines, 0
-        try:
-            with Path(self.name).open("rb") as file:
-                file.seek(self._bytes)
-                data = file.read()
-        except OSError as error:
-            raise InputError(f"Cannot read {self.name}: {error.strerror}.") from None
-        lines, torn = split_lines(data)
-        self._bytes += len(data) - torn
-        return lines, torn
+def _stored_lines(given: Mapping[str, Any], after: int = 0) -> list[bytes]:
+    from runtime.cluster.postgres.connection import read_lines
+
+    return read_lines(given["store"], given["run"], after)

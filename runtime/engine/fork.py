@@ -7,15 +7,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runtime.engine import repository_export
-from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running, folder_for
+from runtime.engine.manager import WORKSPACES, Hooks, Manager, Running, folder_for
 from runtime.engine.options import Options
 from runtime.engine.replay import copy_journal
-from runtime.engine.revisions import Revision, protocol_of
+from runtime.engine.revisions import protocol_of, revise
 from runtime.engine.run import new_id
+from runtime.engine.saved import SavedRun
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
 from runtime.journal.points import end_of, steps_named
-from runtime.journal.reading import Reading
 from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import INTAKE, Phase, Protocol
 from runtime.protocols.results.record import Record
@@ -36,9 +36,11 @@ class Cut(NamedTuple):
     """What the fork goes on with, before its own changes."""
     phase: str
     """Where it goes on."""
+    home: Path
+    """Where its folder goes by default: beside the run's."""
 
 
-def cut(run: Reading, at: str | None, *, at_gate: bool = False) -> Cut:
+def cut(run: SavedRun, at: str | None, *, at_gate: bool = False) -> Cut:
     """Cut before a phase or round; with `at_gate`, where its gate opens. None keeps everything."""
     events = run.events
     if at is None:
@@ -52,7 +54,8 @@ def cut(run: Reading, at: str | None, *, at_gate: bool = False) -> Cut:
         kept, phase = step.seq - 1, step.phase
     setups = Setups(events)
     setup = replace(setups[-1], without=setups.at(kept).without)
-    return Cut(events[:kept], run.lines[:kept], setup, phase)
+    home = run.folder.resolve().parent if run.folder else Path.cwd() / WORKSPACES
+    return Cut(events[:kept], run.lines[:kept], setup, phase, home)
 
 
 def _gate(events: Sequence[ev.Event], at: str) -> ev.GateOpened:
@@ -110,24 +113,19 @@ def _outline(phase: Phase, key: str) -> object:
 
 
 async def fork(
-    manager: Manager,
-    kept: Cut,
-    options: Options,
-    hooks: Hooks = NO_HOOKS,
-    *,
-    home: Path,
-    revision: Revision | None = None,
+    manager: Manager, kept: Cut, options: Options, hooks: Hooks, file: Path | None = None
 ) -> Running:
-    """Go on from a cut, by default in a new folder under `home`. A refusal leaves no folder."""
-    base = kept.setup
-    if revision:
-        require_same_past(kept, revision.protocol)
-        base = replace(base, bundled=revision.bundled)
+    """Go on from a cut, under the protocol in `file` if given. A refusal leaves no folder."""
+    base, protocol = kept.setup, None
+    if file or options.brief.parameters:
+        protocol, bundled, _ = revise(base, file, options.brief.parameters)
+        require_same_past(kept, protocol)
+        base = replace(base, bundled=bundled)
     record = Record([*kept.events, ev.RunResumed(seq=len(kept.events) + 1, setup=base)])
-    setup = await manager.amend(record, options, revision.protocol if revision else None)
+    setup = await manager.amend(record, options, protocol)
     await repository_export.require_possible(protocol_of(setup), setup.brief.question, options)
     new = new_id()
-    folder = options.output.out or folder_for(new, setup, home)
+    folder = options.output.out or folder_for(new, setup, kept.home)
     await copy_journal(kept.lines, folder)
     store, opening = FileStore(folder, create=False), ev.RunResumed(setup=setup, fork_id=new)
     return await manager.adopt(store, FolderWriter(folder), options, hooks, opening, folder)

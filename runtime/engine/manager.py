@@ -50,7 +50,6 @@ class Hooks:
     """By gate id."""
     on_text: Callable[[Call, str | None], None] | None = None
     """Gets each streamed piece, and None when what it got so far for that call is void."""
-    on_mismatch: Callable[[Mismatch], None] | None = None
 
 
 NO_HOOKS = Hooks()
@@ -138,6 +137,7 @@ class Manager:
         """A finished run gives its result again, leaving its journal and the user's edits be."""
         folder = run_folder(run)
         events, lines, _ = await trio.to_thread.run_sync(read_journal, folder)
+        await repository_export.require_resumable(events, options.output)
         done = finished(events)
         store = MemoryStore(lines) if done else FileStore(folder, create=False)
         return await self.adopt(
@@ -187,7 +187,7 @@ class Manager:
                 gates=Gatekeeper(options.tuning.gates, hooks.on_gate, dict(hooks.answers)),
                 checks=self._checks,
                 on_text=hooks.on_text,
-                on_mismatch=hooks.on_mismatch,
+                on_mismatch=partial(_flag_mismatch, journal),
             )
             running = Running(run, folder)
             self._nursery.start_soon(
@@ -218,6 +218,17 @@ class Manager:
                 await store.aclose()
             self.running.discard(running)
             running.done.set()
+
+
+def _flag_mismatch(journal: Journal, mismatch: Mismatch) -> None:
+    """Once a run, since one changed prompt changes many requests."""
+    call = mismatch.recorded
+    text = (
+        f"When the run went on, a recorded request ({call.key}) differed from what Moot would "
+        "ask now. The recorded replies stand. A replay shows the differences."
+    )
+    kind = "changed_request"
+    journal.once(ev.Flagged(key=kind, kind=kind, text=text, phase=call.phase, seat=call.seat))
 
 
 def folder_for(id: str, setup: Setup, parent: Path) -> Path:

@@ -5,6 +5,7 @@ None leaves a choice to the settings, the protocol or, on resuming, the run itse
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, Self
 
@@ -90,6 +91,14 @@ class Options(Struct, frozen=True, kw_only=True):
             changed = replace(getattr(options, group), **{member: value})
             options = replace(options, **{group: changed})
         return options
+
+    def by_name(self) -> dict[str, Any]:
+        """The options that were given: the reverse of `of`."""
+        return {
+            name: value
+            for name, path in NAMES.items()
+            if (value := reduce(getattr, path, self)) != reduce(getattr, path, Options())
+        }
 
     @property
     def named_models(self) -> tuple[str, ...]:

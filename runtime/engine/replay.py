@@ -2,29 +2,35 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+import trio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.agents.synthesizer import Rendered
 from runtime.engine.gates import Gatekeeper
 from runtime.engine.manager import require_unused
+from runtime.engine.revisions import installed, protocol_of, revise
 from runtime.engine.run import Run
+from runtime.engine.saved import SavedRun
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
-from runtime.journal.points import conclusion
+from runtime.journal.points import conclusion, through
+from runtime.journal.setups import Setups
 from runtime.journal.store import MemoryStore
 from runtime.models.dispatch.calls import Mismatch
 from runtime.protocols.language.schema import Protocol
+from runtime.system.writing import write_whole
+from runtime.values.errors import InputError
 from runtime.values.result import FINAL
 from runtime.workspace.writer import MemoryWriter, render
 
 _CUT_SHORT = "Its journal ends before the debate does."
 
 
-class Replay(NamedTuple):
+class Replay(Struct, frozen=True):
     """What the actors made of a journal. Each list is in the journal's order."""
 
     recalled: list[ev.Keyed]
@@ -34,10 +40,63 @@ class Replay(NamedTuple):
     """The recorded calls that they never came to."""
     strayed: ev.Concluded | None
     """How they ended, if the journal shows that the debate went another way."""
+    protocol: Path | None = None
+    """The file whose prompts gave these differences, if it was not the journal's own protocol."""
+    notices: tuple[str, ...] = ()
+    files: Mapping[str, bytes] = {}
+    """The workspace, rebuilt. The three fields below compare it with a concluded run's folder."""
+    matching: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+
+    @property
+    def calls(self) -> int:
+        """How many model calls were answered from the journal."""
+        return sum(isinstance(event, ev.ModelCall) for event in self.recalled)
 
     @property
     def faithful(self) -> bool:
+        """Whether the debate went as recorded, request for request."""
         return not (self.mismatches or self.unreached or self.strayed)
+
+
+async def replay_run(
+    run: SavedRun, file: Path | None = None, until: str | None = None, out: Path | None = None
+) -> Replay:
+    """Replay under the run's own protocol, and then under `file`. Only `out` is written to."""
+    kept = len(run.events) if until is None else through(run.events, until)
+    events = run.events[:kept]
+    if out:
+        require_unused(out)
+    replayed = await _under_each_protocol(events, file)
+    files = (await trio.to_thread.run_sync(rebuild, events)).files
+    replayed = replace(replayed, files=files)
+    if out:
+        await copy_journal(run.lines[:kept], out)
+        for path, content in files.items():
+            await trio.to_thread.run_sync(write_whole, out, path, content)
+    elif run.folder and kept == len(run.events) and conclusion(events):
+        return await trio.to_thread.run_sync(_compared, replayed, run.folder)
+    return replayed
+
+
+async def _under_each_protocol(events: Sequence[ev.Event], file: Path | None) -> Replay:
+    """The first replay that differs. A bundled protocol's `file` is by default today's."""
+    setups = Setups(events)
+    revised = revise(setups[-1], file).protocol if file else None
+    own = await replay(events)
+    # A fork that changed its protocol cannot have followed the installed one throughout.
+    unchanged = len({each.protocol for each in setups}) == 1
+    if not file and unchanged and (file := installed(setups[-1])):
+        try:
+            revised = revise(setups[-1], file).protocol
+        except InputError as error:
+            notice = "The installed protocol was not compared, since it cannot hold this run."
+            return replace(own, notices=(f"{notice} {error}",))
+    if not (revised and own.faithful) or (unchanged and revised == protocol_of(setups[-1])):
+        return own
+    other = await replay(events, revised)
+    return own if other.faithful else replace(other, recalled=own.recalled, protocol=file)
 
 
 async def replay(events: Sequence[ev.Event], protocol: Protocol | None = None) -> Replay:
@@ -85,19 +144,20 @@ def rebuild(events: Sequence[ev.Event]) -> Rendered:
     return render([*events, replace(end, seq=len(events) + 1, at=events[-1].at)])
 
 
-def altered(folder: Path, files: Mapping[str, bytes]) -> tuple[list[str], list[str]]:
-    """Which of `files` the folder lacks, and which it holds with other content."""
-    missing, changed = [], []
-    for path, content in files.items():
+def _compared(replayed: Replay, folder: Path) -> Replay:
+    matching, missing, edited = [], [], []
+    for path, content in replayed.files.items():
         target = folder / path
         try:
-            if target.stat().st_size != len(content) or target.read_bytes() != content:
-                changed.append(path)
+            if target.stat().st_size == len(content) and target.read_bytes() == content:
+                matching.append(path)
+            else:
+                edited.append(path)
         except FileNotFoundError:
             missing.append(path)
         except OSError:
-            changed.append(path)
-    return missing, changed
+            edited.append(path)
+    return replace(replayed, matching=tuple(matching), missing=tuple(missing), edited=tuple(edited))
 
 
 async def copy_journal(lines: Iterable[bytes], folder: Path) -> None:

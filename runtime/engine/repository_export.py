@@ -1,12 +1,15 @@
 """What `--repo` and `--commit` ask for, before and after a debate."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from runtime.engine.options import Options, Output
+from runtime.engine.revisions import protocol_of
 from runtime.journal.events import Event
+from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import Protocol
 from runtime.protocols.results.record import Record
 from runtime.workspace.repository.export import export, require_exportable, require_new
@@ -24,6 +27,12 @@ async def require_possible(protocol: Protocol, question: str, options: Options) 
 
     if repo or commit or protocol.repository:
         await trio.to_thread.run_sync(check)
+
+
+async def require_resumable(events: Sequence[Event], output: Output) -> None:
+    if output.repo or output.commit:
+        check = partial(require_exportable, commit=output.commit)
+        await trio.to_thread.run_sync(check, protocol_of(Setups(events)[-1]), _path(output.repo))
 
 
 def write(events: Sequence[Event], folder: Path | None, output: Output) -> None:

@@ -1,11 +1,13 @@
 """A run's protocol as a file has it now, with the run's own mode and parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from runtime.journal.events import Event
+from runtime.journal.setups import Setups
 from runtime.protocols.language.loading import BUNDLED, bundled, load, locate
 from runtime.protocols.language.schema import Protocol, restore
 from runtime.values.errors import InputError
@@ -30,13 +32,29 @@ def protocol_of(setup: Setup) -> Protocol:
         ) from None
 
 
+def require_readable(events: Sequence[Event]) -> None:
+    for setup in Setups(events):
+        protocol_of(setup)
+
+
 def installed(setup: Setup) -> Path | None:
     """The file of the run's protocol, if that is bundled. A journal can name no other file."""
     return bundled().get(protocol_of(setup).name) if setup.bundled else None
 
 
-def revise(setup: Setup, file: str | Path, values: Mapping[str, object] | None = None) -> Revision:
-    """`values` win over the run's parameters, and those over the file's defaults."""
+def revise(
+    setup: Setup, file: str | Path | None, values: Mapping[str, object] | None = None
+) -> Revision:
+    """`values` win over the run's parameters, and those over the file's defaults.
+
+    A bundled protocol needs no `file`.
+    """
+    if not (file := file or installed(setup)):
+        raise InputError(
+            "Changing a parameter needs the protocol's file, which a run does not keep. "
+            "Name it with --protocol.",
+            field="protocol",
+        )
     old, path = protocol_of(setup), locate(file)
     mode = old.mode if old.mode in load(path).modes else None
     defaults = load(path, mode, values).params

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import click
+import trio
 
+from runtime.api.library import open_runtime
 from runtime.cli.format.exchanges import unified
 from runtime.cli.run_argument import read_run, store_option
 from runtime.cli.terminal import one_line, say, say_json
-from runtime.engine.compare import BLANK, Change, Comparison, Moment, compare
+from runtime.engine.compare import BLANK, Change, Comparison, Moment
+from runtime.engine.saved import SavedRun
 from runtime.journal.reading import JOURNAL
-from runtime.protocols.results.record import Record
+from runtime.settings import Settings
 
 _WIDTH = 300
 
@@ -28,12 +31,15 @@ def command(a: str, b: str, store: str | None, as_json: bool) -> None:
     With --store, whichever is not a run folder is an id.
     """
 
-    def record(run: str) -> Record:
+    def read(run: str) -> SavedRun:
         local = Path(run).name == JOURNAL or (Path(run) / JOURNAL).is_file()
-        given = {"run": run, "store": None if local else store}
-        return Record(read_run(given, protocols=True).events)
+        return read_run({"run": run, "store": None if local else store})
 
-    comparison = compare(record(a), record(b))
+    async def diff(first: SavedRun, second: SavedRun) -> Comparison:
+        async with open_runtime(settings=Settings()) as runtime:
+            return await runtime.diff(first, second)
+
+    comparison = trio.run(diff, read(a), read(b))
     if as_json:
         say_json(comparison)
     else:

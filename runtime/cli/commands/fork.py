@@ -1,27 +1,18 @@
 """`fork`: a new run that reuses the start of another."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from runtime.api.handles import Debate, Runtime
 from runtime.cli.flags import PATH, Given, pairs
-from runtime.cli.run_argument import folder_of, read_run, run_argument
-from runtime.cli.session.debate import run_session
-from runtime.cli.session.resume_options import (
-    answering,
-    answers_from,
-    continuing_flags,
-    rehearse,
-    tell_lost_permissions,
-)
+from runtime.cli.run_argument import read_run, run_argument
+from runtime.cli.session.resume_options import continuing_flags, go_on, tell_lost_permissions
 from runtime.cli.terminal import counted, dollars, tell
-from runtime.engine.fork import Cut, cut, fork
-from runtime.engine.manager import WORKSPACES, Hooks, Manager, Running
-from runtime.engine.options import Options
-from runtime.engine.revisions import Revision, installed, revise
+from runtime.engine.fork import Cut, cut
+from runtime.engine.revisions import revise
 from runtime.protocols.results.record import spend
-from runtime.values.errors import InputError
+from runtime.values.gates import Answer
 
 
 @click.command()
@@ -41,35 +32,25 @@ def command(**given: Any) -> None:
     """
     if given["at"] is None and not given["salvage"]:
         raise click.UsageError("Say where to fork with --at PHASE. `inspect RUN` shows the phases.")
-    run = read_run(given, protocols=True, salvage=given["salvage"])
+    run = read_run(given, salvage=given["salvage"])
     kept = cut(run, given["at"], at_gate=given["answer"] is not None)
-    answers, revision = answers_from(given, kept.events), _revision(given, kept)
-    folder = folder_of(given)
-    home = folder.resolve().parent if folder else Path.cwd() / WORKSPACES
 
-    async def begin(manager: Manager, options: Options, hooks: Hooks) -> Running:
-        await rehearse(given, kept.events)
-        hooks = answering(hooks, answers)
-        running = await fork(manager, kept, options, hooks, home=home, revision=revision)
+    async def begin(runtime: Runtime, answer: Answer | None, **keywords: Any) -> Debate:
+        _tell_kept_parameters(given, kept)
+        keywords |= {"protocol": given["protocol"] or None, "salvage": given["salvage"]}
+        debate = await runtime.fork(run, given["at"], answer, **keywords)
         tell(_reused(kept))
-        tell_lost_permissions(kept.setup, running)
-        return running
+        tell_lost_permissions(kept.setup, debate)
+        return debate
 
-    run_session(given, begin)
+    go_on(given, kept.events, begin)
 
 
-def _revision(given: Given, kept: Cut) -> Revision | None:
-    if not (given["protocol"] or given["parameters"]):
-        return None
-    if not (file := given["protocol"] or installed(kept.setup)):
-        raise InputError(
-            "--set needs the protocol's file, which a run does not keep. Add --protocol."
-        )
-    revision = revise(kept.setup, file, given["parameters"])
-    if names := revision.kept:
-        values = ", ".join(f"{name}={revision.protocol.params[name]}" for name in names)
-        tell(f"Kept the run's {values}, where the file says otherwise. --set changes that.")
-    return revision
+def _tell_kept_parameters(given: Given, kept: Cut) -> None:
+    if given["protocol"] or given["parameters"]:
+        protocol, _, names = revise(kept.setup, given["protocol"], given["parameters"])
+        if values := ", ".join(f"{name}={protocol.params[name]}" for name in names):
+            tell(f"Kept the run's {values}, where the file says otherwise. --set changes that.")
 
 
 def _reused(kept: Cut) -> str:

@@ -1,26 +1,16 @@
 """`resume`: go on from where a run's journal ends."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
+from runtime.api.handles import Debate, Runtime
 from runtime.cli.run_argument import read_run
-from runtime.cli.session.debate import run_session
-from runtime.cli.session.resume_options import (
-    answering,
-    answers_from,
-    continuing_flags,
-    rehearse,
-    tell_lost_permissions,
-)
+from runtime.cli.session.resume_options import continuing_flags, go_on, tell_lost_permissions
 from runtime.cli.terminal import tell
-from runtime.engine.manager import Hooks, Manager, Running
-from runtime.engine.options import Options
-from runtime.engine.revisions import protocol_of
 from runtime.journal.points import finished
 from runtime.journal.setups import Setups
-from runtime.workspace.repository.export import require_exportable
+from runtime.values.gates import Answer
 
 
 @click.command()
@@ -30,19 +20,16 @@ def command(**given: Any) -> None:
     """Go on with a run that was paused, interrupted or failed. No recorded call is repeated.
 
     RUN is a run folder. Models and limits stay as they were unless a flag changes them. Commands,
-    endpoints and folders must be granted again.
+    endpoints and folders must be permitted again.
     """
-    events = read_run(given, protocols=True).events
-    answers, setup = answers_from(given, events), Setups(events)[-1]
-    require_exportable(protocol_of(setup), given["repo"], commit=given["commit"])
+    events = read_run(given).events
+    done = finished(events)
 
-    async def begin(manager: Manager, options: Options, hooks: Hooks) -> Running:
-        if finished(events):
+    async def begin(runtime: Runtime, answer: Answer | None, **keywords: Any) -> Debate:
+        if done:
             tell("This run has finished. `fork` goes on from an earlier point of it.")
-        else:
-            await rehearse(given, events)
-        running = await manager.resume(Path(given["run"]), options, answering(hooks, answers))
-        tell_lost_permissions(setup, running)
-        return running
+        debate = await runtime.resume(given["run"], answer, **keywords)
+        tell_lost_permissions(Setups(events)[-1], debate)
+        return debate
 
-    run_session(given, begin)
+    go_on(given, events, begin, rehearse=not done)

@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
-from runtime.cli.run_argument import folder_of, read_run, run_argument
+from runtime.cli.run_argument import read_run, run_argument
 from runtime.cli.terminal import say, tell
-from runtime.journal.events import Concluded, Event, RunResumed
+from runtime.journal.events import Event
+from runtime.journal.points import conclusion
 from runtime.protocols.results.files import workspace
 from runtime.protocols.results.record import Record
 from runtime.system.writing import write_whole
@@ -32,9 +33,10 @@ def command(out: Path | None, no_open: bool, **given: Any) -> None:
     """
     if out and (out.suffix.lower() not in (".html", ".htm") or out.is_dir()):
         raise InputError(f"--out names the file to write, such as {_REPORT}, and {out} is not one.")
-    record = Record(_reported(read_run(given, salvage=True).events))
+    run = read_run(given, salvage=True)
+    record = Record(_reported(run.events))
     report = render_report(record, *workspace(record)).encode()
-    path = (_written(out, report) if out else _kept(folder_of(given), report)).resolve()
+    path = (_written(out, report) if out else _kept(run.folder, report)).resolve()
     say(str(path))
     if not no_open and not webbrowser.open(path.as_uri()):
         tell("No browser could be started. Open that file in one yourself.")
@@ -42,8 +44,8 @@ def command(out: Path | None, no_open: bool, **given: Any) -> None:
 
 def _reported(events: Sequence[Event]) -> Sequence[Event]:
     """A workspace shows its journal up to the conclusion, unless the run has gone on since."""
-    last = next((e for e in reversed(events) if isinstance(e, Concluded | RunResumed)), None)
-    return events[: last.seq] if isinstance(last, Concluded) else events
+    end = conclusion(events)
+    return events[: end.seq] if end else events
 
 
 def _written(path: Path, report: bytes) -> Path:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from runtime.cli.format.exchanges import request_text, unified
-from runtime.cli.terminal import counted
+from runtime.cli.terminal import counted, shown
 from runtime.engine.replay import Replay
 from runtime.models.dispatch.calls import Mismatch
 
 _LISTED = 5
 
 
-def findings(replayed: Replay, cause: str) -> Iterator[str]:
-    """`cause` names what the actors ran with, such as "this release"."""
+def findings(replayed: Replay) -> Iterator[str]:
+    cause = f"the prompts of {shown(replayed.protocol)}" if replayed.protocol else "this release"
     if mismatches := replayed.mismatches:
         first = mismatches[0].recorded
         yield (

@@ -24,7 +24,7 @@ def resume_line(folder: Path, setup: Setup, cause: str, given: Given, models: Mo
 
 
 def _repeated(setup: Setup, given: Given) -> Iterator[str]:
-    """The grants that a journal cannot carry, and how the user chose to be asked and answered."""
+    """The permissions that a journal cannot carry, and how the user chose to be asked and told."""
     specs = (*setup.models.values(), *setup.agents.values(), *setup.fallbacks.values())
     for spec in dict.fromkeys(specs):
         if not is_plain(spec):

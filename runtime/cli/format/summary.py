@@ -25,7 +25,7 @@ _BESIDE_TURNS = {
 
 
 def show_summary(
-    console: Console, result: Result, folder: Path | None, unsettled: float, *, answer: bool
+    console: Console, result: Result, folder: Path, unsettled: float, *, answer: bool
 ) -> None:
     """Alerts, the summary file if `answer` asks for it, the other flags, and the figures.
 
@@ -60,10 +60,10 @@ def show_summary(
             console.print(Text.assemble((f"{heading:<8}", "bold"), line), soft_wrap=True)
 
 
-def _answer(result: Result, folder: Path | None, alerts: list[str]) -> str:
+def _answer(result: Result, folder: Path, alerts: list[str]) -> str:
     assert result.verdict
     text = result.verdict.answer
-    if folder and result.summary:
+    if result.summary:
         with suppress(OSError):
             text = (folder / result.summary).read_text("utf-8", "replace")
     # The file repeats the alerts for those who read it alone.
@@ -71,7 +71,7 @@ def _answer(result: Result, folder: Path | None, alerts: list[str]) -> str:
     return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))
 
 
-def _figures(result: Result, folder: Path | None, unsettled: float) -> Iterator[tuple[str, str]]:
+def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[str, str]]:
     usage = result.usage
     seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
     yield "Status", result.status
@@ -84,8 +84,7 @@ def _figures(result: Result, folder: Path | None, unsettled: float) -> Iterator[
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
     yield "Tokens", _tokens(usage)
     yield "Cost", _cost(usage, unsettled)
-    if folder:
-        yield "Folder", shown(folder)
+    yield "Folder", shown(folder)
     files = sorted(result.files, key=lambda path: path != result.summary)
     if (more := len(files) - _FILES_SHOWN) > 1:
         files[_FILES_SHOWN:] = [f"and {more} more"]

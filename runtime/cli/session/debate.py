@@ -1,5 +1,6 @@
 """One debate at the command line, from its first line to its exit code."""
 
+import json
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from typing import NoReturn
 import click
 import trio
 
+from runtime.api.handles import Debate, RunResult
 from runtime.cli import BAD_INPUT, FAILED, INTERRUPTED
 from runtime.cli.flags import Given, configure_logs, options_from, settings_from
 from runtime.cli.format.repository import hand_off
@@ -27,16 +29,17 @@ from runtime.cli.terminal import (
     say_json,
     tell,
 )
-from runtime.engine.manager import Hooks, Manager, Running, open_manager
+from runtime.engine.manager import Hooks, Manager, open_manager
 from runtime.engine.options import Options
+from runtime.journal.setups import Setups
 from runtime.models.dispatch.spending import spent
 from runtime.models.pool import Models
 from runtime.system.background import in_background
 from runtime.values.errors import InputError, MootError
 from runtime.values.gates import Answer, Gate
-from runtime.values.result import FINAL, Result
+from runtime.values.result import FINAL
 
-Begin = Callable[[Manager, Options, Hooks], Awaitable[Running]]
+Begin = Callable[[Manager, Options, Hooks], Awaitable[Debate]]
 
 EXIT_CODES = {
     "complete": 0,
@@ -68,15 +71,15 @@ class _Session:
         self._progress = ProgressDisplay(self._stderr, silent=bool(given.get("log_json")))
         self._models = Models(settings_from(given), on_download=self._progress.download)
         self._beginning = trio.CancelScope()
-        self._running: Running | None = None
+        self._debate: Debate | None = None
 
     def run(self, begin: Begin) -> int:
-        result: Result | None = None
+        result: RunResult | None = None
         try:
-            result = trio.run(self._debate, begin)
+            result = trio.run(self._hold, begin)
             code = self._conclude(result) if result else INTERRUPTED
         except MootError as error:
-            if isinstance(error, InputError) and not self._running:
+            if isinstance(error, InputError) and not self._debate:
                 raise
             complain(str(error))
             code = BAD_INPUT if isinstance(error, InputError) and result else FAILED
@@ -84,7 +87,7 @@ class _Session:
             self._say_how_to_go_on(result.cause if result else "")
         return code
 
-    async def _debate(self, begin: Begin) -> Result | None:
+    async def _hold(self, begin: Begin) -> RunResult | None:
         """None when a signal came before the debate began."""
         hooks = Hooks(
             on_gate=self._ask if self._options.tuning.gates == "ask" else None,
@@ -95,20 +98,21 @@ class _Session:
                 try:
                     async with open_manager(self._models) as manager:
                         with self._beginning:
-                            self._running = await begin(manager, self._options, hooks)
-                        return await self._watch(self._running) if self._running else None
+                            self._debate = await begin(manager, self._options, hooks)
+                        return await self._watch(self._debate) if self._debate else None
                 finally:
                     self._progress.clear()
 
-    async def _watch(self, running: Running) -> Result:
+    async def _watch(self, debate: Debate) -> RunResult:
         if self._beginning.cancel_called:
-            running.run.cancel()
-        self._progress.follow(running.run.setups[-1], running.run.journal.events)
-        while not running.done.is_set():
-            with trio.move_on_after(_FRAME):
-                await running.done.wait()
-            self._progress.update()
-        return await running.wait()
+            debate.cancel()
+        self._progress.follow(debate)
+        while True:
+            try:
+                with trio.move_on_after(_FRAME):
+                    return await debate.wait()
+            finally:
+                self._progress.update()
 
     async def _obey(self, signals: AsyncIterator[int]) -> None:
         first = None
@@ -116,8 +120,8 @@ class _Session:
             if first is None:
                 first = trio.current_time()
                 self._beginning.cancel()
-                if self._running:
-                    self._running.run.cancel()
+                if self._debate:
+                    self._debate.cancel()
             elif trio.current_time() - first > _PATIENCE:
                 self._progress.clear()
                 self._say_how_to_go_on("")
@@ -130,15 +134,15 @@ class _Session:
             finally:
                 tell()
 
-    def _conclude(self, result: Result) -> int:
-        assert self._running
-        folder, as_json = self._running.folder, self._given.get("as_json")
+    def _conclude(self, result: RunResult) -> int:
+        assert self._debate
+        folder, as_json = result.folder, self._given.get("as_json")
         try:
             if as_json:
-                say_json(result)
+                say_json(json.loads(result.to_json()))
             if not (as_json and self._given.get("log_json")):
                 screen = self._stderr if as_json else console()
-                unsettled = spent(self._running.run.journal.events).unsettled
+                unsettled = spent(self._debate.history()).unsettled
                 show_summary(screen, result, folder, unsettled, answer=not as_json)
             sys.stdout.flush()
         except OSError as error:
@@ -155,15 +159,13 @@ class _Session:
             tell(f"\nPaused at the gate {result.gate.id}. Leave out --answer to be asked again.")
         elif result.reason:
             tell(f"\n{result.status.capitalize()}: {result.reason}")
-        if folder:
-            hand_off(folder, result, self._options.output, bool(self._given.get("strict")))
+        hand_off(folder, result, self._options.output, bool(self._given.get("strict")))
         return EXIT_CODES[result.status]
 
     def _say_how_to_go_on(self, cause: str) -> None:
-        running = self._running
-        if running and running.folder:
-            setup = running.run.setups[-1]
-            line = resume_line(running.folder, setup, cause, self._given, self._models)
+        if debate := self._debate:
+            setup = Setups(debate.history())[-1]
+            line = resume_line(debate.folder, setup, cause, self._given, self._models)
             tell(f"To resume:\n{line}")
         else:
             line = f"{program()} {command_line(click.get_current_context().obj)}"

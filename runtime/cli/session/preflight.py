@@ -6,6 +6,8 @@ from pathlib import Path
 
 import trio
 
+from runtime.api.handles import Debate
+from runtime.api.loops import TrioHost
 from runtime.cli.flags import Given
 from runtime.cli.format.summary import models_of
 from runtime.cli.modes import describe, every_mode
@@ -13,7 +15,7 @@ from runtime.cli.session.keyboard import Keyboard, standard_input, typed_path
 from runtime.cli.terminal import command_line, counted, dollars, one_line, shown, tell
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
-from runtime.engine.manager import WORKSPACES, Hooks, Manager, Running, require_unused
+from runtime.engine.manager import WORKSPACES, Hooks, Manager, require_unused
 from runtime.engine.options import Options
 from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
 from runtime.protocols.language.loading import BUNDLED, load
@@ -34,7 +36,7 @@ class Preflight:
         self._protocol, self._given = protocol, given
         self._keyboard = Keyboard(given)
 
-    async def begin(self, manager: Manager, options: Options, hooks: Hooks) -> Running:
+    async def begin(self, manager: Manager, options: Options, hooks: Hooks) -> Debate:
         if out := options.output.out:
             require_unused(out)
         asking = self._keyboard.attended and options.tuning.gates == "ask"
@@ -48,10 +50,9 @@ class Preflight:
             options = options.but(out=await self._choose_folder(inputs.home / WORKSPACES))
         # Once a journal exists, the user must hear how to resume it.
         with trio.CancelScope(shield=True):
-            running = await manager.start(inputs, setup, options, hooks)
-        assert running.folder
-        self._tell(f"Folder: {shown(running.folder)}\n")
-        return running
+            debate = Debate(await manager.start(inputs, setup, options, hooks), TrioHost())
+        self._tell(f"Folder: {shown(debate.folder)}\n")
+        return debate
 
     def _tell(self, *lines: str) -> None:
         for line in lines:
@@ -144,8 +145,8 @@ def about_brief(inputs: Inputs) -> Iterator[str]:
 
 def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator[str]:
     speakers = {name for phase in protocol.phases for name in phase.speakers}
-    cast = {s: m for s, m in setup.models.items() if s in speakers or s != SYNTHESIZER}
-    yield f"Models: {models_of({protocol.title(seat): model for seat, model in cast.items()})}"
+    seated = {s: m for s, m in setup.models.items() if s in speakers or s != SYNTHESIZER}
+    yield f"Models: {models_of({protocol.title(seat): model for seat, model in seated.items()})}"
     if any(profile.small for profile in setup.profiles.values()):
         yield "Warning: A small model shows how the process works. Do not trust its advice."
     yield f"Estimate: {expected}."

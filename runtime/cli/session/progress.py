@@ -1,7 +1,7 @@
 """A debate as it goes: lines on standard error and, on a terminal, a live panel under them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -12,11 +12,12 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from runtime.api.handles import Debate
 from runtime.cli.session.progress_state import ProgressLine, ProgressState
 from runtime.cli.terminal import inert, one_line, tell
-from runtime.journal.events import Event, PhaseStarted
+from runtime.journal.events import PhaseStarted
+from runtime.journal.setups import Setups
 from runtime.models.dispatch.calls import Call
-from runtime.values.setup import Setup
 
 if TYPE_CHECKING:
     from runtime.models.providers.local import Download
@@ -32,16 +33,18 @@ class ProgressDisplay:
         self._console, self._silent = console, silent
         self._live: Live | None = None
         self._state: ProgressState | None = None
-        self._events: Sequence[Event] = ()
+        self._debate: Debate | None = None
         self._seen = 0
         self._held = False
         self._reported: tuple[str, str, int] | None = None
         self._began = time.monotonic()
         self._spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")
 
-    def follow(self, setup: Setup, events: Sequence[Event]) -> None:
-        """`events` grows. What it holds already is counted, and not told again."""
-        self._state, self._events, self._seen = ProgressState(setup), events, len(events)
+    def follow(self, debate: Debate) -> None:
+        """What has happened already is counted, and not told again."""
+        events = debate.history()
+        self._state = ProgressState(Setups(events)[-1])
+        self._debate, self._seen = debate, len(events)
         self._began = time.monotonic()
         for event in events:
             self._state.read(event)
@@ -87,8 +90,9 @@ class ProgressDisplay:
             live.stop()
 
     def _catch_up(self, state: ProgressState) -> None:
-        fresh, self._seen = self._events[self._seen :], len(self._events)
-        for event in fresh:
+        assert self._debate
+        for event in self._debate.history(self._seen):
+            self._seen = event.seq
             if line := state.read(event):
                 if isinstance(event, PhaseStarted) and not self._console.is_terminal:
                     line = line._replace(excerpt=f"({state.totals} so far)")

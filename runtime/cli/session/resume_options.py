@@ -1,17 +1,23 @@
 """What `resume` and `fork` share: their flags, and what they check before a run goes on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
 
 import click
 import msgspec
 
+from runtime.api.handles import Debate, Runtime
+from runtime.api.loops import TrioHost
 from runtime.cli import flags
 from runtime.cli.format.replay_findings import findings
+from runtime.cli.session.debate import run_session
 from runtime.cli.terminal import tell, typed
-from runtime.engine.manager import Hooks, Running
+from runtime.engine.manager import Hooks, Manager
+from runtime.engine.options import Options
 from runtime.engine.replay import replay
+from runtime.engine.revisions import require_readable
 from runtime.journal.events import Event
+from runtime.journal.setups import Setups
 from runtime.protocols.results.record import Record
 from runtime.values.errors import InputError, MootError
 from runtime.values.gates import Answer
@@ -29,10 +35,26 @@ continuing_flags = flags.together(
 )
 
 
-def answers_from(given: flags.Given, events: Sequence[Event]) -> dict[str, Answer]:
-    """`--answer` by the id of the open gate, which it is known to fit."""
-    if given["answer"] is None:
-        return {}
+def go_on(
+    given: flags.Given,
+    events: Sequence[Event],
+    begin: Callable[..., Awaitable[Debate]],
+    *,
+    rehearse: bool = True,
+) -> NoReturn:
+    """Hold the debate that `begin(runtime, answer, **keywords)` makes of these recorded events."""
+    require_readable(events)
+    answer = None if given["answer"] is None else _answer(given["answer"], events)
+
+    async def rehearse_and_begin(manager: Manager, options: Options, hooks: Hooks) -> Debate:
+        if rehearse:
+            await _rehearse(given, events)
+        return await begin(Runtime(manager, TrioHost(), hooks), answer, **options.by_name())
+
+    run_session(given, rehearse_and_begin)
+
+
+def _answer(written: str, events: Sequence[Event]) -> Answer:
     gate = Record(events).gate
     if gate is None:
         raise InputError(
@@ -40,27 +62,21 @@ def answers_from(given: flags.Given, events: Sequence[Event]) -> dict[str, Answe
             "gate with `fork RUN --at PHASE --answer JSON`."
         )
     try:
-        answer = msgspec.json.decode(typed(given["answer"]).encode(), type=Answer)
+        return msgspec.json.decode(typed(written).encode(), type=Answer)
     except (msgspec.DecodeError, RecursionError) as error:
         takes = ", ".join(("approve", "note", *gate.offers))
         raise InputError(
             f"--answer cannot be read: {error}. Give a JSON object with any of: {takes}. "
             "{} goes on as proposed."
         ) from None
-    gate.validate(answer)
-    return {gate.id: answer}
 
 
-def answering(hooks: Hooks, answers: dict[str, Answer]) -> Hooks:
-    return replace(hooks, answers={**hooks.answers, **answers})
-
-
-async def rehearse(given: flags.Given, events: Sequence[Event]) -> None:
+async def _rehearse(given: flags.Given, events: Sequence[Event]) -> None:
     """Replay what is recorded first, so that `--strict` fails before anything is paid or added."""
     replayed = await replay(events)
     if replayed.faithful:
         return
-    tell("\n".join(findings(replayed, "this release")))
+    tell("\n".join(findings(replayed)))
     if given["strict"]:
         raise MootError(
             "Nothing was changed, since --strict makes that a failure. Without it, the recorded "
@@ -69,12 +85,13 @@ async def rehearse(given: flags.Given, events: Sequence[Event]) -> None:
     tell("The recorded replies stand.")
 
 
-def tell_lost_permissions(before: Setup, running: Running) -> None:
-    now = running.run.setups[-1]
+def tell_lost_permissions(before: Setup, debate: Debate) -> None:
+    now = Setups(debate.history())[-1]
     lost = [tool.name for tool in before.tools if all(tool.name != t.name for t in now.tools)]
-    lost += ["web search"] * (before.web_search and not now.web_search)
+    if before.web_search and not now.web_search:
+        lost.append("web search")
     if lost:
         tell(
-            f"The run had tools that are not granted now: {', '.join(lost)}. A journal grants "
+            f"The run had tools that are not permitted now: {', '.join(lost)}. A journal permits "
             "nothing; --root, --allow-check and --web-search do."
         )

@@ -118,6 +118,6 @@ def test_ctrl_c_inside_a_nursery_is_an_interruption_and_no_traceback(done, monke
         async with trio.open_nursery():
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("runtime.cli.commands.replay.replay", interrupted)
+    monkeypatch.setattr("runtime.engine.replay.replay", interrupted)
     ran = done.moot("replay", "run")
     assert (ran.code, ran.last_line) == (130, "Interrupted.")

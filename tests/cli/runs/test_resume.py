@@ -81,11 +81,13 @@ def test_a_run_goes_on_without_a_seat_whose_provider_is_gone(bench):
     assert bench.moot("replay", "run", "--strict").code == 0
 
 
-def test_tools_that_are_not_granted_again_are_named(bench):
+def test_tools_that_are_not_permitted_again_are_named(bench):
     (bench.folder / "src").mkdir()
     assert bench.run("--gates", "pause", "--root", "src").code == 3
-    assert "not granted" not in bench.moot("resume", "run", "--gates", "pause", "--root", "src").err
-    assert "not granted now: " in bench.moot("resume", "run").err
+    assert (
+        "not permitted" not in bench.moot("resume", "run", "--gates", "pause", "--root", "src").err
+    )
+    assert "not permitted now: " in bench.moot("resume", "run").err
     assert not any("tools" in request.body for request in bench.fake.requests)
 
 
@@ -104,6 +106,7 @@ def test_a_changed_request_is_shown_and_fails_only_under_strict(done):
     ran = done.moot("resume", "run")
     assert (ran.code, len(done.fake.requests)) == (0, CALLS - 4)
     assert "-An older system prompt." in ran.err
+    assert "Flag: When the run went on" in ran.out
 
 
 @pytest.mark.parametrize("flags", [("--without", "dog"), ("--budget", "-1"), ("--commit",)])
