@@ -21,6 +21,7 @@ lint: .venv/dev $(BIOME)/ready
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m scripts.check_imports
 	$(BIOME)/node_modules/.bin/biome ci --error-on-warnings
 
 cluster: .venv/dev
