@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec import convert, to_builtins
 
-from runtime.agents.context import Services, together
+from runtime.agents.context import RunContext, SeatContext, together
 from runtime.agents.steps.generation import generate
 from runtime.documents.pieces import split
 from runtime.journal.events import Decided, Item
@@ -22,53 +22,53 @@ _MAX_LEVELS = 4
 """Of digests of digests."""
 
 
-async def prepare_documents(services: Services, stage: StepContext) -> list[Item]:
+async def prepare_documents(run: RunContext, context: StepContext) -> list[Item]:
     """Each document as the seats will get it: whole, or as a digest."""
-    documents = stage.brief.documents
-    proposed = Decided(key="digests", value=to_builtins(plan_digests(documents, stage.setup)))
-    plan = convert(services.journal.once(proposed).value, DigestPlan | None)
+    documents = context.brief.documents
+    proposed = Decided(key="digests", value=to_builtins(plan_digests(documents, context.setup)))
+    plan = convert(run.record(proposed).value, DigestPlan | None)
     if plan is None:
         return [whole(document) for document in documents]
     long = [document.name for document in documents if document.text.tokens > plan.tokens]
-    names = ", ".join(long[:10]) + f" and {len(long) - 10} more" * (len(long) > 10)
+    names = ", ".join(long[:10]) + (f" and {len(long) - 10} more" if len(long) > 10 else "")
     if long:
         text = (
             f"The research is too long to read whole, so seats read the lead's digests of: {names}."
         )
-        services.flag(INTAKE, "digests", text, INTAKE)
+        run.flag(INTAKE, "digests", text, INTAKE)
     return await together(
-        partial(_digest, services, stage, plan, number, document)
+        partial(_digest, run, context, plan, number, document)
         for number, document in enumerate(documents, 1)
     )
 
 
 async def _digest(
-    services: Services, stage: StepContext, plan: DigestPlan, number: int, document: Document
+    run: RunContext, context: StepContext, plan: DigestPlan, number: int, document: Document
 ) -> Item:
     if document.text.tokens <= plan.tokens:
         return whole(document)
     phase = builtin_phases.digesting(plan.words)
 
     async def condense(key: str, piece: str, name: str) -> str:
-        memory = [*fixed(stage.brief), Item(key, "document", Text(piece), name=name)]
+        memory = [*fixed(context.brief), Item(key, "document", Text(piece), name=name)]
         job = Job(key, LEAD, phase, Text(phase.prompt), "digest")
-        draft = await generate(services, stage, job, memory)
+        draft = await generate(SeatContext(run, job), context, memory)
         if isinstance(draft, Draft):
             return draft.text
         text = f"An excerpt stands in for the digest of {name}. {draft.cause}"
-        services.flag(key, "excerpts", text, INTAKE)
+        run.flag(key, "excerpts", text, INTAKE)
         return excerpt(piece, plan.tokens)
 
     text = document.text
     for level in range(1, _MAX_LEVELS + 1):
         pieces = split(text, plan.piece)
-        name = document.name + ", as digests of its parts" * (level > 1)
+        name = f"{document.name}, as digests of its parts" if level > 1 else document.name
         digests = await together(
             partial(
                 condense,
                 f"{INTAKE}/digest/{number}/{level}.{part}",
                 piece,
-                name + f", part {part} of {len(pieces)}" * (len(pieces) > 1),
+                f"{name}, part {part} of {len(pieces)}" if len(pieces) > 1 else name,
             )
             for part, piece in enumerate(pieces, 1)
         )

@@ -1,9 +1,6 @@
 """The lead's look at one draft: the checks that code makes, then its own review."""
 
-from collections.abc import Callable
-from typing import Any
-
-from runtime.agents.context import Services
+from runtime.agents.context import RunContext, SeatContext
 from runtime.agents.steps.generation import generate
 from runtime.journal.events import Checked, Item
 from runtime.protocols.checks import builtin
@@ -16,31 +13,26 @@ from runtime.values.text import Text
 
 
 async def check_draft(
-    services: Services,
-    stage: StepContext,
-    job: Job,
-    draft: Draft,
-    context: Callable[[], dict[str, Any]],
-    sources: Sources,
+    run: RunContext, context: StepContext, job: Job, draft: Draft, sources: Sources
 ) -> tuple[str, ...]:
     """What is wrong with the draft. The outcome is recorded, and final."""
     # Even when the outcome is recorded, so that a replay compares the review's request too.
-    reviewed = await _review(services, stage, job, draft)
-    if recorded := services.journal.find(Checked, job.key):
+    reviewed = await _review(run, context, job, draft)
+    if recorded := run.journal.find(Checked, job.key):
         return recorded.problems
     phase = job.phase
-    problems = list(dict.fromkeys(builtin.problems(draft, job, stage, sources)))
+    problems = list(dict.fromkeys(builtin.problems(draft, job, context, sources)))
     if phase.require or phase.checks:
         said = (job.seat, job.recipient, draft.text, draft.fields)
         tools = tuple(finding.action for finding in draft.findings if finding.action)
-        turn = Turn(job.key, phase.id, stage.step.round, *said, tools=tools)
-        problems += builtin.unmet(turn, job, context(), services.checks)
+        turn = Turn(job.key, phase.id, context.step.round, *said, tools=tools)
+        problems += builtin.unmet(turn, job, run.state.names(context.setup), run.checks)
     found = Checked(key=job.key, phase=phase.id, seat=job.seat, problems=(*problems, *reviewed))
-    return services.journal.append(found).problems
+    return run.journal.append(found).problems
 
 
-async def _review(services: Services, stage: StepContext, job: Job, draft: Draft) -> list[str]:
-    if not (stage.setup.review and job.phase.review):
+async def _review(run: RunContext, context: StepContext, job: Job, draft: Draft) -> list[str]:
+    if not (context.setup.review and job.phase.review):
         return []
     phase, ends = job.phase, {job.seat, job.recipient}
 
@@ -51,17 +43,17 @@ async def _review(services: Services, stage: StepContext, job: Job, draft: Draft
         return not phase.direct or between <= ends
 
     under_review = Item(
-        job.key, "turn", draft.text, "the draft", phase.id, stage.step.round, job.seat, LEAD
+        job.key, "turn", draft.text, "the draft", phase.id, context.step.round, job.seat, LEAD
     )
-    addressed = f"\nThis message goes to {job.recipient} alone." * phase.direct
+    addressed = f"\nThis message goes to {job.recipient} alone." if phase.direct else ""
     review = builtin_phases.reviewing(phase, job.task + addressed)
     review_job = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review")
     ruling = await generate(
-        services, stage, review_job, [*filter(matters, draft.seen), under_review]
+        SeatContext(run, review_job), context, [*filter(matters, draft.seen), under_review]
     )
     if isinstance(ruling, Failure):
         text = f"The lead could not review a {phase.id} turn of {job.seat}. {ruling.cause}"
-        services.flag(job.key, "unreviewed", text, phase.id, job.seat)
+        run.flag(job.key, "unreviewed", text, phase.id, job.seat)
         return []
     if not ruling.fields["send_back"]:
         return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runtime.agents.context import Ended, Services
+from runtime.agents.context import Ended, RunContext, SeatContext
 from runtime.agents.steps.digests import prepare_documents
 from runtime.agents.steps.generation import generate
 from runtime.documents.reading import read_documents
@@ -12,10 +12,9 @@ from runtime.journal.events import Briefed, Item, Purpose
 from runtime.protocols.language import builtin_phases
 from runtime.protocols.language.schema import INTAKE, Phase
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
-from runtime.protocols.state.state import DebateState
 from runtime.protocols.state.visibility import as_cases, fixed, whole
 from runtime.text.words import count_sentences, count_words, excerpt
-from runtime.values.brief import Brief, Case
+from runtime.values.brief import Case
 from runtime.values.gates import Answer, Gate, GateItem
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
@@ -28,25 +27,24 @@ _GLANCE = 5, 300
 
 
 class IntakeStep:
-    def __init__(self, services: Services, stage: StepContext, state: DebateState) -> None:
-        self._services, self._stage, self._state = services, stage, state
-        self._needs = stage.protocol.intake
-        self._brief = stage.brief
+    def __init__(self, run: RunContext, context: StepContext) -> None:
+        self._run, self._context = run, context
+        self._needs = context.protocol.intake
+        self._brief = context.brief
 
-    async def run(self) -> tuple[Brief, list[Item]]:
-        """The brief as it will be debated, and its documents or their digests."""
+    async def run(self) -> list[Item]:
+        """Record the brief as it will be debated, and return its documents or their digests."""
         await self._require_documents()
         await self._sharpen_question()
-        if self._stage.setup.screen:
+        if self._context.setup.screen:
             await self._screen()
-        documents = await prepare_documents(self._services, replace(self._stage, brief=self._brief))
+        documents = await prepare_documents(self._run, replace(self._context, brief=self._brief))
         await self._complete_cases(documents)
-        return self._services.journal.once(Briefed(key=INTAKE, brief=self._brief)).brief, documents
+        self._run.record(Briefed(key=INTAKE, brief=self._brief))
+        return documents
 
     async def _ask(self, gate: Gate) -> Answer:
-        answer = await self._services.ask_user(gate, INTAKE)
-        if answer.note:
-            self._state.note(gate.id, answer.note)
+        answer = await self._run.ask_user(gate, INTAKE)
         if answer.documents:
             documents, _ = read_documents((*self._brief.documents, *answer.attached))
             self._brief = replace(self._brief, documents=documents)
@@ -54,8 +52,8 @@ class IntakeStep:
 
     async def _run_builtin(self, purpose: Purpose, phase: Phase, seen: Sequence[Item]) -> Draft:
         job = Job(f"{INTAKE}/{purpose}", LEAD, phase, Text(phase.prompt), purpose)
-        memory = [*fixed(self._brief), *seen, *as_cases(self._brief), *self._state.notes]
-        draft = await generate(self._services, self._stage, job, memory)
+        memory = [*fixed(self._brief), *seen, *as_cases(self._brief), *self._run.state.notes]
+        draft = await generate(SeatContext(self._run, job), self._context, memory)
         if isinstance(draft, Failure) and draft.refused:
             raise Ended("declined", "screen", "The lead's model refused this question.")
         if isinstance(draft, Failure):
@@ -97,7 +95,7 @@ class IntakeStep:
         ]
         found = (
             await self._run_builtin(
-                "screen", builtin_phases.screening(self._stage.protocol), glance
+                "screen", builtin_phases.screening(self._context.protocol), glance
             )
         ).fields
         message = found["message"]
@@ -129,7 +127,9 @@ class IntakeStep:
             for fields in drafted.fields.values():
                 name = " ".join(fields["name"].split())
                 taken = any(case.name == name for case in cases)
-                cases.append(Case(**fields | {"name": name + f" ({len(cases) + 1})" * taken}))
+                cases.append(
+                    Case(**fields | {"name": f"{name} ({len(cases) + 1})" if taken else name})
+                )
             names = ", ".join(case.name for case in cases[-missing:])
             warnings.append(f"The lead drafted these cases from the documents: {names}.")
         if not warnings:

@@ -1,16 +1,15 @@
-"""The lead's hold on the seats: who is alive, and what each has been handed."""
+"""The lead's hold on the seats: it starts and stops their actors, and delivers their mail."""
 
-from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from runtime.actors import ActorCrashed, Bus, Supervisor
-from runtime.agents.context import Services
 from runtime.agents.debater import Cue, Debater
-from runtime.journal.events import Item, Message
-from runtime.protocols.language.schema import Protocol
+from runtime.agents.synthesizer import Synthesizer
+from runtime.journal.events import Message
 from runtime.protocols.state.jobs import Draft, Failure
-from runtime.values.setup import EVERYONE, LEAD
+from runtime.protocols.state.state import DebateState
+from runtime.values.setup import LEAD, SYNTHESIZER
 
 
 async def ask(bus: Bus, name: str, message: object) -> Any:
@@ -31,39 +30,31 @@ def _unwrapped(answer: Any) -> Any:
 class Seats:
     """The lead speaks too. It cannot ask itself, so its own seat is called directly."""
 
-    def __init__(self, services: Services, bus: Bus, supervisor: Supervisor, capacity: int) -> None:
-        self._services, self._bus, self._supervisor = services, bus, supervisor
-        self._capacity = capacity
-        self._own = Debater(services, LEAD, 0, debates=False)
-        self._handed: dict[str, set[str]] = {}
+    def __init__(self, bus: Bus, supervisor: Supervisor, capacity: int, state: DebateState) -> None:
+        self._bus, self._supervisor, self._capacity, self._state = bus, supervisor, capacity, state
+        self._own = Debater()
+        self._seated: dict[str, int] = {}
 
-    @property
-    def alive(self) -> list[str]:
-        return self._supervisor.running
+    async def clear(self) -> None:
+        """Stop at once the actors that a crashed lead left behind."""
+        await self._supervisor.stop(*self._supervisor.running, grace=0)
 
-    async def seat(self, protocol: Protocol, names: Iterable[str], born: int) -> None:
-        """Start an actor for each of these seats that has none."""
-        for name in names:
-            if name not in (LEAD, *self.alive):
-                factory = partial(
-                    Debater, self._services, name, born, debates=protocol.debates(name)
-                )
+    async def update(self) -> None:
+        """Stop and start actors until they are those that the state has seated."""
+        before, now = self._seated, dict(self._state.seated)
+        self._seated = now
+        await self._supervisor.stop(*(name for name in before if before[name] != now.get(name)))
+        for name in (name for name in now if now[name] != before.get(name)):
+            if name == LEAD:
+                self._own = Debater()
+            else:
+                factory = partial(self._actor, name)
                 await self._supervisor.start(name, factory, capacity=self._capacity)
 
-    async def dismiss(self, names: Iterable[str]) -> None:
-        leaving = list(names)
-        if LEAD in leaving:
-            self._own = Debater(self._services, LEAD, 0, debates=False)
-        for name in leaving:
-            self._handed.pop(name, None)
-        await self._supervisor.stop(*leaving)
-
-    def hand(self, name: str, items: Sequence[Item]) -> tuple[Item, ...]:
-        """Those of `items` that the seat's actor has not had."""
-        had = self._handed.setdefault(name, set())
-        new = {item.id: item for item in items if item.id not in had}
-        had.update(new)
-        return tuple(new.values())
+    def _actor(self, name: str) -> Debater:
+        """The supervisor calls this again after a crash, so the mail is delivered again."""
+        kind = Synthesizer if name == SYNTHESIZER else Debater
+        return kind(self._state.mail.get(name, ()))
 
     async def cue(self, cue: Cue) -> list[Draft | Failure]:
         name = cue.message.recipient
@@ -74,10 +65,6 @@ class Seats:
         )
         return drafts
 
-    async def deliver(self, turn: Message, debaters: Sequence[str]) -> None:
-        """Send an accepted turn to its addressees, and back to its author as what it wrote."""
-        addressees = {LEAD: (), EVERYONE: debaters}.get(turn.recipient, (turn.recipient,))
-        for name in dict.fromkeys((turn.sender, *addressees)):
-            if turn.recipient != LEAD:
-                self._handed.setdefault(name, set()).add(turn.key)
+    async def deliver(self, turn: Message) -> None:
+        for name in self._state.addressees(turn):
             await (self._own.receive(turn) if name == LEAD else self._bus.tell(name, turn))

@@ -1,16 +1,15 @@
 """One step of a debate: cue the speakers, check their drafts, and deliver what stands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
-from runtime.agents.context import Ended, Services, together
+from runtime.agents.context import Ended, RunContext, SeatContext, together
 from runtime.agents.debater import Cue
 from runtime.agents.steps.draft_checks import check_draft
-from runtime.agents.steps.generation import forgo
 from runtime.agents.steps.seats import Seats
 from runtime.journal.events import Item, Message, SeatDropped
 from runtime.protocols.checks.evidence import ledger
@@ -19,8 +18,8 @@ from runtime.protocols.prompts.builder import task_for
 from runtime.protocols.prompts.cache_plan import cache_plan
 from runtime.protocols.state import routing
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
-from runtime.protocols.state.state import DebateState, Turn
-from runtime.protocols.state.visibility import in_view
+from runtime.protocols.state.state import MISSING
+from runtime.protocols.state.visibility import in_view, unheard
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
 
@@ -29,61 +28,48 @@ Outcome = Message | Failure
 
 class StepRunner:
     def __init__(
-        self,
-        services: Services,
-        seats: Seats,
-        state: DebateState,
-        stage: StepContext,
-        documents: Sequence[Item],
-        context: Callable[[], dict[str, Any]],
+        self, run: RunContext, seats: Seats, context: StepContext, documents: Sequence[Item]
     ) -> None:
-        self._services, self._seats, self._state = services, seats, state
-        self._stage, self._documents, self._context = stage, documents, context
-        self._step, self._phase = stage.step, stage.step.phase
+        self._run, self._seats, self._state = run, seats, run.state
+        self._context, self._documents = context, documents
+        self._step, self._phase = context.step, context.step.phase
         self._jobs: dict[str, list[Job]] = {}
         self._sources = Sources()  # For one step only, since it copies each text that it reads.
-        self.lost = False
-        """Whether a turn is missing."""
 
-    async def run(self, extra: Sequence[Item] = ()) -> list[Turn]:
-        """Take the step's turns, and add them to the state. `extra` goes with each cue."""
-        stage, state = self._stage, self._state
+    async def take(self, extra: Sequence[Item] = ()) -> None:
+        """Take the step's turns. `extra` goes with each cue."""
+        context, state = self._context, self._state
         sent = {
             name: {(turn.author, turn.recipient) for turn in phase.last}
             for name, phase in state.phases.items()
         }
-        routes = routing.routes(self._phase, stage.debaters, sent, state.gone)
+        routes = routing.routes(self._phase, context.debaters, sent, state.gone)
         for seat, group in groupby(routes, lambda route: route[0]):
-            task, shared = task_for(stage, seat), cache_plan(stage, seat, routes)
+            task, shared = task_for(context, seat), cache_plan(context, seat, routes)
             self._jobs[seat] = [
                 Job(self._key(seat, to), seat, self._phase, task, recipient=to, cache_plan=shared)
                 for _, to in group
             ]
         speakers = list(self._jobs)
         batches = [[seat] for seat in speakers] if self._phase.order == "sequential" else [speakers]
-        taken: list[Turn] = []
         for batch in batches:
             cues = [self._cue(seat, self._jobs[seat], "cue", extra) for seat in batch]
             outcomes = await together(partial(self._hear, cue) for cue in cues)
             await self._account(dict(zip(batch, outcomes, strict=True)))
             for outcome in (each for several in outcomes for each in several):
                 if isinstance(outcome, Message):
-                    message = self._services.journal.once(outcome)
-                    await self._seats.deliver(message, state.present(stage.protocol))
-                    taken.append(Turn.of(message))
-                    state.add(taken[-1:])
-        return taken
+                    await self._seats.deliver(self._run.record(outcome))
 
     async def audit(self) -> None:
         """Have the step's judges rule again, with the order reversed and the names hidden."""
 
         async def again(cue: Cue) -> None:
-            [job], [draft] = cue.jobs, await self._seats.cue(cue)
+            job, [draft] = cue.jobs[0].job, await self._seats.cue(cue)
             if isinstance(draft, Draft):
-                self._services.journal.once(self._message(job, draft, "audit"))
+                self._run.record(self._message(job, draft, "audit"))
             else:
                 text = f"The audit by {job.seat} is missing. {draft.cause}"
-                self._services.flag(job.key, "unaudited", text, self._phase.id, job.seat)
+                self._run.flag(job.key, "unaudited", text, self._phase.id, job.seat)
 
         cues = [
             self._cue(seat, [replace(job, key=f"{job.key}/audit", purpose="audit")], "audit")
@@ -93,15 +79,15 @@ class StepRunner:
         await together(partial(again, cue) for cue in cues)
 
     def _key(self, seat: str, recipient: str) -> str:
-        return f"{self._step.key}/{seat}" + f"/to/{recipient}" * self._phase.direct
+        return f"{self._step.key}/{seat}" + (f"/to/{recipient}" if self._phase.direct else "")
 
     def _cue(self, seat: str, jobs: list[Job], name: str, extra: Sequence[Item] = ()) -> Cue:
         """Journal a cue. The first one of a step carries the material; a redo, the problems."""
         step, redo = self._step, bool(jobs[0].problems)
-        seen = in_view(seat, self._stage, self._documents, self._state) if name == "cue" else []
+        seen = in_view(seat, self._context, self._documents, self._state) if name == "cue" else []
         problems = (f"{job.key}: {problem}" for job in jobs for problem in job.problems)
         message = Message(
-            key=f"{step.key}/{seat}/cue" + f"/{name}" * (name != "cue"),
+            key=f"{step.key}/{seat}/cue" + ("" if name == "cue" else f"/{name}"),
             kind="redo" if redo else "cue",
             phase=step.phase.id,
             round=step.round,
@@ -109,31 +95,25 @@ class StepRunner:
             sender=LEAD,
             recipient=seat,
             text=Text("\n".join(problems)) if redo else jobs[0].task,
-            items=self._seats.hand(seat, [*seen, *extra]),
+            items=unheard([*seen, *extra], self._state.mail[seat]),
         )
+        self._run.journal.once(message)
         # What is sent is what the code says now, so that a replay notices when that has changed.
-        message = replace(message, seq=self._services.journal.once(message).seq)
-        return Cue(message, self._stage, tuple(jobs))
+        self._state.apply(message)
+        return Cue(message, self._context, tuple(SeatContext(self._run, job) for job in jobs))
 
     async def _hear(self, cue: Cue) -> list[Outcome]:
         """One seat's turns, each redone while it breaks a rule and redos remain."""
-        first = {job.recipient: job for job in cue.jobs}
+        first = {job.recipient: job for job in self._jobs[cue.message.recipient]}
         standing: dict[str, tuple[Draft, tuple[str, ...]] | Failure] = {}
-        for redos in range(self._stage.setup.max_redos + 1):
-            replies = list(zip(cue.jobs, await self._seats.cue(cue), strict=True))
+        for redos in range(self._context.setup.max_redos + 1):
+            jobs = [seat.job for seat in cue.jobs]
+            replies = list(zip(jobs, await self._seats.cue(cue), strict=True))
             drafts = [(job, reply) for job, reply in replies if isinstance(reply, Draft)]
             # When a redo fails, the draft before it stands.
             standing = {j.recipient: r for j, r in replies if isinstance(r, Failure)} | standing
             found = await together(
-                partial(
-                    check_draft,
-                    self._services,
-                    self._stage,
-                    job,
-                    draft,
-                    self._context,
-                    self._sources,
-                )
+                partial(check_draft, self._run, self._context, job, draft, self._sources)
                 for job, draft in drafts
             )
             again = []
@@ -146,7 +126,7 @@ class StepRunner:
                             job, key=key, purpose="redo", returned=draft.text, problems=problems
                         )
                     )
-            if not again or redos == self._stage.setup.max_redos:
+            if not again or redos == self._context.setup.max_redos:
                 break
             cue = self._cue(cue.message.recipient, again, f"redo{redos + 1}")
         return [
@@ -155,12 +135,12 @@ class StepRunner:
         ]
 
     def _accept(self, job: Job, draft: Draft, problems: tuple[str, ...]) -> Message:
-        journal = self._services.journal
+        journal = self._run.journal
         if recorded := journal.find(Message, job.key):
             return recorded
         if problems:
             text = f"{_named(job)}: {' '.join(problems)}"
-            self._services.flag(job.key, "rule", text, self._phase.id, job.seat, job.key)
+            self._run.flag(job.key, "rule", text, self._phase.id, job.seat, job.key)
         message = replace(self._message(job, draft, "turn"), problems=problems)
         # No debater receives a turn that goes to the lead, so it need not wait for the others.
         return journal.append(message) if job.recipient == LEAD else message
@@ -176,7 +156,7 @@ class StepRunner:
             recipient=job.recipient,
             text=draft.text,
             fields=draft.fields,
-            quotes=ledger(draft, self._phase, self._stage.brief, self._sources),
+            quotes=ledger(draft, self._phase, self._context.brief, self._sources),
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
         )
 
@@ -193,7 +173,7 @@ class StepRunner:
             for job, cause in failed
             if all(isinstance(outcome, Failure) for outcome in outcomes[job.seat])
         }
-        taken_out = self._services.setups[-1].without
+        taken_out = self._state.setups[-1].without
         for seat, cause in silent.items():
             if seat not in taken_out and not self._can_spare(seat, {*silent, *taken_out}):
                 raise Ended(
@@ -202,33 +182,26 @@ class StepRunner:
                     f"{seat} gave no usable reply in {self._phase.id}, and the debate cannot go "
                     f"on without it. {cause} Resume the run to try again, or with another model.",
                 )
-        self.lost |= bool(failed)
         for job, cause in failed:
             if job.seat not in silent:
-                forgo(self._services, job, cause)
+                SeatContext(self._run, job).forgo(cause)
                 text = f"{_named(job)} is missing. {cause}"
-                self._services.flag(job.key, "missing", text, self._phase.id, job.seat, job.key)
+                self._run.flag(job.key, MISSING, text, self._phase.id, job.seat, job.key)
         for seat, cause in silent.items():
-            await self.drop(seat, cause)
+            self._run.drop(seat, cause)
+            await self._seats.update()
 
     def _can_spare(self, seat: str, absent: set[str]) -> bool:
         """Whether two debaters, or one judge, would remain. A recorded drop is final."""
-        if self._services.journal.find(SeatDropped, seat):
+        if self._run.journal.find(SeatDropped, seat):
             return True
-        protocol = self._stage.protocol
+        protocol = self._context.protocol
         peers, least = (
             (protocol.debaters, 2) if protocol.debates(seat) else (self._phase.speakers, 1)
         )
         return len(set(peers) - absent - set(self._state.gone)) >= least
 
-    async def drop(self, seat: str, reason: str) -> None:
-        phase = self._phase.id
-        self._services.journal.once(SeatDropped(key=seat, phase=phase, seat=seat, reason=reason))
-        text = f"The debate went on without {seat} from {phase}. {reason}"
-        self._services.flag(seat, "dropped", text, phase, seat)
-        self._state.gone[seat] = reason
-        await self._seats.dismiss([seat])
-
 
 def _named(job: Job) -> str:
-    return f"The {job.phase.id} turn of {job.seat}" + f" to {job.recipient}" * job.phase.direct
+    to = f" to {job.recipient}" if job.phase.direct else ""
+    return f"The {job.phase.id} turn of {job.seat}{to}"

@@ -28,9 +28,8 @@ def measure(protocol: Protocol, text: str, raised: Mapping[str, Value]) -> tuple
     for cap in protocol.repository.caps if protocol.repository else ():
         allowed = raised.get(cap.parameter, 0)
         limit, value = max(cap.limit, allowed if isinstance(allowed, int) else 0), _value(cap, text)
-        readings.append(
-            CapReading(cap.name, value, limit, value <= limit, cap.advice * (value > limit))
-        )
+        advice = cap.advice if value > limit else ""
+        readings.append(CapReading(cap.name, value, limit, value <= limit, advice))
     return tuple(readings)
 
 

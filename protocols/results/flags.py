@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from runtime.journal.events import ModelCall
-from runtime.journal.setups import Setups
 from runtime.protocols.state.state import Turn
 from runtime.values.result import Audit, Flag
 
@@ -34,11 +33,11 @@ def _derived(record: "Record", audit: Audit | None, deciding: Sequence[Turn]) ->
         yield Flag("incomplete", text.strip(), alert=True)
     small = {
         spec
-        for setup in Setups(record.events)
+        for setup in record.state.setups
         for spec, profile in setup.profiles.items()
         if profile.small
     }
-    if any(isinstance(event, ModelCall) and event.model in small for event in record.events):
+    if any(isinstance(event, ModelCall) and event.model in small for event in record.state.calls):
         yield Flag("small_model", SMALL_MODEL, alert=True)
     if audit and audit.order_sensitive:
         first, second = (record.protocol.title(each) for each in (audit.first, audit.second))

@@ -10,24 +10,18 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from msgspec.structs import replace
-
 from runtime.journal import events as ev
-from runtime.journal.setups import Setups
+from runtime.journal.points import conclusion, run_id
 from runtime.protocols.language.schema import restore
 from runtime.protocols.results import flags
 from runtime.protocols.results.answers import canonical
 from runtime.protocols.results.movement import Movements
 from runtime.protocols.results.verdict import Ruling, deciding_turns
-from runtime.protocols.state.state import DebateState, Turn
+from runtime.protocols.state.state import DebateState
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
-from runtime.values.gates import Gate
 from runtime.values.result import Audit, Evidence, Result, SeatSummary, Spend
 from runtime.values.setup import LEAD, SYNTHESIZER
-
-CAST = "cast"
-"""Begins the key of the decision that gives each seat an agent."""
 
 
 def spend(events: Sequence[ev.Event]) -> Spend:
@@ -53,68 +47,21 @@ class Record:
         first = events[0]
         assert isinstance(first, ev.RunStarted)
         self.events = events
-        self.id = first.id
+        self.id = run_id(events)
         self.started = datetime.fromtimestamp(first.at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        self.setup = Setups(events)[-1]
+        self.state = state = DebateState(events)
+        self.setup = state.setups[-1]
         self.protocol = restore(self.setup.protocol)
-        self.brief = self.setup.brief
-        self.state = DebateState(self.protocol)
-        self.conclusion: ev.Concluded | None = None
+        self.brief = state.brief(self.setup)
+        self.conclusion = conclusion(events)
         """None while the run is going, or if its process died."""
-        self.gate: Gate | None = None
-        """The gate that is open."""
-        self.assigned: dict[str, str] = {}
-        self.flagged: list[ev.Flagged] = []
-        self._audits: list[Turn] = []
-        self._take = 1
-        steps: list[list[ev.Event]] = [[]]
-        for event in events:
-            if isinstance(event, ev.PhaseStarted):
-                steps.append([])
-            steps[-1].append(event)
-        for step in steps:
-            self._read(step)
-
-    def _read(self, step: list[ev.Event]) -> None:
-        state = self.state
-        said: list[ev.Message] = []
-        for event in step:
-            match event:
-                case ev.PhaseStarted() if event.take > self._take:
-                    self._take = event.take
-                    state.scrap(self.protocol.phase_ids[self.protocol.index(event.phase) :])
-                case ev.RunResumed():
-                    self.id, self.conclusion = event.fork_id or self.id, None
-                case ev.Concluded():
-                    self.conclusion = event
-                case ev.Briefed():
-                    self.brief = replace(event.brief, constraints=self.setup.brief.constraints)
-                case ev.Message(kind="turn" | "audit"):
-                    said.append(event)
-                case ev.Listed():
-                    state.settle(event)
-                case ev.SeatDropped():
-                    state.gone[event.seat] = event.reason
-                case ev.GateOpened():
-                    self.gate = event.gate
-                case ev.GateAnswered():
-                    self.gate = None
-                    if event.answer.note and not event.answer.redo:
-                        state.note(event.key, event.answer.note)
-                case ev.Decided() if event.key.startswith(f"{CAST}/"):
-                    self.assigned = event.value
-        self.flagged += sorted((e for e in step if isinstance(e, ev.Flagged)), key=lambda e: e.key)
-        phase = next((p for p in self.protocol.phases if said and p.id == said[0].phase), None)
-        speakers = {name: n for n, name in enumerate(phase.speakers if phase else ())}
-        seats = {name: n for n, name in enumerate(self.protocol.seats)}
-        said.sort(key=lambda m: (speakers.get(m.sender, 0), seats.get(m.recipient, 0), m.key))
-        state.add(Turn.of(message) for message in said if message.kind == "turn")
-        self._audits += (Turn.of(message) for message in said if message.kind == "audit")
+        self.gate, self.assigned = state.gate, state.assigned
+        self.flagged = [state.flags[place] for place in sorted(state.flags)]
 
     @cached_property
     def context(self) -> dict[str, Any]:
         """What the protocol's expressions read."""
-        return self.state.context(self.protocol, self.brief, self.setup.agents)
+        return self.state.names(self.setup)
 
     @cached_property
     def movements(self) -> Movements:
@@ -128,11 +75,11 @@ class Record:
         if end and end.status in ("complete", "degraded") and turns:
             ruling = Ruling(self.protocol, turns, self.context)
             verdict = ruling.verdict
-            if again := [a for a in self._audits if a.key in {f"{t.key}/audit" for t in turns}]:
+            audits = (self.state.audits.get(f"{turn.key}/audit") for turn in turns)
+            if again := [each for each in audits if each]:
                 second = Ruling(self.protocol, again, self.context).compared
                 differs = canonical(second) != canonical(ruling.compared)
                 audit = Audit(ruling.compared, second, differs)
-        taken = [*self.state.scrapped, *self.state.transcript]
         debated = [turn for turn in self.state.transcript if self.protocol.debates(turn.author)]
         return Result(
             id=self.id,
@@ -145,10 +92,10 @@ class Record:
             verdict=verdict,
             flags=tuple(flags.gathered(self, audit, turns)),
             gate=self.gate if not end or end.status == "paused" else None,
-            usage=spend(self.events),
+            usage=spend(self.state.calls),
             seats=tuple(self._seats()),
             rounds=len({(turn.phase, turn.round) for turn in debated}),
-            turns=sum(turn.author != LEAD for turn in taken),
+            turns=self.state.turns_taken,
             audit=audit,
             movement=tuple(self.movements.moves),
             evidence=tuple(
@@ -166,8 +113,8 @@ class Record:
         names = [*protocol.seats, LEAD, *([SYNTHESIZER] if SYNTHESIZER in spoken else [])]
         journeys = self._journeys()
         # A seat is known by the model that last spoke in it, whatever a later resume names.
-        setups = Setups(self.events)
-        calls = {e.seat: e.seq for e in self.events if isinstance(e, ev.ModelCall)}
+        setups = self.state.setups
+        calls = {e.seat: e.seq for e in self.state.calls if isinstance(e, ev.ModelCall)}
         under = {name: setups.at(calls[name]) if name in calls else self.setup for name in names}
         agents = {
             name: agent

@@ -18,24 +18,24 @@ MAX_REWRITES = 3
 """How often the user can have one proposal written again."""
 
 
-def split(stage: StepContext, turns: Sequence[Turn]) -> list[Item]:
+def split(context: StepContext, turns: Sequence[Turn]) -> list[Item]:
     """The step's items. Those from a field with `each = "seat"` are addressed to their seats."""
-    phase, named = stage.step.phase, titles(stage.protocol)
+    phase, named = context.step.phase, titles(context.protocol)
     if not (rule := phase.items) or not turns:
         return []
     turn, each = turns[0], phase.output[rule.source].each
     held = turn.fields[rule.source]
     values = held if each else {str(number): value for number, value in enumerate(held, 1)}
     if rule.cast:
-        values = _distinct(values, list(stage.setup.agents))
+        values = _distinct(values, list(context.setup.agents))
     items = []
     for number, (key, value) in enumerate(values.items(), 1):
-        context = {"item": value, "titles": named}
-        text = render(rule.text, context) if rule.text else markdown(value, {})
-        label = render(rule.label, context) if rule.label else named.get(key, key)
+        names = {"item": value, "titles": named}
+        text = render(rule.text, names) if rule.text else markdown(value, {})
+        label = render(rule.label, names) if rule.label else named.get(key, key)
         items.append(
             Item(
-                id=f"{stage.step.key}/item/{key if each == 'seat' else number}",
+                id=f"{context.step.key}/item/{key if each == 'seat' else number}",
                 kind="turn",
                 text=Text(text.strip()),
                 name=" ".join(label.split()),
@@ -63,11 +63,11 @@ def short_id(item: Item) -> str:
 
 
 def gate_for(
-    rule: GateRule, stage: StepContext, items: Sequence[Item], context: Mapping[str, Any]
+    rule: GateRule, context: StepContext, items: Sequence[Item], names: Mapping[str, Any]
 ) -> Gate:
-    step, title = stage.step, stage.protocol.title
+    step, title = context.step, context.protocol.title
     casting = bool(step.phase.items and step.phase.items.cast)
-    options = tuple(stage.setup.agents) if casting else ()
+    options = tuple(context.setup.agents) if casting else ()
     offered: dict[Offer, bool] = {
         "edits": rule.kind == "edit",
         "deselect": rule.kind == "select" or rule.drop_seats,
@@ -76,27 +76,27 @@ def gate_for(
     return Gate(
         id=step.key.removesuffix("/1").replace("/", "-"),
         kind=rule.kind,
-        question=render(rule.question, context).strip(),
+        question=render(rule.question, names).strip(),
         items=tuple(GateItem(short_id(item), item.name, item.text, options) for item in items),
         turns=tuple(
             GateItem(turn.key, f"{title(turn.author)}: {turn.phase}", turn.text)
-            for turn in _behind(stage, context)
+            for turn in _behind(context, names)
         ),
-        warning=render(rule.warning, context).strip(),
+        warning=render(rule.warning, names).strip(),
         offers=tuple(offer for offer, on in offered.items() if on),
         keep=min(max(rule.keep, 2 if rule.drop_seats else 0), len(items)),
         consent=rule.consent,
     )
 
 
-def _behind(stage: StepContext, context: Mapping[str, Any]) -> list[Turn]:
+def _behind(context: StepContext, names: Mapping[str, Any]) -> list[Turn]:
     """What the step's speakers had read, and what they wrote unless the items show it."""
-    phase = stage.step.phase
-    read = [turn for turn in context["transcript"] if turn.phase in set(phase.sees) - {phase.id}]
-    return read if phase.items else [*read, *context["turns"]]
+    phase = context.step.phase
+    read = [turn for turn in names["transcript"] if turn.phase in set(phase.sees) - {phase.id}]
+    return read if phase.items else [*read, *names["turns"]]
 
 
-def answered(stage: StepContext, items: Sequence[Item], answer: Answer) -> Listed:
+def answered(context: StepContext, items: Sequence[Item], answer: Answer) -> Listed:
     kept, pruned = [], []
     for item in items:
         edited = replace(item, text=Text(answer.edits.get(short_id(item), item.text)))
@@ -104,5 +104,5 @@ def answered(stage: StepContext, items: Sequence[Item], answer: Answer) -> Liste
             kept.append(edited)
         else:
             pruned.append(replace(edited, marks=Text(reason and f"The user's reason: {reason}")))
-    step = stage.step
+    step = context.step
     return Listed(key=step.key, phase=step.phase.id, items=tuple(kept), pruned=tuple(pruned))

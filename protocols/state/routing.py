@@ -37,13 +37,34 @@ def loop_start(protocol: Protocol, phase: Phase) -> int:
     return protocol.index(phase.repeat_from or phase.id)
 
 
+def advance(protocol: Protocol, index: int, round: int, *, repeat: bool = True) -> tuple[int, int]:
+    """The phase index and round that follow these. Without `repeat`, a loop ends early."""
+    phase = protocol.phases[index]
+    if repeat and round < (phase.rounds or 0):
+        return loop_start(protocol, phase), round + 1
+    return index + 1, 1 if phase.rounds or (phase.gate and phase.gate.redo) else round
+
+
 def steps(protocol: Protocol) -> Iterator[Step]:
     """Every step of a debate that skips nothing, stops nowhere early and is not restarted."""
-    for index, phase in enumerate(protocol.phases):
-        yield Step(phase)
-        for round in range(2, (phase.rounds or 1) + 1):
-            for repeated in protocol.phases[loop_start(protocol, phase) : index + 1]:
-                yield Step(repeated, round)
+    index, round = 0, 1
+    while index < len(protocol.phases):
+        yield Step(protocol.phases[index], round)
+        index, round = advance(protocol, index, round)
+
+
+def debating(protocol: Protocol, phase: Phase) -> bool:
+    """Whether debaters speak or listen in the phase."""
+    return phase.to != LEAD or any(map(protocol.debates, phase.speakers))
+
+
+def needed(protocol: Protocol, phase: Phase) -> set[str]:
+    """The seats that have a part in this phase, or in one that can follow it."""
+    index = protocol.index(phase.id)
+    loops = [loop_start(protocol, last) for last in protocol.phases[index:] if last.rounds]
+    ahead = protocol.phases[min((index, *loops)) :]
+    listeners = protocol.debaters if any(each.to != LEAD for each in ahead) else ()
+    return {LEAD, *listeners, *(name for each in ahead for name in each.speakers)}
 
 
 def routes(

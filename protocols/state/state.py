@@ -1,15 +1,28 @@
-"""What has been said so far, in protocol order and in the form that expressions read."""
+"""Where a debate stands: one pure fold of its events, which everything else reads."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from runtime.journal.events import Item, Listed, Message, Quote
-from runtime.protocols.language.schema import Protocol
+from runtime.journal import events as ev
+from runtime.journal.events import Item, Message, Quote
+from runtime.journal.setups import Setups
+from runtime.protocols.language.schema import INTAKE, Phase, Protocol, restore
+from runtime.protocols.state.routing import Step, debating, needed
 from runtime.text.words import count_words
 from runtime.values.brief import Brief
+from runtime.values.gates import Gate
+from runtime.values.setup import EVERYONE, LEAD, Setup
 from runtime.values.text import Text
+
+CAST = "cast"
+"""Begins the key of the decision that gives each seat an agent."""
+
+RESTARTED, MISSING = "restarted", "missing"
+"""The kinds of flag that change the state."""
 
 NAMES = (
     *("question", "constraints", "cases", "documents", "notes"),
@@ -90,46 +103,157 @@ ATTRIBUTES = frozenset((*OF_A_TURN, *OF_A_PHASE))
 
 
 class DebateState:
-    """The lead keeps these as a debate runs, and a record rebuilds them from its journal."""
+    """The lead applies each event as it comes to it, and a reader applies a whole journal.
 
-    def __init__(self, protocol: Protocol) -> None:
+    Both reach the same state, in whatever order a step's parallel calls finished.
+    """
+
+    setup: Setup
+    """The one that the open step began under."""
+    protocol: Protocol
+
+    def __init__(self, events: Iterable[ev.Event] = ()) -> None:
+        self.setups = Setups(())
+        self.step, self.steps_begun = Step(Phase(id=INTAKE)), 0
+        self.turns: list[Turn] = []
+        """Those of the open step."""
         self.phases: dict[str, PhaseState] = {}
         self.transcript: list[Turn] = []
         self.scrapped: list[Turn] = []
+        self.audits: dict[str, Turn] = {}
         self.notes: list[Item] = []
+        self.gate: Gate | None = None
+        """The gate that is open."""
+        self.rewrite: Item | None = None
+        """What the user said, if they asked for the open step to be taken again."""
+        self.assigned: dict[str, str] = {}
+        self.seated: dict[str, int] = {}
+        """For each seat that has an actor, the number of the step in which that actor began."""
+        self.mail: dict[str, list[Message]] = {}
+        """What each seat's latest actor was sent, and what it wrote."""
         self.gone: dict[str, str] = {}
         """Why each seat that left did."""
-        self.expect(protocol)
+        self.degraded = False
+        self.flags: dict[tuple[int, str], ev.Flagged] = {}
+        """By step number and key."""
+        self.calls: list[ev.ModelCall | ev.CallFailed] = []
+        self._briefed: Brief | None = None
+        for event in events:
+            self.apply(event)
 
-    def expect(self, protocol: Protocol) -> None:
-        """Make room for this protocol's phases: a fork can bring new ones."""
-        self.phases |= {p: PhaseState() for p in protocol.phase_ids if p not in self.phases}
+    def apply(self, event: ev.Entry) -> None:
+        match event:
+            case ev.ModelCall() | ev.CallFailed():
+                self.calls.append(event)
+            case Message(kind="audit"):
+                self.audits[event.key] = Turn.of(event)
+            case Message():
+                self._post(event)
+            case ev.RunStarted() | ev.RunResumed():
+                self.setups.add(event)
+                protocol = restore(event.setup.protocol)
+                # A fork can bring new phases.
+                self.phases = {name: PhaseState() for name in protocol.phase_ids} | self.phases
+                if not self.steps_begun:
+                    self.setup, self.protocol = event.setup, protocol
+            case ev.PhaseStarted():
+                self._begin(event)
+            case ev.Briefed():
+                self._briefed = event.brief
+            case ev.Listed():
+                phase = self.phases.setdefault(event.phase, PhaseState())
+                phase.items, phase.pruned = event.items, event.pruned
+            case ev.Decided() if event.key.startswith(f"{CAST}/"):
+                self.assigned = event.value
+            case ev.GateOpened():
+                self.gate = event.gate
+            case ev.GateAnswered():
+                self._answer(event)
+            case ev.SeatDropped():
+                self.gone[event.seat] = event.reason
+                self.seated.pop(event.seat, None)
+                pruned = self.phases.get(event.phase, PhaseState()).pruned
+                self.degraded |= all(item.recipient != event.seat for item in pruned)
+            case ev.Flagged():
+                self.flags[self.steps_begun, event.key] = event
+                self.degraded |= event.kind == MISSING
+                if event.kind == RESTARTED and self.step.phase.restart_from:
+                    self._scrap(self.protocol.index(self.step.phase.restart_from))
 
-    def add(self, turns: Iterable[Turn]) -> None:
-        for turn in turns:
-            self.transcript.append(turn)
-            self.phases.setdefault(turn.phase, PhaseState()).turns.append(turn)
+    def _begin(self, event: ev.PhaseStarted) -> None:
+        self.setup = self.setups[event.setup]
+        self.protocol = protocol = restore(self.setup.protocol)
+        phase = next((each for each in protocol.phases if each.id == event.phase), None)
+        self.step = Step(phase or Phase(id=event.phase), event.round, event.take)
+        self.steps_begun += 1
+        self.turns, self.rewrite = [], None
+        if not phase or event.skipped:
+            return
+        wanted = needed(protocol, phase).difference(self.gone)
+        staying = wanted.difference(phase.speakers) if phase.fresh else wanted
+        self.seated = {name: began for name, began in self.seated.items() if name in staying}
+        for name in (*(protocol.debaters if debating(protocol, phase) else ()), *phase.speakers):
+            if name in wanted and name not in self.seated:
+                self.seated[name], self.mail[name] = self.steps_begun, []
 
-    def note(self, gate: str, text: str) -> None:
-        self.notes.append(Item(f"note/{gate}", "note", Text(text), name="from the user"))
+    def _post(self, message: Message) -> None:
+        for name in self.addressees(message):
+            if name in self.seated:
+                self.mail[name].append(message)
+        if message.kind == "turn":
+            turn = Turn.of(message)
+            later = len(self.turns) - bisect(self.turns, self._place(turn), key=self._place)
+            phase = self.phases.setdefault(turn.phase, PhaseState())
+            for turns in (self.turns, self.transcript, phase.turns):
+                turns.insert(len(turns) - later, turn)
 
-    def settle(self, listed: Listed) -> None:
-        phase = self.phases.setdefault(listed.phase, PhaseState())
-        phase.items, phase.pruned = listed.items, listed.pruned
+    def _place(self, turn: Turn) -> tuple[int, int, str]:
+        """Protocol order within a step."""
+        speakers, seats = self.step.phase.speakers, list(self.protocol.seats)
+        author = speakers.index(turn.author) if turn.author in speakers else 0
+        return author, seats.index(turn.recipient) if turn.recipient in seats else 0, turn.key
 
-    def scrap(self, phase_ids: Iterable[str]) -> None:
-        """Set aside all that these phases said."""
-        names = set(phase_ids)
+    def _answer(self, event: ev.GateAnswered) -> None:
+        self.gate, note = None, event.answer.note
+        if event.answer.redo:
+            # It stays in its reader's memory, so it says which turn it is about.
+            text = Text(f"Write the {event.phase} turn again, differently. {note}".strip())
+            self.rewrite = Item(f"redo/{event.key}", "note", text, name="from the user")
+        elif note:
+            self.notes.append(Item(f"note/{event.key}", "note", Text(note), name="from the user"))
+
+    def _scrap(self, start: int) -> None:
+        """Set aside all that was said from this phase on, and the actors that heard it."""
+        names = self.protocol.phase_ids[start:]
         self.scrapped += [turn for turn in self.transcript if turn.phase in names]
         self.transcript = [turn for turn in self.transcript if turn.phase not in names]
         self.phases |= {name: PhaseState() for name in names}
+        self.seated, self.mail = {}, {}
+
+    @property
+    def turns_taken(self) -> int:
+        """Scrapped ones too, but not the lead's."""
+        return sum(turn.author != LEAD for turn in (*self.scrapped, *self.transcript))
+
+    def addressees(self, message: Message) -> list[str]:
+        """Whose mailbox it goes to. A turn also goes back to its author, as what it wrote."""
+        if message.kind != "turn":
+            return [message.recipient]
+        if message.recipient == EVERYONE:
+            return list(dict.fromkeys((message.sender, *self.present(self.protocol))))
+        return [message.sender, *(() if message.recipient == LEAD else (message.recipient,))]
 
     def present(self, protocol: Protocol) -> tuple[str, ...]:
         """The debaters who are still in."""
         return tuple(seat for seat in protocol.debaters if seat not in self.gone)
 
-    def context(self, protocol: Protocol, brief: Brief, agents: Iterable[str]) -> dict[str, Any]:
+    def brief(self, setup: Setup) -> Brief:
+        """As intake left it, with this setup's constraints."""
+        return replace(self._briefed or setup.brief, constraints=setup.brief.constraints)
+
+    def names(self, setup: Setup) -> dict[str, Any]:
         """The values of `NAMES` and of the phases."""
+        protocol, brief = restore(setup.protocol), self.brief(setup)
         return {
             **self.phases,
             "question": brief.question,
@@ -139,7 +263,7 @@ class DebateState:
             "notes": [note.text for note in self.notes],
             "seats": self.present(protocol),
             "titles": titles(protocol),
-            "agents": list(agents),
+            "agents": list(setup.agents),
             "params": protocol.params,
             "mode": protocol.mode,
             "transcript": self.transcript,

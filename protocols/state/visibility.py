@@ -39,6 +39,13 @@ def mail(message: Message) -> tuple[Item, ...]:
     return (_item(Turn.of(message), recipient),)
 
 
+def unheard(items: Sequence[Item], held: Sequence[Message]) -> tuple[Item, ...]:
+    """Those of `items` that a seat with this mail has not had."""
+    had = {item.id for message in held for item in message.items}
+    had.update(m.key for m in held if m.kind == "turn" and m.recipient != LEAD)
+    return tuple({item.id: item for item in items if item.id not in had}.values())
+
+
 def _item(turn: Turn, recipient: str, found: Text = EMPTY) -> Item:
     return Item(
         turn.key, "turn", turn.text, "", turn.phase, turn.round, turn.author, recipient, found
@@ -46,23 +53,23 @@ def _item(turn: Turn, recipient: str, found: Text = EMPTY) -> Item:
 
 
 def in_view(
-    reader: str, stage: StepContext, documents: Sequence[Item], state: DebateState
+    reader: str, context: StepContext, documents: Sequence[Item], state: DebateState
 ) -> list[Item]:
     """All that `reader` may see in this step. `documents` has digests in place of long ones."""
-    sees = stage.step.phase.sees
-    items = fixed(stage.brief)
+    sees = context.step.phase.sees
+    items = fixed(context.brief)
     if "documents" in sees:
         items += documents
     if "cases" in sees:
-        items += as_cases(stage.brief)
+        items += as_cases(context.brief)
     items += state.notes
     for entry in sees:
-        items += _seen(entry, reader, stage, state)
+        items += _seen(entry, reader, context, state)
     return items
 
 
-def _seen(entry: str, reader: str, stage: StepContext, state: DebateState) -> Iterator[Item]:
-    protocol = stage.protocol
+def _seen(entry: str, reader: str, context: StepContext, state: DebateState) -> Iterator[Item]:
+    protocol = context.protocol
     judging = not protocol.debates(reader)
     scope, _, name = entry.rpartition(":")
     if entry == "scrapped":

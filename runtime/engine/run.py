@@ -1,7 +1,7 @@
 """One run, advanced from wherever its journal ends. Starting, resuming and replaying are this."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from types import MappingProxyType
@@ -11,7 +11,7 @@ from structlog.contextvars import bound_contextvars
 
 from runtime import __version__
 from runtime.actors import TooManyRestarts
-from runtime.agents.context import Ended, Services
+from runtime.agents.context import Ended, RunContext
 from runtime.agents.supervision import MAILBOX, hold_debate, write_workspace
 from runtime.agents.synthesizer import WorkspaceWriter
 from runtime.engine.estimate import estimate
@@ -20,6 +20,7 @@ from runtime.journal import events as ev
 from runtime.journal import points
 from runtime.journal.effects import Effects
 from runtime.journal.journal import Journal
+from runtime.journal.points import run_id as run_id
 from runtime.journal.setups import Setups
 from runtime.models.dispatch.calls import Call, Calls, Mismatch
 from runtime.models.pool import Models
@@ -45,12 +46,6 @@ def new_id() -> str:
 def started(run_id: str, setup: Setup) -> ev.RunStarted:
     """The first event of a new run's journal."""
     return ev.RunStarted(format=ev.FORMAT, id=run_id, version=__version__, setup=setup)
-
-
-def run_id(events: Sequence[ev.Event]) -> str:
-    forks = (e.fork_id for e in reversed(events) if isinstance(e, ev.RunResumed) and e.fork_id)
-    assert isinstance(events[0], ev.RunStarted)
-    return next(forks, events[0].id)
 
 
 class Run:
@@ -127,9 +122,8 @@ class Run:
 
     async def _hold(self, effects: Effects, calls: Calls) -> ev.Concluded:
         describe = partial(estimate, self.setups[-1], self._models)
-        services = Services(
+        run = RunContext(
             self.journal,
-            self.setups,
             effects,
             calls,
             self._toolbox,
@@ -138,7 +132,7 @@ class Run:
             self._checks,
         )
         try:
-            return ev.Concluded(status=await hold_debate(services, self._mailbox))
+            return ev.Concluded(status=await hold_debate(run, self._mailbox))
         except Ended as end:
             return ev.Concluded(status=end.status, cause=end.cause, reason=str(end))
         except Suspended as pause:
@@ -158,7 +152,8 @@ class Run:
         await journal.commit()
         log.info("concluded", status=conclusion.status, cause=conclusion.cause)
         try:
-            result = await write_workspace(journal, conclusion, render, self._writer)
+            shown = partial(render, journal.events[: conclusion.seq])
+            result = await write_workspace(journal, shown, self._writer)
         except TooManyRestarts as error:
             raise MootError(f"The workspace could not be written. {scrub(str(error))}") from error
         journal.append(ev.RunClosed())

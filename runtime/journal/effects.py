@@ -21,7 +21,7 @@ class Effects:
     """Causes each keyed effect at most once: a model call, a tool call, a person's answer.
 
     An effect runs in the run's nursery, so an actor that crashes while waiting cancels nothing,
-    and its replacement waits for the same flight.
+    and its replacement waits for the same pending effect.
     """
 
     def __init__(self, journal: Journal, nursery: trio.Nursery) -> None:
@@ -59,7 +59,7 @@ class Effects:
             pending.outcome = event
         except Exception as error:
             pending.outcome = error
-        # A cancelled flight never lands, since its event may be recorded and yet not durable.
+        # A cancelled effect stays pending, since its event may be recorded and yet not durable.
         # Whoever waits for it ends with the run.
         del self._pending[kind, key]
         pending.done.set()

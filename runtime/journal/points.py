@@ -2,9 +2,15 @@
 
 from collections.abc import Sequence
 
-from runtime.journal.events import Concluded, Event, PhaseStarted, RunClosed, RunResumed
+from runtime.journal.events import Concluded, Event, PhaseStarted, RunClosed, RunResumed, RunStarted
 from runtime.values.errors import InputError
 from runtime.values.result import FINAL
+
+
+def run_id(events: Sequence[Event]) -> str:
+    forks = (e.fork_id for e in reversed(events) if isinstance(e, RunResumed) and e.fork_id)
+    assert isinstance(events[0], RunStarted)
+    return next(forks, events[0].id)
 
 
 def conclusion(events: Sequence[Event]) -> Concluded | None:

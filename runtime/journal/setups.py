@@ -11,9 +11,14 @@ class Setups(list[Setup]):
     """The first setup, then one for each resume or fork."""
 
     def __init__(self, events: Iterable[Event]) -> None:
-        found = [event for event in events if isinstance(event, RunStarted | RunResumed)]
-        super().__init__(event.setup for event in found)
-        self._since = [event.seq for event in found]
+        self._since: list[int] = []
+        for event in events:
+            if isinstance(event, RunStarted | RunResumed):
+                self.add(event)
+
+    def add(self, event: RunStarted | RunResumed) -> None:
+        self.append(event.setup)
+        self._since.append(event.seq)
 
     def at(self, seq: int) -> Setup:
         """The one in force when event `seq` was recorded."""

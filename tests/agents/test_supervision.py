@@ -50,7 +50,7 @@ def said(held):
     ("actor", "owner", "name", "when"),
     [
         ("member_b", Debater, "receive", answering),
-        ("lead", StepRunner, "run", lambda floor, _: floor._phase.id == "answer"),
+        ("lead", StepRunner, "take", lambda runner, _: runner._phase.id == "answer"),
         ("synthesizer", MemoryWriter, "write", lambda *_: True),
     ],
     ids=["debater", "lead", "synthesizer"],
@@ -117,9 +117,9 @@ async def test_cancelling_gives_up_the_calls_in_flight_and_crashes_nobody(meddle
 async def test_cancelling_overrules_a_pause_that_waits_for_its_last_calls(
     meddle, monkeypatch, autojump_clock
 ):
-    async def hold(services, _):
+    async def hold(run, _):
         with trio.move_on_after(1):
-            await hold_debate(services)
+            await hold_debate(run)
         raise runs.Suspended("budget", "It is spent.")
 
     hold_debate = runs.hold_debate

@@ -7,14 +7,14 @@ import trio
 
 from runtime.agents.debater import Debater
 from runtime.agents.lead import Lead
-from runtime.agents.synthesizer import Synthesizer
+from runtime.agents.synthesizer import Synthesizer, Write
 from runtime.journal import events as ev
 from runtime.journal.journal import Journal
 from tests.simulation.invariants import require
 
 _BY_ACTORS = (
     *(ev.PhaseStarted, ev.Message, ev.Briefed, ev.Listed, ev.Checked, ev.GateOpened),
-    *(ev.Decided, ev.SeatDropped, ev.FileWritten),
+    *(ev.Decided, ev.SeatDropped),
 )
 
 
@@ -62,14 +62,14 @@ class Saboteur:
         self._tripwire = None
 
     def crash(self):
-        """Crash an actor where it waits, or else the next one to journal something."""
+        """Crash an actor where it waits, or else the next one to journal or write something."""
         rng = self._world.rng
         if self._busy and rng.random() < 0.7:
             rng.choice(list(self._busy)).cancel()
         else:
-            self._tripwire = rng.choice((_BY_ACTORS, _BY_ACTORS, (ev.FileWritten,)))
+            self._tripwire = rng.choice((_BY_ACTORS, _BY_ACTORS, (Write,)))
 
-    def journalled(self, event):
+    def passed(self, event):
         if self._tripwire and isinstance(event, self._tripwire):
             self._tripwire = None
             raise Sabotage
@@ -90,7 +90,10 @@ class Saboteur:
                     self._busy[scope] = None
                     if isinstance(message, ev.Message):
                         await trio.lowlevel.checkpoint()  # So that mailboxes fill.
-                    return await receive(actor, message)
+                    answer = await receive(actor, message)
+                    if isinstance(message, Write):
+                        self.passed(message)
+                    return answer
                 raise Sabotage
             except Sabotage:
                 self._world.tally[f"{kind.__name__.lower()} crash"] += 1
@@ -127,7 +130,7 @@ class WatchedJournal(Journal):
                 # A violation is on its way up already, and says more than this one would.
                 known = "Sabotage" in event.reason or "Violation" in event.reason
                 require(known, "no crash", f"{event.actor} {event.reason}")
-        self._world.saboteur.journalled(event)
+        self._world.saboteur.passed(event)
         return event
 
     def _note(self, event):

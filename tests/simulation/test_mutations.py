@@ -9,12 +9,12 @@ import trio
 from msgspec.structs import replace
 
 from runtime.agents import lead
-from runtime.agents.context import Services
-from runtime.agents.debater import Debater
+from runtime.agents.context import RunContext
 from runtime.agents.steps import generation
 from runtime.agents.steps.seats import Seats
 from runtime.agents.steps.step import StepRunner
 from runtime.engine import run
+from runtime.engine.replay import replay
 from runtime.journal import events as ev
 from runtime.journal.effects import Effects
 from runtime.journal.journal import Journal
@@ -24,6 +24,8 @@ from runtime.protocols.prompts.builder import Prompt
 from runtime.protocols.state import visibility
 from runtime.values.setup import EVERYONE, LEAD
 from tests.simulation.world import SeedFailed, World, simulate
+from tests.support.debates import debate
+from tests.support.scripts import RING
 
 SEEDS = 300
 MUTATIONS = []
@@ -98,19 +100,20 @@ def mail_is_shown_twice(arranged, *arguments):
 
 
 @breaks("nothing lost", Seats, "deliver", among=has_dms)
-async def dms_are_not_delivered(deliver, roster, turn, debaters):
+async def dms_are_not_delivered(deliver, seats, turn):
     if turn.recipient in (LEAD, EVERYONE):
-        await deliver(roster, turn, debaters)
+        await deliver(seats, turn)
 
 
-@breaks("nothing lost", Debater, "on_start", rare=True, among=has_dms)
-async def a_restarted_debater_forgets_its_mail(_, debater):
-    pass
+@breaks("nothing lost", Seats, "_actor", rare=True, among=has_dms)
+def a_restarted_debater_forgets_its_mail(actor, seats, name):
+    return type(actor(seats, name))()
 
 
-@breaks("right seat", Debater, "_holds", rare=True, among=has_dms)
-def a_restarted_debater_reads_all_mail(holds, debater, message):
-    return message.kind == "turn" or holds(debater, message)
+@breaks("right seat", Seats, "_actor", rare=True, among=has_dms)
+def a_restarted_debater_reads_all_mail(actor, seats, name):
+    turns = [m for held in seats._state.mail.values() for m in held if m.kind == "turn"]
+    return type(actor(seats, name))([*seats._state.mail[name], *turns])
 
 
 @breaks("right seat", visibility, "_seen", rare=True, among=has_mandates)
@@ -119,10 +122,11 @@ def mandates_go_to_every_seat(seen, entry, *arguments):
 
 
 @breaks("right seat", Seats, "deliver", among=has_dms)
-async def dms_are_copied_to_everyone(deliver, roster, turn, debaters):
+async def dms_are_copied_to_everyone(deliver, seats, turn):
+    debaters = seats._state.present(seats._state.protocol)
     for name in debaters if turn.recipient in debaters else ():
-        await roster._bus.tell(name, turn)
-    await deliver(roster, turn, debaters)
+        await seats._bus.tell(name, turn)
+    await deliver(seats, turn)
 
 
 @breaks("shut down, then write", run.Run, "_hold")
@@ -147,11 +151,14 @@ def a_failed_turn_is_never_tried_again(*_):
 
 
 @breaks("final", generation._Generation, "deliver", rare=True, among=has_a_silent_voter)
-def a_resume_retries_what_the_debate_went_on_without(deliver, speech):
-    resumes = [e.seq for e in speech._services.journal.events if isinstance(e, ev.RunResumed)]
-    speech._stage = replace(speech._stage, retry_after=max(resumes, default=0))
-    speech._require_wanted = lambda key: None
-    return deliver(speech)
+def a_resume_retries_what_the_debate_went_on_without(deliver, generation):
+    seat = generation._seat
+    journal, setups = seat._run.journal, seat._run.state.setups
+    resumes = [e.seq for e in journal.events if isinstance(e, ev.RunResumed)]
+    generation._context = replace(generation._context, retry_after=max(resumes, default=0))
+    setup_for = seat.setup_for
+    seat.setup_for = lambda key: setup_for(key) if seat.answered(key) else setups[-1]
+    return deliver(generation)
 
 
 @breaks("no partial text", attempt, "_bounded")
@@ -159,21 +166,21 @@ def a_reply_that_was_cut_off_is_accepted(bounded, reply):
     return bounded(replace(reply, stop="end") if reply.stop == "length" else reply)
 
 
-@breaks("redo, then flag", Services, "flag")
-def a_broken_rule_is_not_flagged(flag, services, key, kind, *arguments):
+@breaks("redo, then flag", RunContext, "flag")
+def a_broken_rule_is_not_flagged(flag, context, key, kind, *arguments):
     if kind != "rule":
-        flag(services, key, kind, *arguments)
+        flag(context, key, kind, *arguments)
 
 
 @breaks("visible failure", StepRunner, "_account")
-async def a_missing_turn_leaves_the_debate_complete(account, floor, outcomes):
-    await account(floor, outcomes)
-    floor.lost = False
+async def a_missing_turn_leaves_the_debate_complete(account, runner, outcomes):
+    await account(runner, outcomes)
+    runner._state.degraded = False
 
 
 @breaks("visible failure", StepRunner, "_can_spare", rare=True)
-def the_debate_goes_on_with_one_debater(can_spare, floor, seat, absent):
-    return floor._stage.protocol.debates(seat) or can_spare(floor, seat, absent)
+def the_debate_goes_on_with_one_debater(can_spare, runner, seat, absent):
+    return runner._context.protocol.debates(seat) or can_spare(runner, seat, absent)
 
 
 @breaks("no crash", StepRunner, "audit")
@@ -205,3 +212,19 @@ def test_the_simulation_fails_when(invariant, owner, name, mutant, among, monkey
             if invariant in noticed:
                 return
     pytest.fail(f"{SEEDS} seeds broke {noticed or 'nothing'}, but not {invariant!r}.")
+
+
+def test_a_dm_that_is_not_delivered_changes_its_recipients_request(monkeypatch):
+    held = trio.run(debate, RING)
+    deliver = Seats.deliver
+
+    async def lossy(seats, turn):
+        if turn.key != "probe/1/member_a/to/member_b":
+            await deliver(seats, turn)
+        else:
+            await seats._bus.tell(turn.sender, turn)
+
+    assert trio.run(replay, held.events).faithful
+    monkeypatch.setattr(Seats, "deliver", lossy)
+    changed = [mismatch.recorded for mismatch in trio.run(replay, held.events).mismatches]
+    assert {(call.phase, call.seat) for call in changed} == {("answer", "member_b")}

@@ -1,14 +1,15 @@
 """Where a run's time and money went."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from runtime.cli.terminal import one_line
 from runtime.journal import events as ev
+from runtime.protocols.results.record import spend
 
 By = Literal["phase", "seat", "origin", "run"]
 
@@ -17,58 +18,49 @@ _WAITS = (ev.RunResumed, ev.GateAnswered)
 
 
 class CostRow(Struct):
-    by: By = "run"
-    name: str = "total"
-    calls: int = 0
-    failed: int = 0
+    by: By
+    name: str
+    calls: int
+    failed: int
     """Attempts that got no reply."""
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0.0
-    call_seconds: float = 0.0
+    input_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    cost: float | None
+    call_seconds: float
     """Summed over calls, which may overlap."""
-    seconds: float | None = None
+    seconds: float | None
     """On the clock, without pauses and gates."""
-
-    def add(self, call: ev.ModelCall | ev.CallFailed) -> None:
-        self.call_seconds = round(self.call_seconds + call.seconds, 3)
-        unknown = self.cost is None or call.cost is None
-        self.cost = None if unknown else round((self.cost or 0.0) + (call.cost or 0.0), 6)
-        if isinstance(call, ev.CallFailed):
-            self.failed += 1
-            return
-        self.calls += 1
-        self.input_tokens += call.usage.input
-        self.cache_read_tokens += call.usage.cache_read
-        self.cache_write_tokens += call.usage.cache_write
-        self.output_tokens += call.usage.output
 
 
 def costs(events: Sequence[ev.Event]) -> list[CostRow]:
     """By phase, by seat, for a fork what it reused and what it paid for, and last the total."""
-    groups: dict[By, dict[str, CostRow]] = {
-        by: defaultdict(CostRow) for by in ("phase", "seat", "origin")
-    }
+    groups: dict[By, dict[str, list[ev.Event]]] = {by: defaultdict(list) for by in get_args(By)}
     forked = max((e.seq for e in events if isinstance(e, ev.RunResumed) and e.fork_id), default=0)
-    total, phase = CostRow(), ""
-    for before, event in pairwise(events):
-        timed = [total, *([groups["phase"][phase]] if phase else [])]
+    groups["run"]["total"], phase = list(events[1:]), ""
+    for event in events[1:]:
+        if phase:
+            groups["phase"][phase].append(event)
         if forked:
-            timed.append(groups["origin"]["reused" if event.seq <= forked else "new"])
-        for row in () if isinstance(event, _WAITS) else timed:
-            row.seconds = round((row.seconds or 0.0) + max(event.at - before.at, 0.0), 3)
+            groups["origin"]["reused" if event.seq <= forked else "new"].append(event)
         if isinstance(event, ev.PhaseStarted):
             phase = event.phase
         elif isinstance(event, ev.ModelCall | ev.CallFailed):
-            for row in (*timed, groups["seat"][event.seat]):
-                row.add(event)
-    for by, rows in groups.items():
-        for name, row in rows.items():
-            row.by, row.name = by, name
-    seats = sorted(groups["seat"].values(), key=lambda row: row.name)
-    return [*groups["phase"].values(), *seats, *groups["origin"].values(), total]
+            groups["seat"][event.seat].append(event)
+    groups["seat"] = dict(sorted(groups["seat"].items()))
+    gaps = {b.seq: max(b.at - a.at, 0.0) for a, b in pairwise(events) if not isinstance(b, _WAITS)}
+    return [_row(by, name, own, gaps) for by in groups for name, own in groups[by].items()]
+
+
+def _row(by: By, name: str, events: Sequence[ev.Event], gaps: Mapping[int, float]) -> CostRow:
+    attempts = [event for event in events if isinstance(event, ev.ModelCall | ev.CallFailed)]
+    used = spend(attempts)
+    calls = sum(used.calls.values())
+    tokens = used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
+    in_calls = round(sum((attempt.seconds for attempt in attempts), 0.0), 3)
+    on_clock = None if by == "seat" else round(sum(gaps.get(e.seq, 0.0) for e in events), 3)
+    return CostRow(by, name, calls, len(attempts) - calls, *tokens, used.cost, in_calls, on_clock)
 
 
 def table(rows: Sequence[CostRow]) -> Iterator[str]:

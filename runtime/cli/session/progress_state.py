@@ -1,4 +1,4 @@
-"""Where a debate stands, folded from its events, and what each event is worth saying."""
+"""What each seat is doing, and what each event is worth saying."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 from runtime.cli.terminal import counted, dollars
 from runtime.journal import events as ev
 from runtime.models.dispatch.calls import Call
-from runtime.protocols.language.schema import INTAKE, restore
+from runtime.protocols.language.schema import restore
+from runtime.protocols.results.record import spend
+from runtime.protocols.state.state import DebateState
 from runtime.values.setup import EVERYONE, LEAD, Setup
 
 _TAIL = 200
@@ -31,25 +33,34 @@ class SeatState(NamedTuple):
 class ProgressState:
     def __init__(self, setup: Setup) -> None:
         self._protocol = restore(setup.protocol)
-        self.phase = INTAKE.capitalize()
-        self._turns, self._tokens = 0, 0
-        self._cost: float | None = 0.0
+        self._debate = DebateState()
         self._resting = dict.fromkeys((LEAD, *self._protocol.seats), "waiting")
         self._calls: defaultdict[str, dict[str, str]] = defaultdict(dict)
         """By seat and key: the end of each reply that is on its way."""
 
     @property
+    def phase(self) -> str:
+        step = self._debate.step
+        round = f", round {step.round}" if step.round > 1 else ""
+        again = ", again" if step.take > 1 else ""
+        return f"{step.phase.title or step.phase.id.capitalize()}{round}{again}"
+
+    @property
     def totals(self) -> str:
-        cost = "cost unknown" if self._cost is None else dollars(self._cost)
-        return f"{counted(self._turns, 'turn')}, {counted(self._tokens, 'token')}, {cost}"
+        used = spend(self._debate.calls)
+        tokens = used.input_tokens + used.output_tokens
+        tokens += used.cache_read_tokens + used.cache_write_tokens
+        cost = "cost unknown" if used.cost is None else dollars(used.cost)
+        return f"{counted(self._debate.turns_taken, 'turn')}, {counted(tokens, 'token')}, {cost}"
 
     def seats(self) -> list[SeatState]:
         states = []
         for seat, resting in self._resting.items():
             tails = self._calls[seat].values()
             tail = next(filter(None, tails), "")
-            state = "writing" if tail else "thinking" if tails else resting
-            state += f" ({len(tails)})" * (len(tails) > 1)
+            idle = "out" if seat in self._debate.gone else resting
+            state = "writing" if tail else "thinking" if tails else idle
+            state += f" ({len(tails)})" if len(tails) > 1 else ""
             states.append(SeatState(self._protocol.title(seat), state, bool(tails), tail))
         return states
 
@@ -58,7 +69,8 @@ class ProgressState:
         calls[call.key] = "" if piece is None else (calls.get(call.key, "") + piece)[-_TAIL:]
 
     def read(self, event: ev.Event) -> ProgressLine | None:
-        self._count(event)
+        self._debate.apply(event)
+        self._track(event)
         title = self._protocol.title
         match event:
             case ev.PhaseStarted(skipped=True):
@@ -67,8 +79,9 @@ class ProgressState:
                 return ProgressLine(self.phase, style="bold")
             case ev.Message(kind="turn"):
                 direct = event.recipient not in (LEAD, EVERYONE)
-                to = f" -> {title(event.recipient)}" * direct
-                return ProgressLine(f"  {title(event.sender)}{to}:", event.text, "magenta" * direct)
+                to = f" -> {title(event.recipient)}" if direct else ""
+                style = "magenta" if direct else ""
+                return ProgressLine(f"  {title(event.sender)}{to}:", event.text, style)
             case ev.Message(kind="redo"):
                 _, _, problems = event.text.partition(": ")
                 return ProgressLine(
@@ -90,29 +103,18 @@ class ProgressState:
                 return ProgressLine(f"  Gate {event.key}: took the default", style="dim")
         return None
 
-    def _count(self, event: ev.Event) -> None:
+    def _track(self, event: ev.Event) -> None:
         match event:
             case ev.RunResumed():
                 self._calls.clear()
             case ev.PhaseStarted():
-                titles = (p.title for p in self._protocol.phases if p.id == event.phase)
-                self.phase = next(titles, event.phase.capitalize())
-                self.phase += f", round {event.round}" * (event.round > 1)
-                self.phase += ", again" * (event.take > 1)
-                self._resting |= {s: "waiting" for s, was in self._resting.items() if was != "out"}
+                self._resting = dict.fromkeys(self._resting, "waiting")
             case ev.CallReserved():
                 self._resting[event.seat] = "waiting"
                 self._calls[event.seat][event.key] = ""
             case ev.ModelCall() | ev.CallFailed():
                 self._calls[event.seat].pop(event.key, None)
-                if isinstance(event, ev.ModelCall):
-                    self._tokens += event.usage.total
-                else:
+                if isinstance(event, ev.CallFailed):
                     self._resting[event.seat] = "failed" if event.retry_in is None else "retrying"
-                if self._cost is not None:
-                    self._cost = None if event.cost is None else self._cost + event.cost
             case ev.Message(kind="turn"):
-                self._turns += event.sender != LEAD
                 self._resting[event.sender] = "done"
-            case ev.SeatDropped():
-                self._resting[event.seat] = "out"
