@@ -65,7 +65,7 @@ def marks(turn: Turn) -> Text:
     lines += (f"Its author {action}." for action in turn.tools)
     for quote in turn.quotes:
         words = quote.text.split()
-        opening = " ".join(words[:10]) + " …" * (len(words) > 10)
+        opening = " ".join(words[:10]) + (" …" if len(words) > 10 else "")
         found = f"verified in {quote.source}, {quote.place}" if quote.source else "NOT FOUND"
         lines.append(f"Quotation {found}: {opening or '(none given)'}")
     return Text("\n".join(lines))

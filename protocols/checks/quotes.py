@@ -80,6 +80,7 @@ def _compose(text: str) -> str:
 
 
 def _squeeze(text: str) -> str:
+    # The pattern alone is ten times slower, and a long document would stall every other debate.
     rest = wellformed(text).encode().translate(None, _IGNORED_ASCII).decode()
     return rest if rest.isascii() else _IGNORED.sub("", rest)
 

@@ -153,7 +153,7 @@ def _object(value: object, schema: Schema, path: str) -> object:
     for name, field in properties.items():
         where = f"{path}.{name}" if path else name
         given = [value[name]] if name in value else []
-        given += variants.get(field_name(name), []) if variants else []
+        given += variants.get(field_name(name), [])
         if len(given) > 1 and len(set(map(_json, given))) > 1:
             faults.append(f"`{where}` is given twice, with different values.")
         elif given and (given[0] is not None or name in required or _nullable(field)):

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from html import escape
 from itertools import groupby
 
@@ -102,7 +101,6 @@ def blocks(item: Item, anonymizer: Anonymizer, *, marks: bool) -> list[Block]:
     return shown
 
 
-@lru_cache(maxsize=4096)  # Each prompt labels every earlier turn again.
 def label(tag: str, **attributes: str) -> Text:
     pairs = (f' {k}="{escape(" ".join(v.split()))}"' for k, v in attributes.items() if v)
     return Text(tag + "".join(pairs))

@@ -35,8 +35,6 @@ class UnreadableReply(Exception):
 
 def strip_thinking(text: str) -> str:
     """Remove `<think>` blocks and their kin. Tags in code or within a sentence are only text."""
-    if "<" not in text:
-        return text.strip()
     bare = _BARE_CLOSING.search(mask_code(text, inline=False))
     if bare and "<think>" not in text[: bare.start()].lower():
         text = text[bare.end() :]

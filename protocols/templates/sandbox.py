@@ -17,7 +17,6 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
-from msgspec import Struct
 
 from runtime.protocols.templates.budget import (
     GROWTH,
@@ -147,8 +146,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.globals = {"range": _range, "dict": dict, "namespace": _Namespace}
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if isinstance(obj, Struct):  # Most look-ups, and none of the kinds that Jinja guards.
-            return not attr.startswith("_")
         if isinstance(obj, str | bytes | int | float | list | tuple | dict | set | type):
             return attr in _METHODS or (not callable(value) and not attr.startswith("_"))
         return super().is_safe_attribute(obj, attr, value)

@@ -41,12 +41,15 @@ def _guess(word: str, is_prefix: bool) -> str:
     return hint if hint.endswith("?") else ""
 
 
-def _check_url(text: str, url: str) -> None:
+def is_base_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
-        usable = False
+        return False
+
+
+def _check_url(text: str, url: str) -> None:
     # Specs are journalled and shown, so they may hold no secret.
     if re.search("[@?#]", url):
         raise _refuse(
@@ -54,7 +57,7 @@ def _check_url(text: str, url: str) -> None:
             "has a user name, password or query in its address. Give the bare base URL, and name "
             "the key's variable as key_env under [endpoints] in the settings.",
         )
-    if not usable:
+    if not is_base_url(url):
         raise _refuse(text, "needs a base URL after the @, such as http://localhost:11434/v1.")
 
 

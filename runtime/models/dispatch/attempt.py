@@ -96,7 +96,7 @@ def _bounded(reply: object) -> Reply:
             f"The provider returned {type(reply).__name__}, not a Reply.", usage=None
         )
     text = reply.text
-    if len(text) * 4 > MAX_REPLY_BYTES and len(text.encode(errors="replace")) > MAX_REPLY_BYTES:
+    if len(text.encode(errors="replace")) > MAX_REPLY_BYTES:
         return Reply(EMPTY, "malformed", reply.usage)
     if type(text) is Text and type(reply.native) is Text:
         return reply

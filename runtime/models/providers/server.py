@@ -7,12 +7,12 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from runtime.models.provider import ProviderError, Spec
+from runtime.models.spec import is_base_url
 from runtime.settings import Endpoint
 from runtime.system.processes import scrub
 from runtime.values.calls import Usage
@@ -125,11 +125,10 @@ class Server(Struct, frozen=True):
         )
 
     def check_url(self) -> None:
-        with contextlib.suppress(ValueError):
-            parts = urlsplit(self.url)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return
-        raise self.error("has no usable address. Give a base URL that starts http:// or https://.")
+        if not is_base_url(self.url):
+            raise self.error(
+                "has no usable address. Give a base URL that starts http:// or https://."
+            )
 
 
 def _error_in(body: bytes) -> dict[str, Any]:
