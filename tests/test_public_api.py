@@ -9,6 +9,7 @@ import pytest
 
 import runtime
 from runtime.api.keywords import StartKeywords
+from runtime.cli import moot
 from runtime.engine.options import NAMES
 from tests.support.surface import breaks, surface
 
@@ -49,6 +50,11 @@ def test_only_the_public_names_are_offered():
 
 def test_every_option_of_the_command_line_is_a_keyword(live):
     assert {f"python runtime.Runtime.start {name}" for name in NAMES} <= live
+
+
+def test_every_option_is_a_flag():
+    commands = [moot.get_command(None, name) for name in ("run", "resume")]
+    assert set(NAMES) <= {flag.name for command in commands for flag in command.params}
 
 
 def test_every_keyword_of_a_debate_is_an_option_or_a_callback():

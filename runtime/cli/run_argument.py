@@ -1,34 +1,29 @@
 """The RUN argument: a run folder, or the id of a run in a store."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
+from runtime.cli.flags import Given, together
 from runtime.cli.terminal import tell
-from runtime.engine.saved import SavedRun, decode_saved, read_lines, read_saved
+from runtime.engine.saved import SavedRun, decode_saved, read_saved
 from runtime.journal.codec import Codec
 from runtime.journal.events import Event, RunClosed
-from runtime.journal.reading import JOURNAL, run_folder
+from runtime.journal.reading import JOURNAL, read_lines, run_folder
 from runtime.values.errors import InputError, JournalError
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _POLL_SECONDS = 0.25
 
 store_option = click.option(
     "--store", metavar="postgresql://…", help="Read the run from this store, by its id."
 )
+run_argument = together(click.argument("run"), store_option)
+"""Adds `run` and `store` to what a command is given."""
 
 
-def run_argument(command: F) -> F:
-    """Adds `run` and `store` to what the command is given."""
-    return click.argument("run")(store_option(command))
-
-
-def read_run(given: Mapping[str, Any], *, salvage: bool = False) -> SavedRun:
+def read_run(given: Given, *, salvage: bool = False) -> SavedRun:
     """The run as it stands. What is left out gets a notice."""
     if given.get("store"):
         saved = decode_saved(_name(given), _stored_lines(given), salvage=salvage)
@@ -39,7 +34,7 @@ def read_run(given: Mapping[str, Any], *, salvage: bool = False) -> SavedRun:
     return saved
 
 
-def follow_run(given: Mapping[str, Any]) -> Iterator[list[Event]]:
+def follow_run(given: Given) -> Iterator[list[Event]]:
     """The events so far, and then each new batch, until the run ends or pauses."""
     folder = None if given.get("store") else run_folder(Path(given["run"]))
     codec = Codec(str(folder / JOURNAL) if folder else _name(given))
@@ -59,11 +54,11 @@ def follow_run(given: Mapping[str, Any]) -> Iterator[list[Event]]:
         time.sleep(_POLL_SECONDS)
 
 
-def _name(given: Mapping[str, Any]) -> str:
+def _name(given: Given) -> str:
     return f"The stored run {given['run']}"
 
 
-def _stored_lines(given: Mapping[str, Any], after: int = 0) -> list[bytes]:
+def _stored_lines(given: Given, after: int = 0) -> list[bytes]:
     from runtime.cluster.postgres.connection import read_lines
 
     return read_lines(given["store"], given["run"], after)

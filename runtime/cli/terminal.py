@@ -33,7 +33,7 @@ def one_line(text: str, width: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def dollars(amount: float) -> str:

@@ -27,7 +27,7 @@ from runtime.models.pool import Models
 from runtime.protocols.checks.builtin import Check
 from runtime.protocols.language.schema import Protocol
 from runtime.protocols.results.record import Record
-from runtime.system.background import in_background
+from runtime.system.background import in_background, until
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.text.words import slug
@@ -74,15 +74,8 @@ class Running:
     async def events(self, after: int = 0) -> list[ev.Event]:
         """The events after number `after`, once there are any. Empty when no more will come."""
         journal = self.run.journal
-
-        async def until_done() -> None:
-            await self.done.wait()
-            nursery.cancel_scope.cancel()
-
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(until_done)
+        async with until(self.done.wait):
             await journal.after(after)
-            nursery.cancel_scope.cancel()
         return journal.events[after:]
 
 
@@ -172,7 +165,7 @@ class Manager:
             if not opening:
                 record = Record(journal.events)
                 if not (record.conclusion and record.conclusion.status in FINAL):
-                    setup = await setups.amend(record, options, self.models, toolbox, self._checks)
+                    setup = await self.amend(record, options, None)
                     # A run that waited in a queue is beginning, not resuming.
                     if len(journal.events) > 1 or setup != record.setup:
                         opening = ev.RunResumed(setup=setup)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runtime.journal.codec import Codec, DamagedJournal
 from runtime.journal.events import Event
-from runtime.journal.reading import JOURNAL, run_folder, split_lines
+from runtime.journal.reading import JOURNAL, read_lines, run_folder
 from runtime.values.errors import InputError, JournalError
 
 
@@ -27,16 +27,6 @@ def read_saved(run: Path, *, salvage: bool = False) -> SavedRun:
         size = "1 byte" if torn == 1 else f"{torn:,} bytes"
         return saved._replace(notice=f"Dropped the journal's torn last line ({size}).")
     return saved
-
-
-def read_lines(folder: Path, offset: int = 0) -> tuple[list[bytes], int]:
-    """The whole lines from the byte `offset` on, and the length of an unfinished one."""
-    try:
-        with (folder / JOURNAL).open("rb") as file:
-            file.seek(offset)
-            return split_lines(file.read())
-    except OSError as error:
-        raise InputError(f"Cannot read {folder / JOURNAL}: {error.strerror}.") from None
 
 
 def decode_saved(name: str, lines: list[bytes], *, salvage: bool = False) -> SavedRun:

@@ -31,12 +31,19 @@ def run_folder(run: Path) -> Path:
     return folder
 
 
+def read_lines(folder: Path, offset: int = 0) -> tuple[list[bytes], int]:
+    """As `split_lines`, for a folder's journal from the byte `offset` on."""
+    try:
+        with (folder / JOURNAL).open("rb") as file:
+            file.seek(offset)
+            return split_lines(file.read())
+    except OSError as error:
+        raise InputError(f"Cannot read {folder / JOURNAL}: {error.strerror}.") from None
+
+
 def read_journal(run: Path) -> Reading:
     path = run_folder(run) / JOURNAL
-    try:
-        lines, torn = split_lines(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    lines, torn = read_lines(path.parent)
     if not lines:
         raise InputError(f"{path} holds no event: the run never began. Start it again.")
     return Reading(Codec(str(path)).decode(lines), lines, torn)

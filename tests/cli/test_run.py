@@ -134,12 +134,14 @@ def test_consent_pauses_without_a_terminal_and_the_last_line_resumes(fake):
     assert moot_here(*resumption(paused)).code == 0
 
 
-def test_the_resume_line_repeats_every_grant(agent, tmp_path):
-    grants = ("--root", tmp_path, "--allow-check", "tests=true 'a b'", "--web-search")
-    paused = moot_here(PREMORTEM, *agent, *grants, "--gates", "pause", "--out", "r", cwd=tmp_path)
+def test_the_resume_line_repeats_every_permission(agent, tmp_path):
+    permissions = ("--root", tmp_path, "--allow-check", "tests=true 'a b'", "--web-search")
+    paused = moot_here(
+        PREMORTEM, *agent, *permissions, "--gates", "pause", "--out", "r", cwd=tmp_path
+    )
     assert resumption(paused) == [
-        *("resume", "r", "--allow-model", "command:agent", "--allow-check", "tests=true 'a b'"),
-        *("--root", str(tmp_path), "--settings", str(agent[1]), "--gates", "pause"),
+        *("resume", "r", "--allow-model", "command:agent", "--settings", str(agent[1])),
+        *("--gates", "pause", "--root", str(tmp_path), "--allow-check", "tests=true 'a b'"),
         *("--web-search", "--answer", "{}"),
     ]
     assert moot_here(*resumption(paused), cwd=tmp_path).code == 0

@@ -1,8 +1,10 @@
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 
+from runtime.engine import manager as engine
 from runtime.engine.options import Options
 from runtime.models.testing.scripted import ScriptedProvider
 from runtime.protocols.language.loading import bundled
@@ -62,6 +64,15 @@ async def test_a_refusal_names_the_field_and_no_path(admitting, tmp_path, change
             await admission.prepare(replace(REQUEST, **changes))
     assert refusal.value.field == field
     assert str(tmp_path) not in str(refusal.value)
+
+
+async def test_a_refused_request_is_read_once(admitting, monkeypatch):
+    reading = Mock(wraps=engine.read_inputs)
+    monkeypatch.setattr(engine, "read_inputs", reading)
+    async with admitting() as admission:
+        with pytest.raises(InputError):
+            await admission.prepare(replace(REQUEST, cases=(Case("unread"),)))
+    assert reading.call_count == 1
 
 
 async def test_documents_come_as_text_as_bytes_or_from_under_the_root(admitting, tmp_path):

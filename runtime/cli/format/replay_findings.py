@@ -20,7 +20,7 @@ def findings(replayed: Replay) -> Iterator[str]:
         )
         yield request_diff(mismatches[0])
     if unreached := [call.key for call in replayed.unreached]:
-        more = f" and {len(unreached) - _LISTED} more" * (len(unreached) > _LISTED)
+        more = f" and {len(unreached) - _LISTED} more" if len(unreached) > _LISTED else ""
         yield (
             f"With {cause}, the actors never came to {counted(len(unreached), 'recorded call')}: "
             f"{', '.join(unreached[:_LISTED])}{more}."

@@ -75,11 +75,11 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     usage = result.usage
     seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
     yield "Status", result.status
-    yield "Seats", ", ".join(seat.title + " (dropped)" * bool(seat.dropped) for seat in seats)
+    yield "Seats", ", ".join(f"{s.title} (dropped)" if s.dropped else s.title for s in seats)
     beside = [
         counted(n, name) for key, name in _BESIDE_TURNS.items() if (n := usage.calls.get(key))
     ]
-    apart = f"; apart from those, {', '.join(beside)}" * bool(beside)
+    apart = f"; apart from those, {', '.join(beside)}" if beside else ""
     yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
     yield "Tokens", _tokens(usage)
@@ -103,7 +103,7 @@ def models_of(by_seat: dict[str, str]) -> str:
 
 def _tokens(usage: Spend) -> str:
     sent = usage.tokens - usage.output_tokens
-    cached = f" ({usage.cache_read_tokens:,} from the cache)" * bool(usage.cache_read_tokens)
+    cached = f" ({usage.cache_read_tokens:,} from the cache)" if usage.cache_read_tokens else ""
     return f"{sent:,} in{cached}, {usage.output_tokens:,} out"
 
 

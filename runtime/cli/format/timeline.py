@@ -98,11 +98,12 @@ def _told(e: ev.Event) -> tuple[str, str]:
             models = ", ".join(dict.fromkeys(e.setup.models.values()))
             return f"forked as {e.fork_id}, on {models}" if e.fork_id else f"on {models}", ""
         case ev.PhaseStarted():
-            notes = (f", round {e.round}" * (e.round > 1), f", take {e.take}" * (e.take > 1))
-            return "".join((e.phase, *notes, " (skipped)" * e.skipped)), ""
+            round = f", round {e.round}" if e.round > 1 else ""
+            take = f", take {e.take}" if e.take > 1 else ""
+            return e.phase + round + take + (" (skipped)" if e.skipped else ""), ""
         case ev.Message():
-            handed = f" with {counted(len(e.items), 'item')}" * bool(e.items)
-            flagged = " (flagged)" * bool(e.problems)
+            handed = f" with {counted(len(e.items), 'item')}" if e.items else ""
+            flagged = " (flagged)" if e.problems else ""
             return f"{e.sender} -> {e.recipient}, {e.kind}{handed}{flagged}", e.text
         case ev.Briefed():
             brief = e.brief
@@ -118,16 +119,14 @@ def _told(e: ev.Event) -> tuple[str, str]:
             return f"{e.key} on {e.model}{retry}", e.error
         case ev.ModelCall():
             cost = "" if e.cost is None else f", ${e.cost:.4f}"
-            stop = f", stop: {e.reply.stop}" * (e.reply.stop != "end")
+            stop = f", stop: {e.reply.stop}" if e.reply.stop != "end" else ""
             return f"{e.key} on {e.model}, {e.seconds:.1f} s{cost}{stop}", ""
         case ev.ToolCall():
             arguments = one_line(json.dumps(e.arguments, ensure_ascii=False), 60)
-            return (
-                f"{e.seat} used {e.tool} {arguments}{' (failed)' * e.result.failed}",
-                e.result.text,
-            )
+            failed = " (failed)" if e.result.failed else ""
+            return f"{e.seat} used {e.tool} {arguments}{failed}", e.result.text
         case ev.Checked():
-            return e.key + " passed" * (not e.problems), "\n".join(e.problems)
+            return e.key if e.problems else f"{e.key} passed", "\n".join(e.problems)
         case ev.GateOpened():
             return f"{e.key} ({e.gate.kind})", e.gate.question
         case ev.GateAnswered():
@@ -141,13 +140,13 @@ def _told(e: ev.Event) -> tuple[str, str]:
         case ev.SeatDropped():
             return e.seat, e.reason
         case ev.ActorStarted():
-            return e.actor + f", restart {e.restarts}" * bool(e.restarts), ""
+            return f"{e.actor}, restart {e.restarts}" if e.restarts else e.actor, ""
         case ev.ActorStopped():
             return e.actor, e.reason
         case ev.Undelivered():
             return f"{e.about} for {e.recipient}", e.reason
         case ev.Concluded():
-            return e.status + f" ({e.cause})" * bool(e.cause), e.reason
+            return f"{e.status} ({e.cause})" if e.cause else e.status, e.reason
         case ev.FileWritten():
             return f"{e.path}, {counted(e.size, 'byte')}", ""
         case ev.RunClosed():

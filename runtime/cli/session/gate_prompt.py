@@ -23,11 +23,11 @@ def show_gate(console: Console, gate: Gate, answer: Answer) -> None:
     for turn in gate.turns if gate.kind == "note" else ():
         _show(console, turn.label, turn.text)
     for number, item in enumerate(gate.items, 1):
-        title = f"{number}. {item.label}" + f" (id: {item.id})" * (item.id != str(number))
+        title = f"{number}. {item.label}" + (f" (id: {item.id})" if item.id != str(number) else "")
         if item.id in answer.deselect:
             console.print(inert(f"\n{title}: deselected. {answer.deselect[item.id]}"), style="dim")
         else:
-            title += " (edited)" * (item.id in answer.edits)
+            title += " (edited)" if item.id in answer.edits else ""
             _show(console, title, answer.edits.get(item.id, item.text))
     console.print()
     if answer.note:

@@ -133,11 +133,11 @@ def about_brief(inputs: Inputs) -> Iterator[str]:
     protocol, brief = inputs.protocol, inputs.brief
     if inputs.example:
         yield f"No question was given, so this is the example of {protocol.name}."
-    yield f"Protocol: {protocol.name}" + f", in the mode {protocol.mode}" * bool(protocol.mode)
+    yield f"Protocol: {protocol.name}" + (f", in the mode {protocol.mode}" if protocol.mode else "")
     yield f"Question: {one_line(brief.question, 300)}"
     if documents := brief.documents:
         names = ", ".join(document.name for document in documents[:6])
-        more = f" and {len(documents) - 6:,} more" * (len(documents) > 6)
+        more = f" and {len(documents) - 6:,} more" if len(documents) > 6 else ""
         tokens = counted(sum(document.text.tokens for document in documents), "token")
         yield f"Documents: {names}{more} (about {tokens})"
     yield from (f"Notice: {notice}" for notice in notices(inputs))
