@@ -32,7 +32,9 @@ class StepRunner:
     ) -> None:
         self._run, self._seats, self._state = run, seats, run.state
         self._context, self._documents = context, documents
-        self._step, self._phase = context.step, context.step.phase
+        self._step = step = context.step
+        self._phase = step.phase
+        self._in_step = partial(Message, phase=step.phase.id, round=step.round, take=step.take)
         self._jobs: dict[str, list[Job]] = {}
         self._sources = Sources()  # For one step only, since it copies each text that it reads.
 
@@ -86,12 +88,9 @@ class StepRunner:
         step, redo = self._step, bool(jobs[0].problems)
         seen = in_view(seat, self._context, self._documents, self._state) if name == "cue" else []
         problems = (f"{job.key}: {problem}" for job in jobs for problem in job.problems)
-        message = Message(
+        message = self._in_step(
             key=f"{step.key}/{seat}/cue" + ("" if name == "cue" else f"/{name}"),
             kind="redo" if redo else "cue",
-            phase=step.phase.id,
-            round=step.round,
-            take=step.take,
             sender=LEAD,
             recipient=seat,
             text=Text("\n".join(problems)) if redo else jobs[0].task,
@@ -146,12 +145,9 @@ class StepRunner:
         return journal.append(message) if job.recipient == LEAD else message
 
     def _message(self, job: Job, draft: Draft, kind: Literal["turn", "audit"]) -> Message:
-        return Message(
+        return self._in_step(
             key=job.key,
             kind=kind,
-            phase=self._phase.id,
-            round=self._step.round,
-            take=self._step.take,
             sender=job.seat,
             recipient=job.recipient,
             text=draft.text,

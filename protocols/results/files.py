@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from posixpath import normpath
 from typing import Any, NamedTuple
 
@@ -19,75 +20,9 @@ MAX_FILES = 2000
 
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
-EVIDENCE = """\
-# Evidence
-
-Code looked for each quotation in what its author could see: the documents, tool results and
-earlier turns. "Verified" means that the words are there, not that they are true.
-
-{% if result.evidence %}
-{{ result.evidence | selectattr("verified") | list | length }} of {{ result.evidence | length }} \
-quotations verified.
-
-| Turn | Quotation | Finding |
-|---|---|---|
-{% for line in result.evidence %}
-| `{{ line.turn }}` | {{ line.quote | cell or "(none given)" }}\
-{{ " (attributed to " ~ line.attributed_to ~ ")" if line.attributed_to else "" }} | \
-{{ ("verified: " ~ line.source ~ ", " ~ line.place) | cell if line.source else "**not found**" }} |
-{% endfor %}
-{% else %}
-No turn quoted anything.
-{% endif %}
-{% if result.audit %}
-
-## Audit
-
-Judged again with the order reversed and the names hidden, the verdict \
-{{ "**changed**" if result.audit.order_sensitive else "held" }}: \
-"{{ result.audit.first | oneline }}", then "{{ result.audit.second | oneline }}".
-{% endif %}
-{% if result.movement %}
-
-## Movement
-
-| Turn | From | To | New evidence |
-|---|---|---|---|
-{% for move in result.movement %}
-| `{{ move.turn }}` | {{ move.before | cell }} | {{ move.after | cell }} | \
-{{ move.evidence | cell or "**none**" }} |
-{% endfor %}
-{% endif %}
-{% if result.flags %}
-
-## Flags
-
-{% for flag in result.flags %}
-- {{ flag.text | oneline }}
-{% endfor %}
-{% endif %}
-"""
-
-TRANSCRIPT = File(
-    path="transcript.md",
-    template="""\
-# {{ question | oneline }}
-{% if verdict %}
-
-## Answer
-
-{{ verdict.answer | demote(3) }}
-{% endif %}
-{% for turn in transcript %}
-
-## {{ turn.phase }}{{ ", round " ~ turn.round if turn.round > 1 else "" }}: \
-{{ titles[turn.author] }}\
-{{ " to " ~ titles[turn.recipient] if turn.recipient not in ("lead", "everyone") else "" }}
-
-{{ turn.text | demote(3) }}
-{% endfor %}
-""",
-)
+_HERE = Path(__file__).parent
+EVIDENCE = (_HERE / "evidence.md.jinja").read_text("utf-8")
+TRANSCRIPT = File("transcript.md", (_HERE / "transcript.md.jinja").read_text("utf-8"))
 """For a protocol that lists no files."""
 
 

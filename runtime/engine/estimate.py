@@ -122,12 +122,12 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_PlannedCal
             own = mail[author] + estimate_tokens(phase.prompt) + 200
             output = _output(phase, setup, spec, len(protocol.debaters), high)
             audits = setup.audit and may_decide(protocol, phase)
-            count = 1 + audits + high * bool(setup.max_redos) / 3
+            count = (2 if audits else 1) + (1 / 3 if high and setup.max_redos else 0)
             yield _PlannedCall(spec, shared, own, output, phase.effort, count, form)
             if setup.review and phase.review:
                 yield _PlannedCall(lead, 0, fixed + own + 4 * output, 40, "low", count)
-            said[phase.id] += output * (phase.order == "sequential")
-            written[phase.id] += output * (phase.order == "parallel")
+            heard = said if phase.order == "sequential" else written
+            heard[phase.id] += output
             readers = protocol.debaters if recipient == EVERYONE else (author, recipient)
             for reader in {*readers} - {LEAD}:
                 written[f"to {reader}"] += output

@@ -15,11 +15,11 @@ from runtime.engine import repository_export, setups
 from runtime.engine.gates import GateCallback, Gatekeeper
 from runtime.engine.inputs import Inputs, read_inputs
 from runtime.engine.options import Options, Output
-from runtime.engine.run import Run, new_id, run_id, started
+from runtime.engine.run import Run, new_id, started
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
-from runtime.journal.points import finished
+from runtime.journal.points import finished, run_id
 from runtime.journal.reading import JOURNAL, read_journal, run_folder
 from runtime.journal.store import MemoryStore, Store
 from runtime.models.dispatch.calls import Call, Mismatch

@@ -20,7 +20,6 @@ from runtime.journal import events as ev
 from runtime.journal import points
 from runtime.journal.effects import Effects
 from runtime.journal.journal import Journal
-from runtime.journal.points import run_id as run_id
 from runtime.journal.setups import Setups
 from runtime.models.dispatch.calls import Call, Calls, Mismatch
 from runtime.models.pool import Models
@@ -95,7 +94,7 @@ class Run:
         Raises `MootError` only when the journal or the workspace cannot be written.
         """
         conclusion = points.conclusion(self.journal.events)
-        with bound_contextvars(run=run_id(self.journal.events)):
+        with bound_contextvars(run=points.run_id(self.journal.events)):
             try:
                 conclusion = conclusion or await self.debate()
             finally:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from math import fsum
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -58,8 +59,8 @@ def _row(by: By, name: str, events: Sequence[ev.Event], gaps: Mapping[int, float
     used = spend(attempts)
     calls = sum(used.calls.values())
     tokens = used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
-    in_calls = round(sum((attempt.seconds for attempt in attempts), 0.0), 3)
-    on_clock = None if by == "seat" else round(sum(gaps.get(e.seq, 0.0) for e in events), 3)
+    in_calls = round(fsum(attempt.seconds for attempt in attempts), 3)
+    on_clock = None if by == "seat" else round(fsum(gaps.get(e.seq, 0) for e in events), 3)
     return CostRow(by, name, calls, len(attempts) - calls, *tokens, used.cost, in_calls, on_clock)
 
 

@@ -3,22 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from runtime.cli.terminal import counted, one_line
-from runtime.engine.revisions import protocol_of
+from runtime.engine.revisions import require_readable
 from runtime.journal import events as ev
-from runtime.journal.setups import Setups
 from runtime.protocols.state.state import DebateState
 from runtime.values.setup import LEAD
 
 
 def mailbox(events: Sequence[ev.Event], seat: str) -> list[ev.Message]:
     """What was delivered to the seat's present actor, and what it wrote, by the last event."""
-    for setup in Setups(events):
-        protocol_of(setup)  # Refuses one that cannot be read.
+    require_readable(events)
     state = DebateState(events)
     held = state.mail.get(seat, [])
     if seat == LEAD:  # Besides what it holds as a speaker, it gets every report.
-        turns = (e for e in events if isinstance(e, ev.Message) and e.kind == "turn")
-        held += (t for t in turns if t.recipient == LEAD != t.sender and t.take == state.step.take)
+        sent = (e for e in events if isinstance(e, ev.Message) and e.take == state.step.take)
+        held += (m for m in sent if m.kind == "turn" and m.recipient == LEAD and m.sender != LEAD)
     return sorted(held, key=lambda message: message.seq)
 
 
