@@ -13,6 +13,7 @@ from runtime.models.pool import Models
 from runtime.models.testing.scripted import ScriptedProvider
 from runtime.service.backend import Conflict, Idempotency, NotFound
 from runtime.settings import Price, Settings
+from runtime.values.calls import Request
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 
@@ -273,6 +274,22 @@ class BackendContract:
             assert (await backend.result(id)).gate.question == "Vote now?"
         notes = [event.answer.note for event in events if isinstance(event, ev.GateAnswered)]
         assert notes == ["Mind the cost."]
+
+    @pytest.mark.parametrize("changed", [False, True])
+    async def test_a_request_that_differs_from_its_record_is_flagged_and_not_paid_again(
+        self, changed, monkeypatch
+    ):
+        async with self.opened() as (client, backend):
+            with monkeypatch.context() as older_release:
+                if changed:
+                    older_release.setattr(Request, "digest", property(lambda _: "0" * 16))
+                await client.rested(id := await client.submit("pause"))
+            for _ in range(2):
+                await backend.answer(id, None, Answer())
+                result = await client.rested(id)
+                flags = [flag for flag in result.flags if flag.kind == "changed_request"]
+                assert len(flags) == (1 if changed else 0)
+        assert (result.status, len(self.model.requests)) == ("complete", CALLS)
 
     async def test_a_restart_keeps_the_answer_and_the_gate_policy_and_repeats_no_call(self):
         async with self.opened() as (client, backend):
