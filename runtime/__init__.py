@@ -10,7 +10,7 @@ from importlib import import_module
 # Type checkers know this name, and importing `typing` would cost more than all the rest.
 TYPE_CHECKING = False
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # A clone without symlinks keeps `agents`, `protocols` and `configs` beside this package.
 if not os.path.isdir(f"{__path__[0]}/agents"):  # noqa: PTH112  `pathlib` is slow to import.

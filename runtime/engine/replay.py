@@ -7,6 +7,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runtime import __version__
 from runtime.agents.synthesizer import Rendered
 from runtime.engine.gates import Gatekeeper
 from runtime.engine.manager import require_unused
@@ -76,7 +77,7 @@ async def replay_run(
         for path, content in files.items():
             await trio.to_thread.run_sync(write_whole, out, path, content)
     elif run.folder and kept == len(run.events) and conclusion(events):
-        return await trio.to_thread.run_sync(_compared, replayed, run.folder)
+        return await trio.to_thread.run_sync(_compared, replayed, run.folder, events)
     return replayed
 
 
@@ -144,19 +145,30 @@ def rebuild(events: Sequence[ev.Event]) -> Rendered:
     return render([*events, replace(end, seq=len(events) + 1, at=events[-1].at)])
 
 
-def _compared(replayed: Replay, folder: Path) -> Replay:
-    matching, missing, edited = [], [], []
+def _compared(replayed: Replay, folder: Path, events: Sequence[ev.Event]) -> Replay:
+    """Another release wrote other bytes, so of its files only the recorded sizes can be checked."""
+    first = events[0]
+    assert isinstance(first, ev.RunStarted)
+    written = (event for event in events if isinstance(event, ev.FileWritten))
+    sizes = {} if first.version == __version__ else {each.path: each.size for each in written}
+    matching, missing, edited, older = [], [], [], []
     for path, content in replayed.files.items():
         target = folder / path
         try:
-            if target.stat().st_size == len(content) and target.read_bytes() == content:
+            size = target.stat().st_size
+            if size == len(content) and target.read_bytes() == content:
                 matching.append(path)
+            elif size == sizes.get(path):
+                older.append(path)
             else:
                 edited.append(path)
         except FileNotFoundError:
             missing.append(path)
         except OSError:
             edited.append(path)
+    if older:
+        notice = f"Moot {first.version} wrote these in another form: {', '.join(older)}."
+        replayed = replace(replayed, notices=(*replayed.notices, notice))
     return replace(replayed, matching=tuple(matching), missing=tuple(missing), edited=tuple(edited))
 
 
