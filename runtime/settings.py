@@ -26,6 +26,19 @@ class Command(Struct, frozen=True):
     env: tuple[str, ...] = ()
     """Names of further variables that the command may see."""
     context: _Count = 200_000
+    tools: bool = True
+    """It follows the prompt's instructions for calling Moot's tools."""
+
+
+class AgentSettings(Struct, frozen=True):
+    """Changes to a built-in coding agent's seat, which needs none."""
+
+    args: tuple[str, ...] = ()
+    """Added to its command line."""
+    timeout: _Seconds = 600
+    env: tuple[str, ...] = ()
+    """Names of further variables that it may see, such as an API key's."""
+    context: _Count = 200_000
 
 
 class Endpoint(Struct, frozen=True):
@@ -96,6 +109,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     prices: dict[str, Price] = {}
     """By model spec, as are `limits`."""
     limits: dict[str, Limit] = {}
+    agents: dict[str, AgentSettings] = {}
+    """By the prefix of their specs."""
     checks: dict[str, str] = {}
     """Command lines by name, as `--allow-check` gives them."""
     allow_models: tuple[str, ...] = ()

@@ -25,6 +25,7 @@ COMMANDS = {
     "list": "List the bundled protocols, their modes and their sizes.",
     "check": "Validate a protocol and show its plan.",
     "new": "Copy a protocol to edit.",
+    "doctor": "Say which models can be used here, and how to add one.",
     "serve": "Serve debates over HTTP.",
     "mcp": "Serve debates to agents over MCP.",
     "worker": "Run a cluster's debates.",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from runtime.engine.options import Options, Tuning
 from runtime.models.pool import Models
+from runtime.models.registry import PROVIDERS, kind_of
 from runtime.models.spec import (
     DEFAULT_DEBATER,
     DEFAULT_LEAD,
@@ -20,7 +21,8 @@ from runtime.values.setup import LEAD, SYNTHESIZER
 
 NO_MODEL = (
     "There is no model to debate with. Set ANTHROPIC_API_KEY for Claude, or name a model: "
-    '"openai:MODEL[@URL]", "command:NAME", or "local" for the small embedded one.'
+    '"openai:MODEL[@URL]", "command:NAME", or "local" for the small embedded one. '
+    "`moot doctor` says which can be used here."
 )
 
 _TWO_CLAUDES = {"claude-sonnet": DEFAULT_DEBATER, "claude-opus": DEFAULT_LEAD}
@@ -82,6 +84,7 @@ def choose(
     open_seats = [seat for seat in protocol.debaters if seat not in chosen]
     spare = [spec for spec in agents.values() if spec not in chosen.values()]
     chosen |= dict(zip(open_seats, spare, strict=False))
+    spare = spare or _agreed(options, models)
     resort = ""
     for name in (*protocol.seats, LEAD, SYNTHESIZER):
         if name in chosen:
@@ -104,6 +107,36 @@ def choose(
     return ModelSelection(chosen, agents if free else {})
 
 
+def installed_agents(models: Models) -> list[str]:
+    """The coding agents that were found here. None may start before the user permits it."""
+    return [spec for spec, kind in PROVIDERS.items() if kind.personal and models.available(spec)]
+
+
+def would_help(
+    agent: str, protocol: Protocol, options: Options, models: Models, *, bundled: bool
+) -> bool:
+    """Whether permitting it would fill an empty seat, or part sides that would share a model."""
+
+    def lack(options: Options) -> tuple[int, int]:
+        chosen = choose(protocol, options, models, bundled=bundled, last_resort=lambda: "").models
+        names = {agent_name(chosen[seat]) for seat in protocol.debaters if chosen[seat]}
+        shared = len(protocol.debaters) - len(names) if protocol.casting else 0
+        return [*chosen.values()].count(""), shared
+
+    return lack(permitting(agent, options)) < lack(options)
+
+
+def permitting(spec: str, options: Options) -> Options:
+    return options.but(allow_models=(*options.permissions.allow_models, spec))
+
+
+def _agreed(options: Options, models: Models) -> list[str]:
+    """The coding agents that the user has permitted without giving them a seat."""
+    named = (*options.permissions.allow_models, *models.settings.allow_models)
+    personal = (spec for spec in named if (kind := kind_of(spec)) and kind.personal)
+    return [spec for spec in personal if models.available(spec)]
+
+
 def _agents(protocol: Protocol, options: Options, models: Models, bundled: bool) -> dict[str, str]:
     """The different models at hand for a protocol that wants one for each debater."""
     if not protocol.casting or options.tuning.model:
@@ -113,6 +146,8 @@ def _agents(protocol: Protocol, options: Options, models: Models, bundled: bool)
         spec = f"command:{name}"
         if models.available(spec) and (bundled or allowed(spec, options, models)):
             agents[name] = spec
+    for spec in _agreed(options, models):
+        agents.setdefault(agent_name(spec), spec)
     if (preferred := models.settings.model) and preferred not in agents.values():
         agents.setdefault(agent_name(preferred), preferred)
     if has_anthropic_credentials():

@@ -43,7 +43,8 @@ class Model(Struct, frozen=True):
 class Models:
     """Makes each provider when it is first needed, and closes those that it made.
 
-    `providers` are the caller's own, under any spec. They win over the built-in ones.
+    `providers` are the caller's own, under any spec. They win over the built-in ones. A process
+    that `serves_others` refuses the models that run under its user's own login.
     """
 
     def __init__(
@@ -52,7 +53,14 @@ class Models:
         providers: Mapping[str, Provider] = MappingProxyType({}),
         on_download: "Callable[[Download], None] | None" = None,
         shared_limit: SharedLimit | None = None,
+        *,
+        serves_others: bool = False,
     ) -> None:
+        for name in settings.agents:
+            if not (name in PROVIDERS and PROVIDERS[name].personal):
+                known = " and ".join(prefix for prefix, kind in PROVIDERS.items() if kind.personal)
+                raise InputError(f"The settings have [agents.{name}], but the agents are {known}.")
+        self._serves_others = serves_others
         self.settings = settings
         self._plugged = dict(providers)
         self._context = ProviderContext(settings, on_download)
@@ -104,6 +112,11 @@ class Models:
             return False
         return True
 
+    def withheld(self, spec: str) -> bool:
+        """Whether it would lend the user's own login to others."""
+        kind = kind_of(spec)
+        return self._serves_others and bool(kind and kind.personal) and not self.plugged(spec)
+
     def plugged(self, spec: str) -> bool:
         return spec in self._plugged
 
@@ -136,6 +149,11 @@ class Models:
         return Model(provider, profile, price, limiter, PromptCache() if caches else None, timeout)
 
     def _require(self, spec: str) -> None:
+        if self.withheld(spec):
+            raise InputError(
+                f"{spec} runs under one person's login, so a server never offers it. "
+                "Choose a model that takes an API key."
+            )
         if spec not in self._plugged:
             parsed = parse_spec(spec)
             if cause := PROVIDERS[parsed.kind].missing(parsed, self.settings):

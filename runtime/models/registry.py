@@ -1,6 +1,6 @@
 """The providers. Each is one row here, and one module in `providers/`, imported when used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
 from typing import Any
 
@@ -40,6 +40,26 @@ class Kind(Struct, frozen=True, kw_only=True):
     timeout: Callable[[Spec, Settings], float] = lambda spec, settings: settings.call_timeout
     assume: Callable[[Spec, Settings], Profile | None] = lambda spec, settings: None
     """A profile for a dry run, where the real one would take a key or a download."""
+    about: str = ""
+    """A sentence for `moot doctor`."""
+    configured: Callable[[Settings], Iterable[str]] = lambda settings: ()
+    """The models that the settings define, for `moot doctor` to list."""
+    personal: bool = False
+    """It runs under the user's own login, so it needs their consent and no server may share it."""
+
+
+def _coding_agent(prefix: str, module: str, short_name: str, about: str) -> Kind:
+    return Kind(
+        form=f"{prefix}[:MODEL]",
+        create=_lazy(f"{module}:AGENT.create"),
+        missing=_lazy(f"{module}:AGENT.missing"),
+        assume=_lazy("command_agent:assume"),
+        timeout=_lazy("command_agent:timeout"),
+        needs_model=False,
+        short_name=short_name,
+        about=about,
+        personal=True,
+    )
 
 
 PROVIDERS = {
@@ -57,6 +77,7 @@ PROVIDERS = {
         create=_lazy("openai:create"),
         missing=_lazy("openai:missing"),
         takes_url=True,
+        about="For Ollama, vLLM or another compatible server, write openai:MODEL@URL.",
         plain=lambda spec: spec.url is None,
     ),
     "local": Kind(
@@ -68,13 +89,19 @@ PROVIDERS = {
         takes_path=True,
         plain=lambda spec: spec.model in ("", DEFAULT_LOCAL),
         price=Price(input=0, output=0),
+        about="It is a small model that shows the process. Do not trust its advice.",
     ),
     "command": Kind(
         form="command:NAME",
         create=_lazy("command:create"),
         missing=_lazy("command:missing"),
         timeout=_lazy("command:timeout"),
+        configured=lambda settings: settings.commands,
     ),
+    "claude-code": _coding_agent(
+        "claude-code", "claude_code", "claude", "It uses your Claude Code login and plan."
+    ),
+    "codex": _coding_agent("codex", "codex", "codex", "It uses your Codex login and plan."),
 }
 """By the prefix of their specs."""
 

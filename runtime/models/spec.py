@@ -34,6 +34,8 @@ def parse_spec(text: str) -> Spec:
 
 
 def _guess(word: str, is_prefix: bool) -> str:
+    if re.fullmatch(r"claude.?code", word, re.IGNORECASE):
+        return ' Did you mean "claude-code"?'
     if word.casefold().startswith("claude"):
         meant = f"anthropic:{word}" if word.isprintable() and "-" in word else DEFAULT_DEBATER
         return f' Did you mean "{meant[:80]}"?'

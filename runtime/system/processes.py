@@ -3,8 +3,9 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import IO
 
 import trio
@@ -36,7 +37,7 @@ class Finished(Struct, frozen=True):
     """How a child ended, and what it printed."""
 
     code: int | None
-    """None after a timeout, and negative when a signal ended the child."""
+    """None when it had to be ended, and negative when a signal ended the child."""
     stdout: str
     stderr: str
     timed_out: bool
@@ -44,9 +45,12 @@ class Finished(Struct, frozen=True):
     """One of the streams passed the limit, and only its start and its end were kept."""
 
 
-def scrub(text: str, secrets: Iterable[str] = ()) -> str:
+def scrub(
+    text: str, secrets: Iterable[str] = (), environment: Mapping[str, str] | None = None
+) -> str:
     """Remove `secrets`, the environment's secrets, key-shaped tokens and passwords in URLs."""
-    known = {*secrets, *(v for k, v in os.environ.items() if _SECRET_NAME.search(k))}
+    variables = os.environ if environment is None else environment
+    known = {*secrets, *(v for k, v in variables.items() if _SECRET_NAME.search(k))}
     # Longest first, so that a secret which contains another goes whole.
     for secret in sorted((value.strip() for value in known), key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
@@ -61,16 +65,21 @@ async def run_child(
     cwd: Path,
     timeout: float,  # noqa: ASYNC109 - unlike a cancel scope, it keeps the output so far
     env: Iterable[str] = (),
+    variables: Mapping[str, str] = MappingProxyType({}),
     limit: int = 1_000_000,
+    end_at_limit: bool = False,
 ) -> Finished:
     """Run a program without a shell, and end its whole process group however the call ends.
 
-    `env` names more variables to pass on, and `limit` is the bytes kept of each stream.
+    `env` names more variables to pass on, and `variables` sets some. `limit` is the bytes kept of
+    each stream, and with `end_at_limit` the program is ended when it prints more.
     Raises `OSError` if the program cannot start.
     """
     await trio.lowlevel.checkpoint()
-    child = Child(args, child_environment(env), cwd)
-    stdout, stderr, code = _Capture(limit), _Capture(limit), None
+    child = Child(args, {**variables, **child_environment(env)}, cwd)
+    waiting = trio.move_on_after(timeout)
+    on_cut = waiting.cancel if end_at_limit else lambda: None
+    stdout, stderr, code = _Capture(limit, on_cut), _Capture(limit, on_cut), None
     async with contextlib.AsyncExitStack() as stack, trio.open_nursery() as nursery:
         try:
             pipes = child.process.stdin, child.process.stdout, child.process.stderr
@@ -78,13 +87,15 @@ async def run_child(
             nursery.start_soon(_feed, into, stdin)
             nursery.start_soon(stdout.read, out)
             nursery.start_soon(stderr.read, errors)
-            with trio.move_on_after(timeout):
+            with waiting:
                 code = await wait_in_thread(child.process.wait)
         finally:
             await child.aclose()
         # A descendant that left the group may hold the pipes open for ever.
         nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
-    return Finished(code, stdout.text(), stderr.text(), code is None, stdout.cut or stderr.cut)
+    cut = stdout.cut or stderr.cut
+    timed_out = code is None and not (cut and end_at_limit)
+    return Finished(code, stdout.text(), stderr.text(), timed_out, cut)
 
 
 def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
@@ -103,8 +114,8 @@ async def _feed(stream: trio.abc.SendStream, data: bytes) -> None:
 class _Capture:
     """Keeps both ends of a stream: programs put their summary last."""
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, on_cut: Callable[[], None]) -> None:
+        self._limit, self._on_cut = limit, on_cut
         self._kept = bytearray()
         self.cut = False
 
@@ -115,6 +126,7 @@ class _Capture:
             if (excess := len(self._kept) - self._limit) > 0:
                 del self._kept[middle : middle + excess]
                 self.cut = True
+                self._on_cut()
 
     def text(self) -> str:
         if self.cut:

@@ -105,7 +105,7 @@ def command(**given: Any) -> None:
 
     @asynccontextmanager
     async def assemble(stopping: trio.Event) -> AsyncIterator[ASGIApp]:
-        async with open_manager(Models(settings)) as manager:
+        async with open_manager(Models(settings, serves_others=True)) as manager:
             admission = Admission(manager, operator, given["allow_protocols"])
             await admission.check()
             async with (

@@ -13,11 +13,13 @@ from runtime.cli.format.summary import models_of
 from runtime.cli.modes import describe, every_mode
 from runtime.cli.session.keyboard import Keyboard, standard_input, typed_path
 from runtime.cli.terminal import command_line, counted, dollars, one_line, shown, tell
+from runtime.engine import model_selection
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import WORKSPACES, Hooks, Manager, require_unused
 from runtime.engine.options import Options
 from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
+from runtime.models.pool import Models
 from runtime.protocols.language.loading import BUNDLED, load
 from runtime.protocols.language.schema import Protocol
 from runtime.system.logs import log
@@ -26,6 +28,7 @@ from runtime.values.setup import SYNTHESIZER, Setup
 
 _BETTER = """\
 For advice that you can use, choose a larger model:
+  Your subscription        --model claude-code, or --model codex
   Claude                   set ANTHROPIC_API_KEY
   OpenAI, Ollama, vLLM     --model openai:MODEL[@URL]
   An agent's command line  --model command:NAME"""
@@ -44,7 +47,9 @@ class Preflight:
             options = options.but(mode=await self._choose_mode())
         inputs = await read(manager, self._protocol, options)
         self._tell(*about_brief(inputs))
-        setup = await manager.prepare(inputs, options, self._embedded_model)
+        if asking:
+            options = await self._offer_agents(inputs, options, manager.models)
+        setup = await manager.prepare(inputs, options, lambda: self._embedded_model(manager.models))
         self._tell(*about_cost(inputs.protocol, setup, estimate(setup, manager.models)))
         if asking and not out:
             options = options.but(out=await self._choose_folder(inputs.home / WORKSPACES))
@@ -81,6 +86,18 @@ class Preflight:
             tell("Type a number or a name from the list.")
         return answers[answer]
 
+    async def _offer_agents(self, inputs: Inputs, options: Options, models: Models) -> Options:
+        """Only a yes permits one: it spends the allowance of the user's plan."""
+        for agent in model_selection.installed_agents(models):
+            if model_selection.would_help(
+                agent, inputs.protocol, options, models, bundled=inputs.bundled
+            ):
+                self._keyboard.forget()
+                question = f"Use {agent}, which is installed here, under your own login? [y/N]"
+                if (await self._line(question)).casefold() in ("y", "yes"):
+                    options = model_selection.permitting(agent, options)
+        return options
+
     async def _choose_folder(self, parent: Path) -> Path | None:
         self._keyboard.forget()
         tell(f"The workspace will be a new folder in {shown(parent)}/")
@@ -97,9 +114,11 @@ class Preflight:
             else:
                 return folder
 
-    def _embedded_model(self) -> str:
+    def _embedded_model(self, models: Models) -> str:
         from runtime.models.providers import local
 
+        for agent in model_selection.installed_agents(models):
+            self._tell(f"{agent} is installed here. To debate under its login: --model {agent}")
         if not local.is_installed():
             raise InputError(
                 f"No model is set up. {_BETTER}\n"
@@ -149,6 +168,7 @@ def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator
     yield f"Models: {models_of({protocol.title(seat): model for seat, model in seated.items()})}"
     if any(profile.small for profile in setup.profiles.values()):
         yield "Warning: A small model shows how the process works. Do not trust its advice."
+    yield from _without_tools(protocol, setup)
     yield f"Estimate: {expected}."
     budget = dollars(setup.budget)
     if expected.cost is None:
@@ -158,3 +178,15 @@ def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator
         yield f"Budget: {budget}. That may not be enough: the run pauses rather than pass it."
     elif expected.cost[1]:
         yield f"Budget: {budget}."
+
+
+def _without_tools(protocol: Protocol, setup: Setup) -> Iterator[str]:
+    """A notice for each model that cannot use what the user has permitted its seat."""
+    permitted = {tool.group for tool in setup.tools} & {"files", "checks"}
+    seats = (name for name, seat in protocol.seats.items() if permitted & set(seat.tools))
+    for spec in dict.fromkeys(setup.models[name] for name in seats):
+        if not setup.profiles[spec].tools:
+            yield (
+                f"Notice: {spec} cannot call tools. It runs no checks, and sees of your files only "
+                "the passages that best match the question."
+            )

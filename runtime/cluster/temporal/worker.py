@@ -50,7 +50,7 @@ async def work(
         limit = ClusterLimit(database)
         async with (
             open_scheduler(addresses, database) as scheduler,
-            open_manager(Models(settings, shared_limit=limit)) as manager,
+            open_manager(Models(settings, shared_limit=limit, serves_others=True)) as manager,
         ):
             executor, stop = (
                 Executor(database, manager, operator, policy.max_attempts),
