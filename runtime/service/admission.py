@@ -92,7 +92,8 @@ class Admission:
         self._paths = _offer((*allow_protocols, *settings.allow_protocols))
         self._protocols = {name: load(path) for name, path in self._paths.items()}
         self._offered = [_describe(*each) for each in self._protocols.items()]
-        self.models = permitted(operator, settings)
+        named = permitted(operator, settings)
+        self.models = tuple(spec for spec in named if not manager.models.withheld(spec))
         """Those that a client may name."""
         caps = (operator.tuning.budget, settings.budget, DEFAULT_BUDGET)
         self.cap = next(cap for cap in caps if cap is not None)

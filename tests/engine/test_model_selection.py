@@ -2,10 +2,12 @@
 
 import pytest
 
+from runtime.engine.manager import open_manager
 from runtime.engine.model_selection import choose, require_allowed, would_help
 from runtime.engine.options import Options
 from runtime.models.pool import Models
 from runtime.protocols.language.loading import load
+from runtime.service.admission import Admission
 from runtime.settings import AgentSettings, Settings
 from runtime.values.errors import InputError
 from tests.support.cli import moot_here
@@ -81,6 +83,12 @@ def test_a_server_refuses_them_even_from_its_operator(tmp_path):
     assert (ran.code, "a server never offers it" in ran.err) == (2, True)
     with pytest.raises(InputError, match="no model"):
         chosen("vote", Models(Settings(), serves_others=True), allow_models=["codex"])
+
+
+async def test_a_server_does_not_list_those_that_its_operator_permits_for_their_own_use():
+    settings = Settings(allow_models=("codex", "local"))
+    async with open_manager(Models(settings, serves_others=True)) as manager:
+        assert Admission(manager, Options(), ["vote"]).models == ("local",)
 
 
 @pytest.mark.parametrize("tools", ["true", "false"])
