@@ -121,9 +121,22 @@ class SeatContext:
 
     async def call_model(self, key: str, request: Request) -> ev.ModelCall:
         job, run = self.job, self._run
-        spec = self.setup_for(key).model(job.seat, run.state.assigned)
-        call = Call(key, job.phase.id, job.seat, job.purpose)
-        return await run.calls.complete(call, spec, request)
+        setup = self.setup_for(key)
+        seat = run.state.protocol.seats.get(job.seat)
+        rooted = any(tool.group == "files" for tool in setup.tools)
+        reads_files = bool(rooted and seat and "files" in seat.tools)
+        call = Call(key, job.phase.id, job.seat, job.purpose, self._memory(), reads_files)
+        return await run.calls.complete(call, setup.model(job.seat, run.state.assigned), request)
+
+    def _memory(self) -> str:
+        """An actor's mail only grows, so a seat forgets only with a new actor, or hidden names."""
+        job = self.job
+        if job.purpose == "audit":
+            return job.key
+        if job.purpose not in ("turn", "redo"):
+            return ""  # The lead's other work, from which nothing is hidden.
+        actor = f"step/{self._run.state.seated.get(job.seat)}"
+        return f"{actor}/anonymous" if job.phase.anonymous else actor
 
     async def call_tool(
         self,

@@ -6,12 +6,18 @@ from typing import TYPE_CHECKING
 from runtime.journal.events import ModelCall
 from runtime.protocols.state.state import Turn
 from runtime.values.result import Audit, Flag
+from runtime.values.setup import HOST
 
 if TYPE_CHECKING:
     from runtime.protocols.results.record import Record
 
 SMALL_MODEL = (
     "A small model took part. It shows how the process works; its advice should not be trusted."
+)
+
+HOST_SEATS = (
+    "The host's workers played seats. Moot could not verify which model replied, or that the "
+    "workers were kept apart. Their tokens are estimates, and their cost is not counted."
 )
 
 _ALERTS = ("missing", "dropped", "same_model", "unaudited")
@@ -39,6 +45,8 @@ def _derived(record: "Record", audit: Audit | None, deciding: Sequence[Turn]) ->
     }
     if any(isinstance(event, ModelCall) and event.model in small for event in record.state.calls):
         yield Flag("small_model", SMALL_MODEL, alert=True)
+    if any(isinstance(event, ModelCall) and event.model == HOST for event in record.state.calls):
+        yield Flag("host", HOST_SEATS)
     if audit and audit.order_sensitive:
         first, second = (record.protocol.title(each) for each in (audit.first, audit.second))
         text = (

@@ -174,6 +174,23 @@ class ModelCall(Keyed, frozen=True, kw_only=True, tag="model_call"):
         return self.reply.usage or Usage()
 
 
+class CallParked(Keyed, frozen=True, kw_only=True, tag="call_parked"):
+    """A call waits for a worker of the host, who knows it by `key`.
+
+    `call` is the key of the `model_call` that will answer it.
+    """
+
+    call: str
+    phase: str
+    seat: str
+    purpose: Purpose
+    model: str
+    request: Request
+    memory: str = ""
+    """Only a worker whose requests all had the same may take it. Empty if any of the seat's may."""
+    reads_files: bool = False
+
+
 class ToolCall(Keyed, frozen=True, kw_only=True, tag="tool_call"):
     phase: str
     seat: str
@@ -270,6 +287,7 @@ Event = (
     | Listed
     | CallReserved
     | CallFailed
+    | CallParked
     | ModelCall
     | ToolCall
     | Checked

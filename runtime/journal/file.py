@@ -15,10 +15,10 @@ class FileStore:
     """`journal.jsonl` in a run folder, under an OS lock that ends with its process.
 
     Lines are written inline, which takes microseconds. The slow part, fsync, runs on a thread
-    and covers every line written so far.
+    and covers every line written so far. With `wait`, opening it blocks until the lock is free.
     """
 
-    def __init__(self, folder: Path, *, create: bool) -> None:
+    def __init__(self, folder: Path, *, create: bool, wait: bool = False) -> None:
         path = folder / JOURNAL
         self.name = str(path)
         self.torn = 0
@@ -36,7 +36,7 @@ class FileStore:
         except OSError as error:
             raise JournalError(f"Cannot open {path}: {error.strerror}.") from None
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:
             self._file.close()
             raise JournalError(

@@ -91,6 +91,14 @@ PROVIDERS = {
         price=Price(input=0, output=0),
         about="It is a small model that shows the process. Do not trust its advice.",
     ),
+    "host": Kind(
+        form="host",
+        create=_lazy("host:create"),
+        missing=lambda spec, settings: "",
+        needs_model=False,
+        plain=lambda spec: True,
+        price=Price(input=0, output=0),
+    ),
     "command": Kind(
         form="command:NAME",
         create=_lazy("command:create"),

@@ -34,7 +34,7 @@ class JournalError(MootError):
     """A journal cannot be read, locked or written."""
 
 
-PauseCause = Literal["gate", "budget", "provider", "stopped", "end_of_journal"]
+PauseCause = Literal["gate", "budget", "provider", "host", "stopped", "end_of_journal"]
 
 
 class Suspended(Exception):

@@ -12,6 +12,9 @@ LEAD = "lead"
 SYNTHESIZER = "synthesizer"
 EVERYONE = "everyone"
 
+HOST = "host"
+"""The model spec of a seat that the host's workers play."""
+
 DEFAULT_BUDGET = 10.0
 
 
@@ -47,6 +50,10 @@ class Setup(Struct, frozen=True, kw_only=True):
     seed: int = 0
     without: tuple[str, ...] = ()
     """Seats that the user took out."""
+
+    @property
+    def has_host_seats(self) -> bool:
+        return HOST in (*self.models.values(), *self.agents.values(), *self.fallbacks.values())
 
     def model(self, seat: str, assigned: Mapping[str, str]) -> str:
         """A seat's model spec, given the agents that the lead has assigned."""

@@ -114,6 +114,8 @@ def _told(e: ev.Event) -> tuple[str, str]:
             return f"{len(e.items)} kept, {len(e.pruned)} pruned", kept
         case ev.CallReserved():
             return f"{e.key} on {e.model}", ""
+        case ev.CallParked():
+            return f"{e.call} waits for the host, as {e.key}", ""
         case ev.CallFailed():
             retry = "" if e.retry_in is None else f", again in {e.retry_in:.1f} s"
             return f"{e.key} on {e.model}{retry}", e.error

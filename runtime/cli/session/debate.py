@@ -17,6 +17,9 @@ from runtime.cli.flags import Given, configure_logs, options_from, settings_from
 from runtime.cli.format.repository import hand_off
 from runtime.cli.format.resume_line import resume_line
 from runtime.cli.format.summary import show_summary
+from runtime.cli.format.tasks import overview
+from runtime.cli.host_flags import forget_flags, keep_flags
+from runtime.cli.host_run import HostRun
 from runtime.cli.session.gate_prompt import GatePrompt, show_gate
 from runtime.cli.session.keyboard import Keyboard
 from runtime.cli.session.progress import ProgressDisplay
@@ -83,7 +86,9 @@ class _Session:
                 raise
             complain(str(error))
             code = BAD_INPUT if isinstance(error, InputError) and result else FAILED
-        if code in (FAILED, INTERRUPTED) or not (result and result.status in FINAL):
+        if result and result.cause == "host" and code == EXIT_CODES["paused"]:
+            tell(f"Give each seat a worker of its own.\n{overview(HostRun(str(result.folder)))}")
+        elif code in (FAILED, INTERRUPTED) or not (result and result.status in FINAL):
             self._say_how_to_go_on(result.cause if result else "")
         return code
 
@@ -106,6 +111,8 @@ class _Session:
     async def _watch(self, debate: Debate) -> RunResult:
         if self._beginning.cancel_called:
             debate.cancel()
+        if Setups(debate.history())[-1].has_host_seats:
+            self._keep_flags(debate)
         self._progress.follow(debate)
         while True:
             try:
@@ -113,6 +120,14 @@ class _Session:
                     return await debate.wait()
             finally:
                 self._progress.update()
+
+    def _keep_flags(self, debate: Debate) -> None:
+        options = self._options
+        chosen = {"gates": options.tuning.gates, "allow_models": options.named_models}
+        try:
+            keep_flags(debate.folder, debate.id, {**self._given, **chosen})
+        except MootError as error:
+            complain(f"{error} Until then, replies go on with no permissions, and pause at gates.")
 
     async def _obey(self, signals: AsyncIterator[int]) -> None:
         first = None
@@ -137,10 +152,12 @@ class _Session:
     def _conclude(self, result: RunResult) -> int:
         assert self._debate
         folder, as_json = result.folder, self._given.get("as_json")
+        if result.status in FINAL and any(flag.kind == "host" for flag in result.flags):
+            forget_flags(folder, result.id)
         try:
             if as_json:
                 say_json(json.loads(result.to_json()))
-            if not (as_json and self._given.get("log_json")):
+            if result.cause != "host" and not (as_json and self._given.get("log_json")):
                 screen = self._stderr if as_json else console()
                 unsettled = spent(self._debate.history()).unsettled
                 show_summary(screen, result, folder, unsettled, answer=not as_json)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.journal.effects import Effects
-from runtime.journal.events import CallFailed, CallReserved, Flagged, ModelCall, Purpose
+from runtime.journal.events import CallFailed, CallParked, CallReserved, Flagged, ModelCall, Purpose
 from runtime.models.dispatch.attempt import MAX_ATTEMPTS, Attempt, as_failure, delay
 from runtime.models.dispatch.budget import Budget, Charge, worst_case
 from runtime.models.dispatch.spending import Spent, spent
@@ -19,7 +19,7 @@ from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.values.calls import Profile, Reply, Request, ToolRound
 from runtime.values.errors import Suspended
-from runtime.values.setup import Setup
+from runtime.values.setup import HOST, Setup
 from runtime.values.text import EMPTY, Text, wellformed
 
 __all__ = ["Call", "Calls", "Mismatch", "Spent", "spent"]
@@ -35,6 +35,10 @@ class Call(Struct, frozen=True):
     phase: str
     seat: str
     purpose: Purpose
+    memory: str = ""
+    """Names what the seat remembers. It changes when the seat must forget."""
+    reads_files: bool = False
+    """The seat may read the user's project."""
 
 
 class Mismatch(Struct, frozen=True):
@@ -147,6 +151,8 @@ class Calls:
                 if causes:
                     text = f"{fallback} took over {call.seat}'s seat. {causes[0]}"
                     self._flag("fallback", f"{call.seat}:{spec}", text, call.phase, call.seat)
+                if each == HOST:
+                    raise self._park(call, request)
                 try:
                     return await self._persist(self._models, call, each, request, digest)
                 except _Down as down:
@@ -159,7 +165,30 @@ class Calls:
                 "the run. It can also resume with another --model.",
             )
         except Suspended as why:
-            raise self._suspend(why) from None
+            # A parked call holds up no other, so all the requests of a step are open together.
+            raise (why if why.cause == "host" else self._suspend(why)) from None
+
+    def _park(self, call: Call, request: Request) -> Suspended:
+        """Journal the request for the host, again only if a resume has changed it."""
+        events = self._journal.events
+        earlier = [e for e in events if isinstance(e, CallParked) and e.call == call.key]
+        if not earlier or earlier[-1].request.digest != request.digest:
+            # Not a counter, so that a slip in an id names no other request.
+            code = Text(f"{call.key} {request.digest} {len(earlier)}").digest.hex()[:8]
+            self._journal.append(
+                CallParked(
+                    key=f"{call.seat}-{code}",
+                    call=call.key,
+                    phase=call.phase,
+                    seat=call.seat,
+                    purpose=call.purpose,
+                    model=HOST,
+                    request=request,
+                    memory=call.memory,
+                    reads_files=call.reads_files,
+                )
+            )
+        return Suspended("host", "The run waits for the host's workers to reply.")
 
     async def _persist(
         self, models: Models, call: Call, spec: str, request: Request, digest: str
