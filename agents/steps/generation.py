@@ -101,8 +101,8 @@ class _Generation:
             share = max(room // (len(results) + 1), 50)
             shown = [replace(r, text=Text(excerpt(r.text, share))) for r in results]
             self._findings += (
-                Finding(describe(use.name, use.arguments), result.text)
-                for use, result in zip(reply.tool_uses, shown, strict=True)
+                Finding(describe(use.name, use.arguments), result.text, f"{at}/tool{n}")
+                for n, (use, result) in enumerate(zip(reply.tool_uses, results, strict=True), 1)
                 if not result.failed
             )
             request = replace(
@@ -136,13 +136,14 @@ class _Generation:
         last = [item.text for item in self._memory if item.recipient == job.seat][-1:]
         query = " ".join((context.brief.question, *last))[:2000]
         size = min(_PASSAGE_TOKENS, profile.context // 32)
+        key = f"{context.step.key}/{job.seat}/passages"
         result = await self._seat.call_tool(
-            f"{context.step.key}/{job.seat}/passages",
+            key,
             "passages",
             {"query": query},
             lambda box: box.passages(query, groups, context.brief.documents, size),
         )
-        self._findings.append(Finding("", result.text))
+        self._findings.append(Finding("", result.text, key))
         return result.text
 
 

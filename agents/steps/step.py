@@ -12,13 +12,13 @@ from runtime.agents.debater import Cue
 from runtime.agents.steps.draft_checks import check_draft
 from runtime.agents.steps.seats import Seats
 from runtime.journal.events import Item, Message, SeatDropped
-from runtime.protocols.checks.evidence import ledger
+from runtime.protocols.checks.evidence import Ledger
 from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.prompts.builder import task_for
 from runtime.protocols.prompts.cache_plan import cache_plan
 from runtime.protocols.state import routing
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
-from runtime.protocols.state.state import MISSING
+from runtime.protocols.state.state import MISSING, titles
 from runtime.protocols.state.visibility import in_view, unheard
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
@@ -145,6 +145,10 @@ class StepRunner:
         return journal.append(message) if job.recipient == LEAD else message
 
     def _message(self, job: Job, draft: Draft, kind: Literal["turn", "audit"]) -> Message:
+        context, earlier = self._context, [*self._state.scrapped, *self._state.transcript]
+        ledger = Ledger(
+            self._phase, context.brief, titles(context.protocol), earlier, self._sources
+        )
         return self._in_step(
             key=job.key,
             kind=kind,
@@ -152,7 +156,7 @@ class StepRunner:
             recipient=job.recipient,
             text=draft.text,
             fields=draft.fields,
-            quotes=ledger(draft, self._phase, self._context.brief, self._sources),
+            quotes=ledger.check(draft),
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
         )
 

@@ -1,4 +1,4 @@
-"""Find a turn's quotations, and check them against what its author could see.
+"""Find where a quotation stands in a source.
 
 A quotation is searched for with everything that may differ squeezed out of both sides. Each
 hit is then read in the source as written, where a cut word, number or negation shows.
@@ -9,27 +9,35 @@ import unicodedata
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
+from runtime.protocols.checks.markup import BLANK, PAGE, as_seen, as_written, inline_seen
 from runtime.text.quotation_marks import MARKS, Span, quoted_spans, unwrap
 from runtime.text.words import count_words, in_word
 from runtime.values.text import Text, wellformed
 
-_MIN_WORDS = 4
+MIN_WORDS = 4
 _MAX_OMITTED = 2000  # characters that one ellipsis may stand for
+_MAX_REPLACED = 60  # and one pair of square brackets
 _MAX_HITS = 500  # hits examined for one quotation, so that repetitive text stays cheap
 _BLOCK = 256
+_ALIKE = 0.8  # the share of its letters that a misquotation keeps
 
 _DASHES = r"\-‐‑‒–—―−"
-_IGNORED = re.compile(rf"[\s{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
+_IGNORED = re.compile(rf"[\s{BLANK}{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
 _IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
-_PAGE = re.compile(r"^\[page (\d+)\]\r?$", re.M)
-_QUOTE_PREFIX = re.compile(r"\n {0,3}>(?: ?>)*+(?![\d=])")
-_ELLIPSIS = re.compile(r"[\[(] ?(?:…|\.\.\.|\. \. \.) ?[\])]|…+|\.(?: ?\.){2,}")
+_ELLIPSIS = r"[\[(] ?(?:…|\.\.\.|\. \. \.) ?[\])]|…+|\.(?: ?\.){2,}"
+_OMISSION = re.compile(f"({_ELLIPSIS})")
+_ALTERATION = re.compile(rf"({_ELLIPSIS}|\[[^\[\]\d]{{1,40}}\])")
+_SENTENCE_END = re.compile(rf"[.!?][{MARKS})]*\s+(?=[^\sa-z])|[。！？]|\n\s*\n")
 _PUNCTUATION = f" .,;:!?。，、；：！？؟،।*_`{MARKS}"
+_ONLY_WORDS = re.compile(r"(?:[^\W\d_]|[ .'’-])*")
+_TOKEN = re.compile(r"\w+|\S")
+_LINES_LEFT_OUT = re.compile(r"^[ \t]*(?:#|//|--)? ?(?:\.\.\.|…).*$", re.M)
 _NUMBER = re.compile(
     r"(?=[-‐‑‒–−.\d])"  # lets the search skip other characters quickly
     r"(?P<minus>(?<![\w%)\-–])[\-‐‑‒–−][*_`]{0,3}[$€£¥]?)?"
@@ -39,8 +47,8 @@ _NEGATION = (
     r"(?:\b(?:not|no|never|cannot|neither|nor|none|without|hardly|nicht|kein\w{0,2}|pas|non|não|не)"
     r"\b|n['’]t\b|[不没沒未非无無])"
 )
-_NEGATIONS = re.compile(_NEGATION, re.I)
-_NEGATES_NEXT = re.compile(rf"{_NEGATION}[\s{MARKS}]*\Z", re.I)
+NEGATIONS = re.compile(_NEGATION, re.I)
+_NEGATES_NEXT = re.compile(rf"{_NEGATION}(?P<between>[\s{MARKS}]*)\Z", re.I)
 _NEGATES_GAP = re.compile(
     rf"\A\s*(?:\w+\s+)?{_NEGATION}|{_NEGATION}(?:\s+[\w-]+){{0,3}}\s*\Z", re.I
 )
@@ -52,101 +60,163 @@ _AUXILIARY = re.compile(
 def find_quotes(text: str) -> list[str]:
     """List the distinct quotations of four words or more; shorter ones are mostly names."""
     quotes = dict.fromkeys(unwrap(text[start:end]) for start, end in quoted_spans(text))
-    return [quote for quote in quotes if count_words(quote) >= _MIN_WORDS]
+    return [quote for quote in quotes if count_words(quote) >= MIN_WORDS]
 
 
 class Sources:
-    """Checks quotations, preparing each text once."""
+    """Checks quotations, preparing each text once. A `name` tells what kind of file it is."""
 
     def __init__(self) -> None:
-        self._prepared: dict[str, _Source] = {}
+        self._prepared: dict[tuple[str, str | None], _Source] = {}
 
     def locate(self, quote: str, text: Text) -> str | None:
         """Give the place of `quote` in `text`, as "page 3" or "line 12", or None."""
-        source = self._prepared.get(text)
-        if source is None:
-            source = self._prepared[text] = _Source(text)
-        pieces = _pieces(quote)
-        start = source.find(pieces) if pieces else None
-        return None if start is None else source.place(start)
+        span = self.find(quote, text)
+        return place(text, span[0]) if span else None
+
+    def find(self, quote: str, text: str, name: str = "", *, negated: bool = False) -> Span | None:
+        """With `negated`, the quoting sentence supplies a "not" that comes before the words."""
+        for pieces in _readings(inline_seen(quote)):
+            if span := self._source(text, name).find(pieces, negated):
+                return span
+        # Markup, a page number or a list's number may have been copied with the words.
+        if not _ONLY_WORDS.fullmatch(quote) or "[page " in text:
+            for pieces in _readings(quote):
+                if span := self._source(text, None).find(pieces, negated):
+                    return span
+        return None
+
+    def find_code(self, code: str, text: str) -> Span | None:
+        """Only spacing may differ, and an ellipsis on a line of its own may stand for lines."""
+        parts = [_TOKEN.findall(part) for part in _LINES_LEFT_OUT.split(code)]
+        return self._source(text, None).find_tokens([part for part in parts if part])
+
+    def resembles(self, quote: str, text: str, name: str = "") -> bool:
+        """Say whether `text` has nearly these words."""
+        return self._source(text, name).resembles(_squeeze(inline_seen(quote)))
+
+    def _source(self, text: str, name: str | None) -> "_Source":
+        """The text as a reader sees a file of this name, or with None, as it is written."""
+        if (text, name) not in self._prepared:
+            shown = as_written(text) if name is None else as_seen(text, name)
+            self._prepared[text, name] = _Source(shown)
+        return self._prepared[text, name]
 
 
-def _compose(text: str) -> str:
-    if text.isascii():
-        return text
-    for ligature, letters in _LIGATURES.items():
-        text = text.replace(ligature, letters)
-    return unicodedata.normalize("NFC", text)
+def place(text: str, offset: int) -> str:
+    if "[page " in text and (pages := PAGE.findall(text, 0, offset)):
+        return f"page {pages[-1]}"
+    line = text.count("\n", 0, offset) + 1
+    return f"line {line}"
 
 
 def _squeeze(text: str) -> str:
     # The pattern alone is ten times slower, and a long document would stall every other debate.
     rest = wellformed(text).encode().translate(None, _IGNORED_ASCII).decode()
-    return rest if rest.isascii() else _IGNORED.sub("", rest)
+    if rest.isascii():
+        return rest
+    for ligature, letters in _LIGATURES.items():
+        rest = rest.replace(ligature, letters)
+    return unicodedata.normalize("NFD", _IGNORED.sub("", rest))
 
 
 class _Piece(NamedTuple):
     text: str
     needles: tuple[str, ...]
     """It squeezed, and again with its first letter in the other case."""
+    reach: int
+    """How far it may stand from the piece before."""
+    cut_before: bool
+    """Square brackets changed the start of its first word, or below, the end of its last."""
+    cut_after: bool
 
 
 @lru_cache(maxsize=16)  # One quotation is looked for in source after source.
-def _pieces(quote: str) -> tuple[_Piece, ...]:
-    """Split a quotation at its ellipses, dropping the punctuation around each piece."""
-    quote = re.sub(r"\A\[(\w)\]", r"\1", " ".join(_compose(quote).split()))
-    pieces = (piece.rstrip(_PUNCTUATION) for piece in _ELLIPSIS.split(quote))
-    trimmed = (re.sub(r"\A(?:[ ,;:*_]|\.(?!\d))+", "", piece) for piece in pieces)
-    return tuple(
-        _Piece(piece, tuple(dict.fromkeys([squeezed, squeezed[0].swapcase() + squeezed[1:]])))
-        for piece in trimmed
-        if (squeezed := _squeeze(piece))
-    )
+def _readings(quote: str) -> tuple[tuple[_Piece, ...], ...]:
+    """Square brackets may be the source's own, or mark what the quoting author changed."""
+    quote = " ".join(quote.split())
+    readings = [_pieces(re.sub(r"\A\[(\w)\]", r"\1", quote), _OMISSION)]
+    if not any(NEGATIONS.search(change) for change in _ALTERATION.findall(quote)):
+        readings.append(_pieces(quote, _ALTERATION))
+    return tuple(dict.fromkeys(filter(None, readings)))
+
+
+def _pieces(quote: str, gaps: re.Pattern[str]) -> tuple[_Piece, ...]:
+    """Split a quotation at its gaps, dropping the punctuation around each piece."""
+    parts = ["", *gaps.split(quote), ""]
+    pieces = []
+    for before, written, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        text = re.sub(r"\A(?:[ ,;:*_]|\.(?!\d))+", "", written.rstrip(_PUNCTUATION))
+        if squeezed := _squeeze(text):
+            needles = tuple(dict.fromkeys([squeezed, squeezed[0].swapcase() + squeezed[1:]]))
+            reach = _MAX_REPLACED if _alters(before) else _MAX_OMITTED
+            cut = _alters(before) and written[0].isalpha(), _alters(after) and written[-1].isalpha()
+            pieces.append(_Piece(text, needles, reach, *cut))
+    return tuple(pieces)
+
+
+def _alters(gap: str) -> bool:
+    return bool(gap) and not _OMISSION.fullmatch(gap)
 
 
 def _plain(text: str) -> str:
-    return text.replace("*", "").replace("_", "").replace("`", "")
+    return re.sub(f"[*_`{BLANK}]", "", text)
 
 
 class _Source:
     def __init__(self, text: str) -> None:
-        text = _compose(text)
-        self._pages: list[tuple[int, str]] = []
-        if "[page " in text:
-            self._pages = [(mark.start(), mark[1]) for mark in _PAGE.finditer(text)]
-            text = _PAGE.sub(lambda mark: " " * len(mark[0]), text)
-        if _QUOTE_PREFIX.search(text):  # `sub` copies a `Text` even when nothing matches.
-            text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
         self._text = text
-        blocks = [_squeeze(self._text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK)]
+        blocks = [_squeeze(text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK)]
         self._squeezed = "".join(blocks)
         self._block_starts = array("q", accumulate(map(len, blocks), initial=0))
         self._hits_left = 0
 
-    def place(self, offset: int) -> str:
-        if page := bisect_right(self._pages, offset, key=lambda mark: mark[0]):
-            return f"page {self._pages[page - 1][1]}"
-        line = self._text.count("\n", 0, offset) + 1
-        return f"line {line}"
-
-    def find(self, pieces: tuple[_Piece, ...]) -> int | None:
-        """Give the offset at which `pieces` begin to stand in order, each close to the last."""
+    def find(self, pieces: tuple[_Piece, ...], negated: bool) -> Span | None:
+        """Give the span in which `pieces` stand in order, each close to the last."""
         self._hits_left = _MAX_HITS
         for after, (start, end) in self._matches(pieces[0], 0, len(self._squeezed)):
+            if not negated and self._follows_negation(start):
+                continue
             # Every way to have matched so far: the nearest may be the one that hides a "not".
             ends = {after: end}
             for piece in pieces[1:]:
                 ends = {
                     reached: span[1]
                     for after, end in ends.items()
-                    for reached, span in self._matches(piece, after, _MAX_OMITTED)
-                    if not self._hides_negation(end, span[0])
+                    for reached, span in self._matches(piece, after, piece.reach)
+                    if not self._misleads(end, span[0])
                 }
-                if not ends:
-                    break
-            else:
-                return start
+            if ends:
+                return start, min(ends.values())
         return None
+
+    def find_tokens(self, parts: list[list[str]]) -> Span | None:
+        """Give the span in which each part's tokens stand together, and the parts in order."""
+        spans = [(0, 0)]
+        for tokens in parts:
+            pattern = re.escape(tokens[0])
+            if re.match(r"\w", tokens[0]):
+                pattern += rf"(?<!\w{pattern})"
+            for before, token in pairwise(tokens):
+                apart = re.fullmatch(r"\w+", before + token)
+                pattern += (r"\s++" if apart else r"\s*+") + re.escape(token)
+            pattern += r"(?!(?<=\w)\w|(?<=\d)\.\d)"
+            if not (found := re.compile(pattern).search(self._text, spans[-1][1])):
+                return None
+            spans.append(found.span())
+        return (spans[1][0], spans[-1][1]) if parts else None
+
+    def resembles(self, needle: str) -> bool:
+        """A change or two leave one third of a passage whole, so each third is looked for."""
+        size = len(needle) // 3
+        for start in (0, size, len(needle) - size):
+            third = re.compile(re.escape(needle[start : start + size]))
+            for hit in islice(third.finditer(self._squeezed), _MAX_HITS // 10):
+                at = max(0, hit.start() - start)
+                passage = self._squeezed[at : at + len(needle)]
+                if SequenceMatcher(None, needle[:300], passage[:300], False).ratio() >= _ALIKE:
+                    return True
+        return False
 
     def _matches(self, piece: _Piece, low: int, reach: int) -> Iterator[tuple[int, Span]]:
         """Yield where `piece` ends in the squeezed text, and its span in the written one."""
@@ -155,9 +225,11 @@ class _Source:
             at = self._squeezed.find(needle, low, high)
             while at >= 0 and self._hits_left > 0:
                 self._hits_left -= 1
-                start, end = self._offset(at), self._offset(at + len(needle) - 1) + 1
-                if self._faithful(piece.text, start, end):
-                    yield at + len(needle), (start, end)
+                after = at + len(needle)
+                start, end = self._offset(at), self._offset(after - 1) + 1
+                accent_follows = unicodedata.combining(self._squeezed[after : after + 1] or " ")
+                if not accent_follows and self._faithful(piece, start, end):
+                    yield after, (start, end)
                 at = self._squeezed.find(needle, at + 1, high)
 
     def _offset(self, index: int) -> int:
@@ -170,22 +242,34 @@ class _Source:
             key=lambda size: len(_squeeze(self._text[start : start + size])),
         )
 
-    def _faithful(self, piece: str, start: int, end: int) -> bool:
-        text = self._text
-        found = _plain(text[start:end])
-        before, after = _plain(text[max(0, start - 24) : start]), _plain(text[end : end + 24])
+    def _faithful(self, piece: _Piece, start: int, end: int) -> bool:
+        around = (max(0, start - 24), start), (start, end), (end, end + 24)
+        before, found, after = (self._text[a:b].replace(BLANK, "") for a, b in around)
+        numbers = _numbers(before + found + after, len(before), len(before + found))
+        before, found, after = map(_plain, (before, found, after))
+        quoted = piece.text.replace(BLANK, "")
         return not (
-            _joined(found[0], before[::-1])
-            or _joined(found[-1], after)
-            or _numbers(text, start, end) != _numbers(piece, 0, len(piece))
-            or _negations_differ(found, _plain(piece))
-            or _NEGATES_NEXT.search(before)
+            (not piece.cut_before and _joined(found[0], before[::-1]))
+            or (not piece.cut_after and _joined(found[-1], after))
+            or numbers != _numbers(quoted, 0, len(quoted))
+            or _negations_differ(found, _plain(quoted))
             or (_AUXILIARY.search(found[-8:]) and re.match(r"\s+(?:not|never)\b", after))
         )
 
-    def _hides_negation(self, start: int, end: int) -> bool:
-        """Say whether an omission holds a negation of the words on either side of it."""
-        return bool(_NEGATES_GAP.search(_plain(self._text[start:end])))
+    def _follows_negation(self, start: int) -> bool:
+        """A "none" that ends a paragraph, or the line above a capital, negates nothing after it."""
+        found = _NEGATES_NEXT.search(_plain(self._text[max(0, start - 24) : start]))
+        breaks = found["between"].count("\n") if found else 0
+        return bool(found) and breaks < (1 if self._text[start].isupper() else 2)
+
+    def _misleads(self, start: int, end: int) -> bool:
+        """Say whether an omission hides a negation, or makes one sentence from halves of two."""
+        omitted = _plain(self._text[start:end])
+        ends = list(_SENTENCE_END.finditer(omitted + self._text[end]))
+        spliced = (
+            ends and re.search(r"\w", omitted[: ends[0].start()]) and omitted[ends[-1].end() :]
+        )
+        return bool(spliced or _NEGATES_GAP.search(omitted) or self._follows_negation(end))
 
 
 def _joined(edge: str, beyond: str) -> bool:
@@ -199,7 +283,7 @@ def _negations_differ(one: str, other: str) -> bool:
     """Say whether spacing makes or hides a negation, as in "not able" against "notable"."""
     if one.split() == other.split():
         return False
-    return len(_NEGATIONS.findall(one)) != len(_NEGATIONS.findall(other))
+    return len(NEGATIONS.findall(one)) != len(NEGATIONS.findall(other))
 
 
 def _numbers(text: str, start: int, end: int) -> list[tuple[bool, str]]:

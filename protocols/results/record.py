@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import asdict
+
 from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
 from runtime.protocols.language.schema import restore
@@ -98,14 +100,16 @@ class Record:
             turns=self.state.turns_taken,
             audit=audit,
             movement=tuple(self.movements.moves),
-            evidence=tuple(
-                Evidence(
-                    t.key, t.author, q.text, bool(q.source), q.source, q.place, q.attributed_to
-                )
-                for t in self.state.transcript
-                for q in t.quotes
-            ),
+            evidence=tuple(self._evidence()),
         )
+
+    def _evidence(self) -> Iterator[Evidence]:
+        for turn in self.state.transcript:
+            for quote in turn.quotes:
+                found = asdict(quote)
+                yield Evidence(
+                    turn.key, turn.author, found.pop("text"), bool(quote.source), **found
+                )
 
     def _seats(self) -> Iterator[SeatSummary]:
         protocol = self.protocol

@@ -59,6 +59,8 @@ class Finding(Struct, frozen=True):
 
     action: str
     text: Text
+    key: str = ""
+    """That of the tool call."""
 
 
 class Draft(Struct, frozen=True):

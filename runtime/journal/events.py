@@ -49,6 +49,11 @@ class Quote(Struct, frozen=True, omit_defaults=True, gc=False):
     place: str = ""
     attributed_to: str = ""
     """The seat that is said to have written it; only that seat's turns count as a source."""
+    item: str = ""
+    """The source's id: `document/NAME`, or the key of a turn or of a tool call."""
+    start: int = 0
+    end: int = 0
+    """The passage is `text[start:end]` of that source, in code points. 0 if not recorded."""
 
 
 class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="type", gc=False):

@@ -42,6 +42,11 @@ def fences(text: str) -> Iterator[Fence]:
         yield Fence(opening.start(), len(text), " " * len(opening[1]) + opening[2])
 
 
+def inline_code(text: str) -> Iterator[re.Match[str]]:
+    """Yield each piece of code between backticks, outside fenced blocks."""
+    return _INLINE_CODE.finditer(mask_code(text, inline=False))
+
+
 def mask_code(text: str, *, inline: bool = True) -> str:
     """Overwrite code with `x`, so that a search finds only prose, at unchanged offsets."""
     parts: list[str] = []

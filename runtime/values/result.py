@@ -14,6 +14,9 @@ LiveStatus = Literal["queued", "running"]
 FINAL: tuple[Status, ...] = ("complete", "degraded", "declined")
 """A run with one of these has nothing left to resume."""
 
+FIRST_HAND = ("document", "tool", "question", "constraint", "case", "note")
+"""The kinds of source that are the user's material, and not what a seat wrote."""
+
 
 class Dissent(Struct, frozen=True):
     seat: str
@@ -51,6 +54,17 @@ class Evidence(Struct, frozen=True):
     source: str = ""
     place: str = ""
     attributed_to: str = ""
+    kind: str = ""
+    """What the source is: one of `FIRST_HAND`, a `turn`, or a `digest`."""
+    item: str = ""
+    """The source's id: `document/NAME`, or the key of a turn or of a tool call."""
+    start: int = 0
+    end: int = 0
+    """The passage is `text[start:end]` of that source, in code points. 0 if not recorded."""
+
+    @property
+    def first_hand(self) -> bool:
+        return self.kind in FIRST_HAND
 
 
 class Move(Struct, frozen=True):

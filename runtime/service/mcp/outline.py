@@ -44,6 +44,8 @@ class Quotes(Struct, frozen=True):
 
     verified: int
     unverified: int
+    from_material: int
+    """Those verified in the user's material. The other verified ones are seats quoting seats."""
 
 
 class Workspace(Struct, frozen=True):
@@ -80,6 +82,8 @@ def outline(result: Result) -> Outline:
     shown = [flag for flag in result.flags if not (result.gate and flag.kind == "incomplete")]
     lesser = list(dict.fromkeys(flag.text for flag in shown if not flag.alert))
     verified = sum(line.verified for line in result.evidence)
+    first_hand = sum(line.first_hand for line in result.evidence)
+    quotes = Quotes(verified, len(result.evidence) - verified, first_hand)
     gate, cost = result.gate, result.usage.cost
     workspace = Workspace(address(result.id), result.summary, result.files)
     return Outline(
@@ -94,7 +98,7 @@ def outline(result: Result) -> Outline:
         verdict=result.verdict,
         flags=tuple(lesser[:MAX_FLAGS]),
         more_flags=len(lesser[MAX_FLAGS:]),
-        quotes=Quotes(verified, len(result.evidence) - verified) if result.evidence else None,
+        quotes=quotes if result.evidence else None,
         turns=result.turns,
         tokens=result.usage.tokens,
         cost=None if cost is None else round(cost, 4),

@@ -32,7 +32,7 @@ async def test_a_real_quote_is_verified_with_its_place_and_an_invented_one_is_no
 
 async def test_a_quote_of_what_its_author_could_not_see_is_not_found():
     run = await quoting(
-        proponent="Reviews spread knowledge well.", critic='"Reviews spread knowledge well"'
+        proponent="Reviews spread knowledge well.", critic='You say "Reviews spread knowledge well"'
     )
 
     assert [line.verified for line in run.result.evidence] == [False]

@@ -3,6 +3,7 @@ import { aside, h, paged, section } from "./dom.js";
 import { figure } from "./format.js";
 import { quotationLine } from "./message.js";
 import { seatName } from "./seats.js";
+import { firstHand } from "./text.js";
 
 export function evidenceView(debate) {
   const { audit } = debate.result;
@@ -28,8 +29,12 @@ export function evidenceView(debate) {
         ledger.filter(({ quote }) => !quote.source),
       ),
       part(
-        "Verified",
-        ledger.filter(({ quote }) => quote.source),
+        "Verified in your material",
+        ledger.filter(({ quote }) => firstHand(quote)),
+      ),
+      part(
+        "Verified in what the seats wrote",
+        ledger.filter(({ quote }) => quote.source && !firstHand(quote)),
       ),
     ),
   );

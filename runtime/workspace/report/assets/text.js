@@ -30,6 +30,10 @@ export function opening(shown, length) {
   return text.length > length ? `${text.slice(0, length).replace(/ \S*$/, "")}…` : text;
 }
 
+/** Whether a quotation was verified in the user's material, and not in what a seat wrote. */
+export const firstHand = ({ source, kind }) =>
+  Boolean(source) && !["turn", "digest"].includes(kind);
+
 export function finding({ source, place, attributed_to: seat }) {
   if (source) return `Verified in ${source}, ${place}`;
   return seat

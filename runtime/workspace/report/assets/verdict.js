@@ -4,7 +4,7 @@ import { flagNotice } from "./evidence.js";
 import { counted, figure, money, titled } from "./format.js";
 import { movementSection } from "./movement.js";
 import { seatName } from "./seats.js";
-import { plainText, textBlock } from "./text.js";
+import { firstHand, plainText, textBlock } from "./text.js";
 
 const HEADLINE_LENGTH = 240;
 const FIRST_FLAGS = 2;
@@ -90,8 +90,10 @@ function checks(debate, quotes) {
     h("dt", name),
     h(`dd.${tone}`, view ? h("a", { href: debate.link(view) }, text) : text),
   ];
+  const own = quotes.filter(firstHand).length;
+  const whose = `${figure(own)} from your material, ${figure(verified - own)} from seats`;
   const found = quotes.length
-    ? `${figure(verified)} of ${figure(quotes.length)} verified`
+    ? `${figure(verified)} of ${figure(quotes.length)} verified: ${whose}`
     : "None made";
   const held = audit?.order_sensitive ? "The verdict changed" : "The verdict held";
   const moved = counted(movement.length, "move") + (bare ? `, ${bare} with no new evidence` : "");

@@ -1,0 +1,114 @@
+"""A source as its reader sees it.
+
+Markup is overwritten and never removed, so an offset in the result is one in the source.
+"""
+
+import html
+import re
+from collections import Counter
+from itertools import pairwise
+
+BLANK = "\0"
+"""Stands where markup was. Unlike a space, it does not part the words around it."""
+
+PAGE = re.compile(r"^ *\[page (\d+)\]\r?$", re.M)
+EXCERPT = re.compile(
+    r"^\[(?P<name>[^\n]{1,300}?), (?:pages? [\d-]+, )?lines? (?P<line>\d{1,9})(?:-\d+)?"
+    r"(?P<numbered> of \d+)?\]$",
+    re.M,
+)
+"""The heading that a reading tool puts above part of a file."""
+
+_LINE_NUMBER = re.compile(r"^\d+: ?", re.M)
+_STRUCK = re.compile(r"~~(?<!~~~)(?![~\s])[^~]{1,2000}+(?<!\s)~~(?!~)")
+_HUNK = re.compile(r"^ *@@ -\d", re.M)
+_DIFF_SIGN = re.compile(r"^ *[-+]", re.M)
+_QUOTE_PREFIX = re.compile(r"\n {0,3}>(?: ?>)*+(?![\d=])")
+
+_LINE_PREFIX = re.compile(
+    r"^[ \t]*+(?:(?:\#++:?|//[/!]?|/\*++|;++|%++|[-+•◦▪]|\d{1,2}[.)]|\[[ xX]\])(?:[ \t]++|$))++",
+    re.M,
+)
+_TAGS = "a|abbr|b|br|cite|code|del|div|em|i|ins|kbd|li|mark|p|small|span|strong|sub|td|th|tr|u"
+# What a pattern's group holds is shown, and the rest of its match is not.
+_INLINE = tuple(
+    map(
+        re.compile,
+        (
+            r"\[(?:\^[\w-]{1,30}\]|\d{1,3}(?:[,–-] ?\d{1,3})*+\](?!\()|[#*\w-]{1,30}\]_(?!\w))()",
+            r"\[([^\[\]]{1,300}+)\](?:\((?:[^()\n]|\([^()\n]*+\)){0,1000}+\)|\[[^\[\]\n]{0,60}\])",
+            r"`([^`<>]{1,300}+)(?<=\s)<[^`<>\s]{1,1000}+>`",
+            r"[(<](?:https?://|mailto:)(?:[^()<>\s]|\([^()\s]*+\)){1,1000}+[)>]()",
+            r":(?:[a-z]{1,12}:){1,2}(?=`)(?:`~(?:\w++\.)*+)?()",
+            rf"<(?:/?(?:{_TAGS})(?: [^<>]{{0,500}}+)?/?>|!--[^>]{{0,2000}}+>)()",
+            r"\\([!-/:-@\[-`{-~\n])",
+            r"[⁰¹²³⁴-⁹†‡](?<=[a-z.,]{3}.)[⁰¹²³⁴-⁹]*+()",
+        ),
+    )
+)
+_ENTITY = re.compile(r"&#?\w{2,8};")
+_CELL_OR_COMMA = re.compile(r'("[^"]*+")|,')
+_PAGE_NUMBER = re.compile(r"\W*(?:(?:page|p\.|seite)\s*)?#(?:\s*(?:of|/|von)\s*#)?\W*", re.I)
+_LINE = re.compile(r"\S.*")
+
+
+def as_written(text: str) -> str:
+    """Without struck-out words, or what was put around the text: page marks and line numbers."""
+    return _without_marks(_unframed(text))
+
+
+def as_seen(text: str, name: str = "") -> str:
+    """Without any markup, page numbers or running heads either. `name` is the file's."""
+    text = _without_marks(_without_margins(_unframed(text)))
+    if name.lower().endswith(".csv"):
+        text = _CELL_OR_COMMA.sub(lambda found: found[1] or " ", text)
+    return inline_seen(_LINE_PREFIX.sub(_spaces, text))
+
+
+def inline_seen(text: str) -> str:
+    """Without the markup that stands within a line: links, notes, roles, tags and escapes."""
+    for pattern in _INLINE:
+        text = pattern.sub(_shown, text)
+    text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), BLANK), text)
+    return text.replace("|", " ")
+
+
+def _unframed(text: str) -> str:
+    if (heading := EXCERPT.match(text)) and heading["numbered"]:
+        text = _LINE_NUMBER.sub(_spaces, text)
+    if "@@ -" in text and _HUNK.search(text):
+        text = _DIFF_SIGN.sub(_spaces, text)
+    return text
+
+
+def _without_marks(text: str) -> str:
+    if "[page " in text:
+        text = PAGE.sub(_spaces, text)
+    text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
+    return _STRUCK.sub(lambda struck: BLANK * len(struck[0]), text)
+
+
+def _without_margins(text: str) -> str:
+    """Blank the lines at a page's top and bottom that are its number, or are on other pages too."""
+    if "[page " not in text:
+        return text
+    breaks = [mark.span() for mark in PAGE.finditer(text)]
+    edges: dict[tuple[int, int], str] = {}
+    for (_, start), (end, _) in pairwise([(0, 0), *breaks, (len(text), 0)]):
+        lines = list(_LINE.finditer(text, start, end))
+        edges |= {line.span(): re.sub(r"\d+", "#", line[0]) for line in lines[:2] + lines[-2:]}
+    repeats = Counter(edges.values())
+    parts, done = [], 0
+    for (start, end), line in sorted(edges.items()):
+        if repeats[line] > max(1, len(breaks) // 4) or _PAGE_NUMBER.fullmatch(line):
+            parts += [text[done:start], " " * (end - start)]
+            done = end
+    return "".join([*parts, text[done:]])
+
+
+def _spaces(found: re.Match[str]) -> str:
+    return " " * len(found[0])
+
+
+def _shown(found: re.Match[str]) -> str:
+    return (BLANK * (found.start(1) - found.start()) + found[1]).ljust(len(found[0]), BLANK)
