@@ -85,13 +85,15 @@ class HostRun:
         self.refresh()
 
     def watch(self, seconds: float) -> Iterator[Requests]:
-        """The requests now, and again twice a second until the time is up."""
+        """The requests now, and again whenever they change, until the time is up."""
         deadline = time.monotonic() + seconds
+        seen = None
         while True:
             self.refresh()
             if not self.requests.settled and self._abandoned():
                 self.advance()
-            yield self.requests
+            if self.requests is not seen:
+                yield (seen := self.requests)
             if time.monotonic() >= deadline:
                 return
             time.sleep(_POLL_SECONDS)

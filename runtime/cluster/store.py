@@ -1,7 +1,7 @@
 """A cluster's store. A server over it holds nothing that matters, so any serves any debate."""
 
 import hashlib
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import msgspec
@@ -14,12 +14,15 @@ from runtime.cluster.postgres.database import Database, open_database
 from runtime.cluster.postgres.journal_cache import JournalCache, row_of
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
-from runtime.journal.reading import JOURNAL
+from runtime.journal.events import Event
+from runtime.journal.journal import Journal
+from runtime.journal.reading import JOURNAL, split_lines
+from runtime.journal.store import MemoryStore
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Listing, Unavailable
 from runtime.service.execution import CANCELLED
 from runtime.service.runs import RunService
-from runtime.service.store import Rule, RunMetadata
+from runtime.service.store import LIVE, Rule, RunMetadata
 from runtime.system.background import in_background
 from runtime.values.errors import MootError
 from runtime.values.result import Result
@@ -48,6 +51,17 @@ _REQUEUE = """
         budget = coalesce(%(budget)s, budget)
     WHERE id = %(id)s AND status = %(status)s AND length = %(length)s
     RETURNING id
+"""
+
+_APPEND = """
+    WITH run AS (
+        UPDATE moot.runs
+        SET status = 'queued', length = length + 1, queued_at_length = length + 1, cancel = false,
+            due = now()
+        WHERE id = %(id)s AND status <> ALL(%(live)s) AND length = %(length)s
+        RETURNING id, length
+    )
+    INSERT INTO moot.lines (run, seq, line) SELECT id, length, %(line)b FROM run RETURNING run
 """
 
 _CANCEL = """
@@ -120,6 +134,17 @@ class ClusterStore:
         ):
             raise Conflict("Another request has just changed the debate. Look at it again.")
         self._scheduler.hurry()
+
+    async def append(self, id: str, make: Callable[[Sequence[Event]], Event]) -> bool:
+        lines, _ = split_lines(await self.file(id, JOURNAL) or b"")
+        copy = MemoryStore(lines)
+        journal = await trio.to_thread.run_sync(Journal, copy)
+        journal.append(make(journal.events))
+        added = await self._database.run(
+            _APPEND, id=id, live=list(LIVE), length=len(lines), line=copy.lines[-1]
+        )
+        self._scheduler.hurry()
+        return bool(added)
 
     async def result(self, id: str) -> Result:
         run = await self.journals.read(id)

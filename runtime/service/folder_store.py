@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from runtime.engine.manager import Manager
 from runtime.engine.options import Options
 from runtime.journal.events import Event
 from runtime.journal.file import FileStore
+from runtime.journal.journal import Journal
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Listing, Unavailable
@@ -109,6 +110,24 @@ class FolderStore:
         async with self._changing(id):
             result = await self.result(id)
             await self._requeue(id, rule(result.status, result.gate))
+
+    async def append(self, id: str, make: Callable[[Sequence[Event]], Event]) -> bool:
+        async with self._changing(id):
+            if id in self._live:
+                return False
+            self._folders.read(id)
+            async with aclosing(FileStore(self._folders.root / id, create=False)) as store:
+                journal = await self._disk(Journal, store)
+                event = make(journal.events)
+                # The command comes first, so that no crash leaves the event with nobody to act.
+                stored = await self._owe(id, PendingCommand())
+                try:
+                    journal.append(event)
+                    await journal.commit()
+                finally:
+                    await store.aclose()
+                    self._schedule(stored)
+            return True
 
     async def cancel(self, id: str, statuses: Collection[str]) -> None:
         async with self._changing(id):
@@ -227,11 +246,14 @@ class FolderStore:
             raise Unavailable("The server is stopping. Try again when it is back.")
 
     async def _requeue(self, id: str, command: PendingCommand) -> None:
+        self._schedule(await self._owe(id, command))
+
+    async def _owe(self, id: str, command: PendingCommand) -> StoredRun:
         stopped = self._folders.read(id)
         status, stored = self._folders.listing(stopped).status, stopped.given(command)
         await self._disk(self._folders.update, stored)
         self._stopped[status] -= 1
-        self._schedule(stored)
+        return stored
 
     def _schedule(self, stored: StoredRun) -> None:
         if stored.command and not self._closing:

@@ -1,11 +1,14 @@
 """The run service: the rules for submitting, answering, resuming, cancelling and deleting."""
 
 import time
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from runtime.engine.run import new_id, started
 from runtime.journal.codec import Codec
+from runtime.journal.events import Event
+from runtime.models.host.requests import Requests
 from runtime.protocols.language.schema import restore
 from runtime.service.backend import Batch, Conflict, Idempotency, Listing, NotFound, QueueFull
 from runtime.service.store import LIVE, PendingCommand, RunMetadata, RunStore
@@ -16,6 +19,7 @@ from runtime.values.setup import Setup
 _CANCELLABLE = (*LIVE, "paused")
 _RESUMABLE = ("paused", "failed", "cancelled")
 _LISTED_QUESTION = 500
+_PATIENCE = 30
 
 
 class RunService:
@@ -53,6 +57,19 @@ class RunService:
             return PendingCommand(answers={waiting.id: answer})
 
         await self._store.requeue(id, rule)
+
+    async def reply(self, id: str, request: str, text: str) -> None:
+        """Record a host worker's reply, and go on. It waits while the debate is running."""
+
+        def answer(events: Sequence[Event]) -> Event:
+            return Requests(events).answer(request, text)
+
+        batch = await self._store.events(id, 0, 0)
+        seen = len(batch.events)
+        answer(batch.events)  # A refusal need not wait.
+        while not await self._store.append(id, answer):
+            while not (batch := await self._store.events(id, seen, _PATIENCE)).stopped:
+                seen += len(batch.events)
 
     async def resume(self, id: str, budget: float | None) -> None:
         def rule(status: str, _: Gate | None) -> PendingCommand:

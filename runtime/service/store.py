@@ -1,10 +1,11 @@
 """What the run service needs from wherever debates are kept and scheduled."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
+from runtime.journal.events import Event
 from runtime.service.backend import Batch, Idempotency, Listing
 from runtime.values.gates import Answer, Gate, GatePolicy
 from runtime.values.result import LiveStatus, Result, Status
@@ -49,6 +50,12 @@ class RunStore(Protocol):
         """Queue a stopped debate with the command that `rule` gives, as one atomic change.
 
         Answers and a budget from earlier commands still stand, unless this one replaces them.
+        """
+
+    async def append(self, id: str, make: Callable[[Sequence[Event]], Event]) -> bool:
+        """Add to a stopped debate's journal what `make` gives for its events, and queue it.
+
+        False, with nothing changed, if it is queued or running.
         """
 
     async def cancel(self, id: str, statuses: Collection[str]) -> None:

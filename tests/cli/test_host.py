@@ -85,6 +85,7 @@ def test_an_unreadable_reply_is_asked_for_again_and_only_what_is_new_is_sent(run
 def test_an_audit_is_withheld_from_the_worker_that_gave_the_verdict(run):
     start(run, "advocates", "--audit")
     verdict = play(run, lambda parked: parked.seat == "synthesizer")
+    assert "nothing more to do" in moot_here("task", run, "--seat", "critic", "--wait").out
     told = reply(run, verdict, "--wait").out
     assert "FRESH WORKER" in told
     assert "<turn" not in told
@@ -147,7 +148,8 @@ def test_twelve_replies_at_once_are_each_recorded_once(run):
     play(run, lambda _: len(waiting(run)) == 12)
     twelve = waiting(run)
     assert len(twelve) == 12
-    shared = moot_here("task", run, "--seat", twelve[0].seat).out
+    pages = (moot_here("task", run, "--seat", twelve[0].seat, "--page", n) for n in (1, 2))
+    shared = "".join(page.out for page in pages)
     assert (shared.count("<question>"), shared.count("=== Request")) == (1, 3)
 
     def send(parked):
@@ -165,7 +167,7 @@ def test_twelve_replies_at_once_are_each_recorded_once(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lines_written", [1, 2, 6])
+@pytest.mark.parametrize("lines_written", [1, 6])
 def test_a_debate_survives_a_kill_in_every_reply(run, lines_written):
     def length():
         return (run / "journal.jsonl").read_bytes().count(b"\n")

@@ -9,8 +9,9 @@ from runtime.engine.manager import open_manager
 from runtime.engine.options import Options
 from runtime.journal import events as ev
 from runtime.journal.codec import Codec
+from runtime.models.host.requests import Requests
 from runtime.models.pool import Models
-from runtime.models.testing.scripted import ScriptedProvider
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.service.backend import Conflict, Idempotency, NotFound
 from runtime.settings import Price, Settings
 from runtime.values.calls import Request
@@ -153,6 +154,29 @@ class BackendContract:
             assert {"result.json", "report.html", result.summary} <= files.keys()
             assert Codec().decode(files["journal.jsonl"].splitlines()) == events
             assert (await backend.counts())["complete"] == 1
+
+    async def test_the_hosts_replies_may_come_at_once_and_outlast_the_server(self):
+        async def waiting(client, id):
+            return Requests(await client.follow(id)).open
+
+        async with self.opened() as (client, backend):
+            id = await client.submit(model="host")
+            first = await waiting(client, id)
+            assert (len(first), (await backend.result(id)).cause) == (2, "host")
+            async with trio.open_nursery() as nursery:
+                for each in first:
+                    nursery.start_soon(backend.reply, id, each.key, fake_reply(each.request))
+        async with self.opened() as (client, backend):
+            before = await client.follow(id)
+            for request, cause in ((first[0].key, "already"), ("nobody", "no request")):
+                with pytest.raises(InputError, match=cause):
+                    await backend.reply(id, request, "Another reply.")
+            assert await client.follow(id) == before
+            while requests := await waiting(client, id):
+                await backend.reply(id, requests[0].key, fake_reply(requests[0].request))
+            result = await backend.result(id)
+            assert (result.status, result.usage.calls) == ("complete", {"turn": CALLS})
+            assert await backend.counts() == {"complete": 1}
 
     async def test_gates_pause_it_and_each_takes_one_fitting_answer(self):
         async with self.opened() as (client, backend):

@@ -5,9 +5,9 @@ import click
 from runtime.cli.format import tasks
 from runtime.cli.host_run import HostRun
 from runtime.cli.terminal import say, tell
+from runtime.engine.host_seats import has_left
 from runtime.journal.setups import Setups
 from runtime.text.names import pick
-from runtime.values.errors import InputError
 
 timeout_option = click.option(
     "--timeout",
@@ -47,13 +47,11 @@ def command(
 def show(
     run: HostRun, seat: str | None, after: str | None, seconds: float, page: int, as_json: bool
 ) -> None:
-    had = run.requests.named(after) if after else None
-    seat = pick(seat, Setups(run.events)[-1].models, "seat") if seat else had and had.seat
-    if had and had.seat != seat:
-        raise InputError(f"{had.key} was for {had.seat}. Each seat needs a worker of its own.")
+    seat = pick(seat, Setups(run.events)[-1].models, "seat") if seat else ""
+    seat, had = run.requests.worker(seat, after or "")
     for requests in run.watch(seconds):
-        wanted = [each for each in requests.open if seat in (None, each.seat)]
-        if wanted or tasks.why_stopped(run):
+        wanted = [each for each in requests.open if seat in ("", each.seat)]
+        if wanted or tasks.why_stopped(run) or (seat and has_left(run.events, seat)):
             break
     if as_json and wanted:
         for request in wanted:

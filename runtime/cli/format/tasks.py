@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from runtime.cli.host_run import HostRun
 from runtime.cli.terminal import command_line, counted, program, shown
+from runtime.engine.host_seats import has_left
 from runtime.journal.events import CallParked
 from runtime.models.host.prompts import page, prompt
 from runtime.models.host.requests import Offer
@@ -67,6 +68,8 @@ def for_worker(run: HostRun, seat: str, offer: Offer, after: CallParked | None, 
     if stopped := why_stopped(run):
         paused = run.requests.end and run.requests.end.status == "paused"
         return f"{stopped}\nStop, and report that." + (f" Afterwards:\n{again}" if paused else "")
+    if has_left(run.events, seat):
+        return f"DONE: {seat} has nothing more to do. Stop, and report that."
     others = ", ".join(dict.fromkeys(each.seat for each in run.requests.open)) or "its models"
     return f"WAITING: nothing for {seat} yet. The run waits for {others}. To wait on:\n{again}"
 

@@ -56,6 +56,15 @@ class Requests:
             raise InputError(f'This run has no request "{id[:80]}".{hint}', field="request")
         return self._parked[id]
 
+    def worker(self, seat: str, after: str) -> tuple[str, ev.CallParked | None]:
+        """A worker's seat and the last request that it has had, from what it says of either."""
+        if not after:
+            return seat, None
+        had = self.named(after)
+        if seat not in ("", had.seat):
+            raise InputError(f"{after} was for {had.seat}. Each seat needs a worker of its own.")
+        return had.seat, had
+
     def needs_fresh_worker(self, request: ev.CallParked, after: ev.CallParked | None) -> bool:
         """For the worker that last had `after`, or else for the one that last spoke in the seat."""
         earlier = after or self._last_answered.get(request.seat)

@@ -10,6 +10,7 @@ from runtime.journal import events as ev
 from runtime.protocols.language.schema import restore
 from runtime.protocols.state.routing import count_turns
 from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
+from runtime.service.mcp.host_tools import HostTools
 from runtime.service.mcp.outline import Outline, outline
 from runtime.service.runs import RunService
 from runtime.values.gates import Answer
@@ -84,6 +85,7 @@ class Tools:
         self._backend, self._admission = backend, admission
 
     def by_name(self) -> dict[str, McpTool]:
+        host = HostTools(self._backend, self._admission.root)
         return {
             "list_protocols": _tool(self._list, reads_only=True),
             "start_debate": _tool(self._start)._replace(description=self._choosing()),
@@ -92,6 +94,8 @@ class Tools:
             "get_result": _tool(self._get, reads_only=True),
             "cancel_debate": _tool(self._cancel),
             "resume_debate": _tool(self._resume),
+            "get_task": _tool(host.get_task, reads_only=True),
+            "submit_reply": _tool(host.submit_reply),
         }
 
     def _choosing(self) -> str:

@@ -73,7 +73,7 @@ async def test_the_start_tool_describes_each_protocol_in_its_own_words(connect):
         offer = await agent.call("list_protocols")
     assert list(tools) == [
         *("list_protocols", "start_debate", "wait_for_debate", "answer_gate", "get_result"),
-        *("cancel_debate", "resume_debate"),
+        *("cancel_debate", "resume_debate", "get_task", "submit_reply"),
     ]
     for name in bundled():
         assert f"- {name}: {load(name).summary}" in tools["start_debate"].description
