@@ -121,12 +121,15 @@ class SeatContext:
 
     async def call_model(self, key: str, request: Request) -> ev.ModelCall:
         job, run = self.job, self._run
-        setup = self.setup_for(key)
-        seat = run.state.protocol.seats.get(job.seat)
-        rooted = any(tool.group == "files" for tool in setup.tools)
-        reads_files = bool(rooted and seat and "files" in seat.tools)
-        call = Call(key, job.phase.id, job.seat, job.purpose, self._memory(), reads_files)
-        return await run.calls.complete(call, setup.model(job.seat, run.state.assigned), request)
+        spec = self.setup_for(key).model(job.seat, run.state.assigned)
+        call = Call(key, job.phase.id, job.seat, job.purpose, self._memory(), self.reads_files(key))
+        return await run.calls.complete(call, spec, request)
+
+    def reads_files(self, key: str) -> bool:
+        """Whether both the user and the protocol let the seat read the project in this call."""
+        seat = self._run.state.protocol.seats.get(self.job.seat)
+        rooted = any(tool.group == "files" for tool in self.setup_for(key).tools)
+        return bool(rooted and seat and "files" in seat.tools)
 
     def _memory(self) -> str:
         """An actor's mail only grows, so a seat forgets only with a new actor, or hidden names."""

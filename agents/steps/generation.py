@@ -12,9 +12,9 @@ from runtime.protocols.prompts.builder import Prompt, TooLong, permitted_tools
 from runtime.protocols.prompts.parsing import UnreadableReply
 from runtime.protocols.state.jobs import Draft, Failure, Finding, StepContext
 from runtime.text.words import excerpt
-from runtime.tools import describe
+from runtime.tools import Toolbox, describe
 from runtime.values.calls import Block, Profile, Request, ToolResult, ToolRound, ToolUse
-from runtime.values.setup import Setup
+from runtime.values.setup import HOST, Setup
 from runtime.values.text import EMPTY, Text
 
 TRIES = 2
@@ -75,6 +75,8 @@ class _Generation:
                     "the whole did not fit its model's context."
                 )
                 seat.flag("excerpts", text)
+            if call.model == HOST and seat.reads_files(call.key):
+                await self._read_cited(call)
             stop = call.reply.stop
             try:
                 if stop != "end":
@@ -123,6 +125,16 @@ class _Generation:
         return await self._seat.call_tool(
             key, use.name, use.arguments, lambda box: box.run(use.name, use.arguments, documents)
         )
+
+    async def _read_cited(self, call: ModelCall) -> None:
+        """A host's worker reads with its own tools, so code reads what the reply names."""
+        named = await self._seat.call_tool(
+            f"{call.key}/cited", "cited_paths", {}, lambda box: box.cited_paths(call.reply.text)
+        )
+        for number, path in enumerate(named.text.splitlines(), 1):
+            key, read = f"{call.key}/cited{number}", partial(Toolbox.cited_text, path=path)
+            result = await self._seat.call_tool(key, "cited_file", {"path": path}, read)
+            self._findings.append(Finding(f"cited {path}", result.text, key))
 
     async def _passages(self, setup: Setup, profile: Profile) -> Text:
         """What a search would have found, for a model that cannot call tools."""

@@ -18,6 +18,7 @@ from runtime.text.names import nearest
 from runtime.tools.arguments import checked
 from runtime.tools.builtin import document_tools, file_tools, in_thread
 from runtime.tools.checks import Checks
+from runtime.tools.cited import cited_paths, cited_text
 from runtime.tools.library import Documents, Files
 from runtime.tools.search import PASSAGE_TOKENS, fitting, rank
 from runtime.tools.source import Source
@@ -104,6 +105,16 @@ class Toolbox:
             return ToolResult(Text(await in_thread(best) if root or documents else ""))
         except Refused:  # The root is gone.
             return ToolResult(Text("The project's folder cannot be read."), failed=True)
+
+    async def cited_paths(self, reply: str) -> ToolResult:
+        """The files under the root that `reply` names, one a line."""
+        root = self._root
+        found = await in_thread(lambda: "\n".join(cited_paths(root, reply))) if root else ""
+        return ToolResult(Text(found))
+
+    async def cited_text(self, path: str) -> ToolResult:
+        root = self._root
+        return ToolResult(Text(await in_thread(lambda: cited_text(root, path)) if root else ""))
 
 
 def _bounded(text: str) -> Text:

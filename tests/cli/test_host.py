@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -133,6 +134,41 @@ def test_the_flags_hold_across_replies_and_gates_but_not_in_a_copy(run, tmp_path
     copied = reply(copy, screen, text=unclear)
     assert ("no permissions" in copied.err, "GATE" in copied.out) == (True, True)
     assert "files" not in tools(copy)
+
+
+def test_what_a_worker_quotes_from_the_files_that_it_names_is_checked(run, tmp_path):
+    (project := tmp_path / "project" / "src").mkdir(parents=True)
+    (project / "late.py").write_text("import os\n# Zebras never retry twice on Sundays.\n")
+    (project.parent / ".env").write_text("Hidden otters keep nine keys.\n")
+    (tmp_path / "outside.txt").write_text("Distant herons guard the gate.\n")
+    flags = ("--root", project.parent, "--max-redos", "0", "--no-review", "--yes")
+    start(run, "advocates", *flags)
+    first = waiting(run)[0]
+    assert f"under {project.parent}" in moot_here("task", run, "--seat", first.seat).out
+    quotes = {
+        "src/late.py:2": "Zebras never retry twice on Sundays",
+        "src/late.py": "Zebras always retry on Mondays",
+        ".env": "Hidden otters keep nine keys",
+        "../outside.txt": "Distant herons guard the gate",
+    }
+    reply(run, first, text=" ".join(f'In `{path}`: "{q}".' for path, q in quotes.items()))
+    play(run)
+    its = [line for line in result(run)["evidence"] if line["seat"] == first.seat]
+    verified = [(line["quote"], line["place"]) for line in its if line["verified"]]
+    assert verified == [(quotes["src/late.py:2"], "src/late.py, line 2")]
+    shutil.rmtree(project)
+    assert moot_here("replay", run, "--strict").code == 0
+
+
+def test_host_seats_mix_with_other_models(run, tmp_path):
+    script = "import sys; sys.stdin.read(); print('It would slow every change down.')"
+    settings = tmp_path / "settings.toml"
+    settings.write_text(f"[commands.mine]\nargs = {json.dumps([sys.executable, '-c', script])}")
+    flags = ("--seat", "critic=command:mine", "--settings", settings, "--max-redos", "0")
+    start(run, "advocates", *flags, "--no-review")
+    play(run)
+    models = {e.seat: e.model for e in events(run) if isinstance(e, ev.ModelCall)}
+    assert models == {"proponent": "host", "critic": "command:mine", "synthesizer": "host"}
 
 
 def test_gates_auto_holds_across_replies(run):

@@ -82,7 +82,8 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     apart = f"; apart from those, {', '.join(beside)}" if beside else ""
     yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
-    yield "Tokens", _tokens(usage)
+    hosted = any(flag.kind == "host" for flag in result.flags)
+    yield "Tokens", _tokens(usage) + (" (the host's are estimated)" if hosted else "")
     yield "Cost", _cost(usage, unsettled)
     yield "Folder", shown(folder)
     files = sorted(result.files, key=lambda path: path != result.summary)

@@ -16,7 +16,8 @@ def prompt(
     requests: Sequence[CallParked], after: CallParked | None = None, root: Path | None = None
 ) -> str:
     """One seat's requests, for a worker that has had `after`. What they share comes once."""
-    had, parts = [after] if after else [], []
+    had = [after] if after else []
+    parts: list[str] = []
     for request in requests:
         parts += _parts(request, had, root)
         had.append(request)

@@ -85,7 +85,7 @@ class Tools:
         self._backend, self._admission = backend, admission
 
     def by_name(self) -> dict[str, McpTool]:
-        host = HostTools(self._backend, self._admission.root)
+        host = HostTools(self._backend, None)
         return {
             "list_protocols": _tool(self._list, reads_only=True),
             "start_debate": _tool(self._start)._replace(description=self._choosing()),
