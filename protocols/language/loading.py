@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runtime.documents.toml import read_text, read_toml
+from runtime.documents.toml import as_table, parse_toml, read_text, read_toml
 from runtime.protocols.language.parameters import settle
 from runtime.protocols.language.schema import (
     FORMAT,
@@ -28,11 +28,13 @@ from runtime.text.names import nearest, pick
 from runtime.text.structs import convert
 from runtime.values.errors import InputError, concerning
 from runtime.values.setup import LEAD, SYNTHESIZER
+from runtime.values.text import wellformed
 
 BUNDLED = Path(__file__).resolve().parents[2] / "configs"
 
 _REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _TEXT_FILE = re.compile(r"[^\s{}]+\.(?:md|txt|j2|jinja)", re.IGNORECASE)
+_INLINE = "The protocol"
 _NOT_COPIED = ("id", "like", "title")
 _LETTERS = [*ascii_lowercase, *(f"a{letter}" for letter in ascii_lowercase)]
 
@@ -74,7 +76,26 @@ def load(
 ) -> Protocol:
     """Read, resolve and validate. Raises `InputError` with the file, the key and the cause."""
     path = locate(protocol)
-    source, data = str(path), read_toml(path)
+    return _resolve(read_toml(path), path, mode, values)
+
+
+def load_inline(
+    protocol: str | Mapping[str, Any],
+    mode: str | None = None,
+    values: Mapping[str, object] | None = None,
+) -> Protocol:
+    """The same for TOML text or its dictionary. It has no folder, so it can name no file."""
+    if isinstance(protocol, str):
+        data = parse_toml(wellformed(protocol).removeprefix("\ufeff"), _INLINE)
+    else:
+        data = as_table(protocol, _INLINE)
+    return _resolve(data, None, mode, values)
+
+
+def _resolve(
+    data: dict[str, Any], path: Path | None, mode: str | None, values: Mapping[str, object] | None
+) -> Protocol:
+    source, stem = (str(path), path.stem) if path else (_INLINE, "inline")
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise InputError(
             f"{source} has protocol format {data['format']}, and this release of Moot reads up "
@@ -86,7 +107,7 @@ def load(
         raise InputError(f"{source}: phases: there are more than the limit of {MAX_PHASES}.")
     mode = mode or variations.mode or next(iter(variations.modes), "")
     with concerning("mode"):
-        mode = pick(mode, variations.modes, f"mode of {path.stem}") if mode else ""
+        mode = pick(mode, variations.modes, f"mode of {stem}") if mode else ""
     chosen = variations.modes.get(mode, Mode())
     parameters = settle(variations.parameters, [chosen.set, values or {}], source)
     params = {name: parameter.default for name, parameter in parameters.items()}
@@ -101,7 +122,7 @@ def load(
     written = convert(body, Protocol, source)
     written = replace(
         written,
-        name=written.name or path.stem,
+        name=written.name or stem,
         mode=mode,
         modes={name: replace(each, phases={}) for name, each in variations.modes.items()},
         parameters=parameters,
@@ -160,11 +181,18 @@ def beside(protocol_file: Path, relative: str) -> Path:
     return path
 
 
-def _with_texts(protocol: Protocol, path: Path) -> Protocol:
+def _with_texts(protocol: Protocol, path: Path | None) -> Protocol:
     """The protocol with the prompts and templates that it keeps in other files."""
 
     def text(value: str) -> str:
-        return read_text(beside(path, value)) if _TEXT_FILE.fullmatch(value) else value
+        if not _TEXT_FILE.fullmatch(value):
+            return value
+        if path is None:
+            raise InputError(
+                f'{_INLINE} names the file "{value}", but only a protocol that is a file itself '
+                "can read others. Put the text in its place."
+            )
+        return read_text(beside(path, value))
 
     return replace(
         protocol,

@@ -4,13 +4,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
+import msgspec
 import trio
 from msgspec.structs import asdict
 
 from runtime.api.keywords import (
     ForkKeywords,
+    ProtocolArgument,
     ReplayKeywords,
     ResumeKeywords,
     RunKeywords,
@@ -18,8 +20,10 @@ from runtime.api.keywords import (
     StrPath,
     checked,
     path_of,
+    protocol_source,
 )
 from runtime.api.loops import CLOSED, Host, called
+from runtime.api.output_type import OutputT, OutputType
 from runtime.engine.compare import Comparison, compare
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.fork import cut, fork
@@ -27,23 +31,27 @@ from runtime.engine.inputs import Inputs
 from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running
 from runtime.engine.options import Options
 from runtime.engine.replay import Replay, replay_run
-from runtime.engine.revisions import require_readable
+from runtime.engine.revisions import protocol_of, require_readable
 from runtime.engine.saved import SavedRun, read_saved
 from runtime.journal.events import Event
+from runtime.journal.setups import Setups
+from runtime.protocols.language.output_schema import OUTPUT
 from runtime.protocols.results.record import Record
 from runtime.values.errors import InputError, MootError, concerning
 from runtime.values.gates import Answer, Gate
-from runtime.values.result import Result
+from runtime.values.result import Flag, Result
 from runtime.values.setup import Setup
 from runtime.workspace.writer import result_json
 
 T = TypeVar("T")
 
 
-class RunResult(Result, frozen=True, kw_only=True):
+class RunResult(Result, Generic[OutputT], frozen=True, kw_only=True):
     """A result, and where its run is. `result.json` has no path, so that a run can be moved."""
 
     folder: Path
+    output: OutputT | None = None
+    """The verdict as the caller's `output_type`."""
 
     def to_json(self) -> str:
         """The text of `result.json`."""
@@ -51,18 +59,29 @@ class RunResult(Result, frozen=True, kw_only=True):
         return result_json(Result(**fields)).decode()
 
 
-class Debate:
+class Debate(Generic[OutputT]):
     """A debate under way. It goes on until it ends, pauses or is cancelled, watched or not."""
 
-    def __init__(self, running: Running, host: Host) -> None:
+    def __init__(
+        self, running: Running, host: Host, output: OutputType[OutputT] | None = None
+    ) -> None:
         assert running.folder
-        self._running, self._host = running, host
+        self._running, self._host, self._output = running, host, output
         self.id: str = running.id
         self.folder: Path = running.folder.absolute()
 
-    async def wait(self) -> RunResult:
+    async def wait(self) -> RunResult[OutputT]:
         """The result, once the workspace is written. Giving up the wait leaves the debate be."""
-        return RunResult(**asdict(await self._host.on_trio(self._running.wait)), folder=self.folder)
+        result = await self._host.on_trio(self._running.wait)
+        fields = asdict(result)
+        # A tie has a verdict, but no answer.
+        if self._output and result.verdict and OUTPUT in result.verdict.detail:
+            try:
+                fields["output"] = self._output.read(result.verdict)
+            except (ValueError, msgspec.ValidationError) as error:
+                text = f"The verdict is no valid {self._output.name}: {error}"
+                fields["flags"] += (Flag("output_type", text, alert=True),)
+        return RunResult(**fields, folder=self.folder)
 
     async def events(self, after: int = 0) -> AsyncIterator[Event]:
         """Every event whose `seq` is above `after`, until the debate ends or pauses."""
@@ -89,11 +108,17 @@ class Runtime:
         self._manager, self._host, self._default_hooks = manager, host, hooks
         self._closed = False
 
-    async def run(self, protocol: StrPath, **keywords: Unpack[RunKeywords]) -> RunResult:
+    async def run(
+        self,
+        protocol: ProtocolArgument,
+        *,
+        output_type: type[OutputT] | None = None,
+        **keywords: Unpack[RunKeywords],
+    ) -> RunResult[OutputT]:
         """Start a debate and wait for it. Cancelling this call cancels the debate."""
         given = checked(keywords, RunKeywords)
         on_event = given.pop("on_event", None)
-        debate = await self.start(protocol, **given)
+        debate = await self.start(protocol, output_type=output_type, **given)
         try:
             if on_event:
                 async for event in debate.events():
@@ -103,39 +128,54 @@ class Runtime:
             await self._abandon(debate._running)
             raise
 
-    async def start(self, protocol: StrPath, **keywords: Unpack[StartKeywords]) -> Debate:
+    async def start(
+        self,
+        protocol: ProtocolArgument,
+        *,
+        output_type: type[OutputT] | None = None,
+        **keywords: Unpack[StartKeywords],
+    ) -> Debate[OutputT]:
         """Check the input and begin a debate in a new run folder."""
         given = checked(keywords, StartKeywords)
-        hooks = self._hooks(given)
+        hooks, output = self._hooks(given), _output(output_type)
 
         async def begin() -> Running:
-            inputs, setup = await self._prepare(protocol, given)
+            inputs, setup = await self._prepare(protocol, given, output)
             return await self._manager.start(inputs, setup, Options.among(given), hooks)
 
-        return await self._begin(begin)
+        return await self._begin(begin, output)
 
     async def resume(
-        self, run: StrPath, answer: Answer | None = None, **keywords: Unpack[ResumeKeywords]
-    ) -> Debate:
+        self,
+        run: StrPath,
+        answer: Answer | None = None,
+        *,
+        output_type: type[OutputT] | None = None,
+        **keywords: Unpack[ResumeKeywords],
+    ) -> Debate[OutputT]:
         """Go on with the run in a folder. `answer` is for the gate at which it paused."""
         given = checked(keywords, ResumeKeywords)
         folder = path_of("run", run).absolute()
-        hooks = self._hooks(given)
+        hooks, output = self._hooks(given), _output(output_type)
 
         async def begin() -> Running:
-            events = (await _saved(folder)).events if answer is not None else []
+            events = (await _saved(folder)).events if output or answer is not None else []
+            if output:
+                output.require_asked_in(protocol_of(Setups(events)[-1]))
             answering = _answering(hooks, events, answer)
             return await self._manager.resume(folder, Options.among(given), answering)
 
-        return await self._begin(begin)
+        return await self._begin(begin, output)
 
     async def fork(
         self,
         run: StrPath | SavedRun,
         at: str | None,
         answer: Answer | None = None,
+        *,
+        output_type: type[OutputT] | None = None,
         **keywords: Unpack[ForkKeywords],
-    ) -> Debate:
+    ) -> Debate[OutputT]:
         """Begin a new run that reuses all of `run` before `at`, a `PHASE` or a `PHASE/ROUND`.
 
         With an `answer`, the cut is at that phase's gate. With `salvage`, a damaged journal is used
@@ -143,6 +183,7 @@ class Runtime:
         """
         given = checked(keywords, ForkKeywords)
         hooks, salvage = self._hooks(given), given.get("salvage", False)
+        output = _output(output_type)
         if not (isinstance(at, str) or (at is None and salvage)):
             raise InputError(f"at: expected the name of a phase, but got {at!r:.80}.", field="at")
 
@@ -150,10 +191,12 @@ class Runtime:
             saved = await _saved(run, salvage=salvage)
             with concerning("at"):
                 kept = cut(saved, at, at_gate=answer is not None)
+            if output:
+                output.require_asked_in(protocol_of(kept.setup))
             options, answering = Options.among(given), _answering(hooks, kept.events, answer)
             return await fork(self._manager, kept, options, answering, given.get("protocol"))
 
-        return await self._begin(begin)
+        return await self._begin(begin, output)
 
     async def replay(self, run: StrPath | SavedRun, **keywords: Unpack[ReplayKeywords]) -> Replay:
         """Run a debate again from its journal, with no model, tool or original file.
@@ -178,22 +221,32 @@ class Runtime:
 
         return await self._on_trio(work)
 
-    async def estimate(self, protocol: StrPath, **keywords: Unpack[StartKeywords]) -> Estimate:
+    async def estimate(
+        self,
+        protocol: ProtocolArgument,
+        *,
+        output_type: type | None = None,
+        **keywords: Unpack[StartKeywords],
+    ) -> Estimate:
         """What `start` would take in turns, tokens and money. It makes no paid call and no file."""
         given = checked(keywords, StartKeywords)
 
         async def work() -> Estimate:
-            _, setup = await self._prepare(protocol, given)
+            _, setup = await self._prepare(protocol, given, _output(output_type))
             return estimate(setup, self._manager.models)
 
         return await self._on_trio(work)
 
-    async def _prepare(self, protocol: StrPath, given: Mapping[str, Any]) -> tuple[Inputs, Setup]:
+    async def _prepare(
+        self, protocol: ProtocolArgument, given: Mapping[str, Any], output: OutputType | None
+    ) -> tuple[Inputs, Setup]:
         options = Options.among(given)
         # An empty variable must not pay for a debate of the protocol's example.
         if "question" in given and not (options.brief.question.strip() or options.brief.file):
             raise InputError("The question is empty. Write one, or leave it out for the example.")
-        inputs = await self._manager.read(path_of("protocol", protocol), options)
+        inputs = await self._manager.read(protocol_source(protocol), options)
+        if output:
+            inputs = inputs._replace(protocol=output.asked_in(inputs.protocol))
         return inputs, await self._manager.prepare(inputs, options)
 
     def _hooks(self, given: Mapping[str, Any]) -> Hooks:
@@ -208,7 +261,9 @@ class Runtime:
 
         return replace(self._default_hooks, on_gate=on_gate)
 
-    async def _begin(self, begin: Callable[[], Awaitable[Running]]) -> Debate:
+    async def _begin(
+        self, begin: Callable[[], Awaitable[Running]], output: OutputType[OutputT] | None
+    ) -> Debate[OutputT]:
         begun: list[Running] = []
 
         async def work() -> None:
@@ -221,7 +276,7 @@ class Runtime:
             if begun:
                 await self._abandon(begun[0])
             raise
-        return Debate(begun[0], self._host)
+        return Debate(begun[0], self._host, output)
 
     async def _abandon(self, running: Running) -> None:
         async def stop() -> None:
@@ -236,6 +291,10 @@ class Runtime:
         if self._closed:
             raise MootError(CLOSED)
         return await self._host.on_trio(work)
+
+
+def _output(cls: type[OutputT] | None) -> OutputType[OutputT] | None:
+    return None if cls is None else OutputType(cls)
 
 
 def _require_seq(after: int) -> None:

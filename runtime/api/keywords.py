@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 from runtime.documents.upload import Upload
+from runtime.engine.inputs import ProtocolSource
 from runtime.journal.events import Event
 from runtime.models.provider import Provider
 from runtime.protocols.checks.builtin import Check
@@ -22,6 +23,7 @@ from runtime.values.errors import InputError, concerning
 from runtime.values.gates import Answer, Gate, GatePolicy
 
 StrPath = str | os.PathLike[str]
+ProtocolArgument = StrPath | Mapping[str, Any]
 OnGate = Callable[[Gate], Awaitable[Answer | None] | Answer | None]
 OnEvent = Callable[[Event], object]
 _Reader = Callable[[str, object], object]
@@ -31,6 +33,12 @@ def path_of(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or value == "":
         raise _wrong(name, "a path", value)
     return Path(value)
+
+
+def protocol_source(value: object) -> ProtocolSource:
+    if isinstance(value, Mapping) or (isinstance(value, str) and value):
+        return value
+    return path_of("protocol", value)
 
 
 def _folder(name: str, value: object) -> Path:
@@ -119,6 +127,7 @@ class ResumeKeywords(TypedDict, total=False):
     screen: bool | None
     audit: bool | None
     budget: float | None
+    deadline: float | None
     seed: int | None
     root: _Path
     allow_checks: Mapping[str, str]
@@ -140,6 +149,7 @@ class StartKeywords(ResumeKeywords, total=False):
     brief: _Path
     mode: str | None
     parameters: _Parameters
+    metadata: Mapping[str, str]
     out: _Folder
 
 

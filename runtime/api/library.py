@@ -9,8 +9,9 @@ import trio
 from msgspec.structs import replace
 
 from runtime.api.handles import RunResult, Runtime
-from runtime.api.keywords import DebateKeywords, RuntimeKeywords, StrPath, checked
+from runtime.api.keywords import DebateKeywords, ProtocolArgument, RuntimeKeywords, checked
 from runtime.api.loops import AsyncioHost, Host, TrioHost
+from runtime.api.output_type import OutputT
 from runtime.engine.manager import Manager, open_manager
 from runtime.models.pool import Models
 from runtime.settings import Settings, load_settings
@@ -41,31 +42,47 @@ async def open_runtime_asyncio(**keywords: Unpack[RuntimeKeywords]) -> AsyncIter
             yield runtime
 
 
-async def run_debate(protocol: StrPath, **keywords: Unpack[DebateKeywords]) -> RunResult:
+async def run_debate(
+    protocol: ProtocolArgument,
+    *,
+    output_type: type[OutputT] | None = None,
+    **keywords: Unpack[DebateKeywords],
+) -> RunResult[OutputT]:
     """Run one debate on trio, until it ends or pauses. Cancelling the call cancels the debate.
 
-    `protocol` is a bundled name or a TOML file, and the keywords mirror the command line's flags.
+    `protocol` is a bundled name, a TOML file, TOML text or its dictionary. With `output_type`, the
+    result's `output` is the verdict in that class. The keywords mirror the command line's flags.
     Raises `InputError`, before any paid call, for input that cannot be used. Whatever goes wrong
     in the debate itself is told by the result's `status` and `reason`.
     """
     shared, own = _split(keywords)
     async with open_runtime(**shared) as runtime:
-        return await runtime.run(protocol, **own)
+        return await runtime.run(protocol, output_type=output_type, **own)
 
 
-async def run_debate_asyncio(protocol: StrPath, **keywords: Unpack[DebateKeywords]) -> RunResult:
+async def run_debate_asyncio(
+    protocol: ProtocolArgument,
+    *,
+    output_type: type[OutputT] | None = None,
+    **keywords: Unpack[DebateKeywords],
+) -> RunResult[OutputT]:
     """`run_debate` on asyncio. Callbacks, providers and tools run on the caller's loop."""
     shared, own = _split(keywords)
     async with open_runtime_asyncio(**shared) as runtime:
-        return await runtime.run(protocol, **own)
+        return await runtime.run(protocol, output_type=output_type, **own)
 
 
-def run_debate_sync(protocol: StrPath, **keywords: Unpack[DebateKeywords]) -> RunResult:
+def run_debate_sync(
+    protocol: ProtocolArgument,
+    *,
+    output_type: type[OutputT] | None = None,
+    **keywords: Unpack[DebateKeywords],
+) -> RunResult[OutputT]:
     """`run_debate` for code without an event loop. Ctrl-C cancels the debate."""
     if trio.lowlevel.in_trio_run():
         raise InputError("run_debate_sync would block trio. Use `await run_debate(...)`.")
     try:
-        return trio.run(partial(run_debate, protocol, **keywords))
+        return trio.run(partial(run_debate, protocol, output_type=output_type, **keywords))
     except BaseExceptionGroup as group:
         # Trio's nurseries wrap an interrupt, and the caller's `except` would miss it.
         if group.subgroup(KeyboardInterrupt):

@@ -113,9 +113,12 @@ class AsyncioHost:
     async def on_trio(self, work: Callable[[], Awaitable[T]]) -> T:
         if not self._open:
             raise MootError(CLOSED)
-        scope = trio.CancelScope()
+        scope, context = trio.CancelScope(), contextvars.copy_context()
 
         async def job() -> T:
+            # As on trio, the work sees its caller's context variables, such as the current span.
+            for variable, value in context.items():
+                variable.set(value)
             with scope:
                 return await work()
             raise MootError(CLOSED)

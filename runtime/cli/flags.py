@@ -75,6 +75,12 @@ model_flags = together(
     switch("review", "Have the lead review turns. Default: on, but for a small model."),
     switch("screen", "Have the lead screen the question. Default: on, but for a small model."),
     click.option("--budget", type=float, metavar="USD", help="The cap on a debate. Default: 10."),
+    click.option(
+        "--deadline",
+        type=float,
+        metavar="SECONDS",
+        help="Pause after this long, once the calls in flight are recorded.",
+    ),
     click.option("--settings", type=PATH, metavar="FILE", help="The settings file to use."),
 )
 

@@ -1,7 +1,9 @@
 """TOML that people wrote by hand, read with errors that say how to mend it."""
 
+import json
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from runtime.documents.decoding import decode
 from runtime.documents.errors import Unreadable
 from runtime.text.names import shortened
 from runtime.values.errors import InputError
+from runtime.values.text import wellformed
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
@@ -49,8 +52,13 @@ def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    text = read_text(path)
-    too_deep = InputError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels.")
+    return parse_toml(read_text(path), str(path))
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is over the limit of {MAX_BYTES / 1e6:g} MB. Shorten it.")
+    too_deep = InputError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.")
     if _LONG_KEY.search(text):  # tomllib would take quadratic time over it.
         raise too_deep
     try:
@@ -58,10 +66,24 @@ def read_toml(path: str | Path) -> dict[str, Any]:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. {_advice(text, error)}") from None
+        raise InputError(f"{source} is not valid TOML: {error}. {_advice(text, error)}") from None
     if _deeper(data, MAX_DEPTH):
         raise too_deep
     return data
+
+
+def as_table(data: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """A copy of a program's dictionary, within the limits of a file."""
+    try:
+        written = json.dumps(dict(data), ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{source} must hold plain data only: {error}.") from None
+    if len(written) > MAX_BYTES:
+        raise InputError(f"{source} is over the limit of {MAX_BYTES / 1e6:g} MB. Shorten it.")
+    table: dict[str, Any] = json.loads(wellformed(written))
+    if _deeper(table, MAX_DEPTH):
+        raise InputError(f"{source} is nested deeper than the limit of {MAX_DEPTH} levels.")
+    return table
 
 
 def _advice(text: str, error: ValueError) -> str:

@@ -1,12 +1,14 @@
 """Reading what the user handed over: the protocol and the brief. It blocks, so use a thread."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from types import MappingProxyType
+from typing import Any, BinaryIO, NamedTuple
 
 from runtime.documents.briefs import BriefFile, parse_case, read_brief
 from runtime.documents.reading import read_documents
-from runtime.engine.options import Options
-from runtime.protocols.language.loading import BUNDLED, beside, load, locate
+from runtime.engine.options import BriefOptions, Options
+from runtime.protocols.language.loading import BUNDLED, beside, load, load_inline, locate
 from runtime.protocols.language.schema import Protocol
 from runtime.values.brief import Brief, Case
 from runtime.values.errors import InputError, concerning
@@ -14,6 +16,12 @@ from runtime.values.text import wellformed
 
 MAX_BRIEF = 1_000_000
 """Characters of question, cases and constraints together."""
+
+MAX_METADATA = 16_000
+"""Characters of keys and values together."""
+
+ProtocolSource = str | Path | Mapping[str, Any]
+"""A bundled name, a path, or the protocol itself: a dictionary, or TOML with a line break in it."""
 
 
 class Inputs(NamedTuple):
@@ -24,22 +32,24 @@ class Inputs(NamedTuple):
     """No question was given, so the brief is the protocol's example."""
     home: Path
     """Where the run folder goes by default: beside the first document, or else here."""
+    metadata: Mapping[str, str] = MappingProxyType({})
 
 
 def read_inputs(
-    protocol: str | Path, options: Options, *, stdin: BinaryIO | None = None, remote: bool = False
+    protocol: ProtocolSource,
+    options: Options,
+    *,
+    stdin: BinaryIO | None = None,
+    remote: bool = False,
 ) -> Inputs:
     """With `remote`, document paths must lie under the permitted root."""
     given, root = options.brief, options.permissions.root
-    with concerning("protocol"):
-        path = locate(protocol)
-        with concerning("parameters" if given.parameters else ""):
-            resolved = load(path, given.mode, given.parameters)
+    resolved, path = _protocol(protocol, given)
     with concerning("brief"):
         written = read_brief(given.file) if given.file else BriefFile()
     question = wellformed(given.question or written.question).strip()
     example = not (question or given.file or given.documents or given.cases or remote)
-    if example and resolved.example:
+    if example and path and resolved.example:
         written = read_brief(beside(path, resolved.example))
         question = written.question
         for document in written.documents:
@@ -62,7 +72,28 @@ def read_inputs(
     brief = Brief(question, documents, cases, constraints, notices)
     _check(resolved, brief)
     home = paths[0].absolute().parent if paths and not example else Path.cwd()
-    return Inputs(resolved, brief, path.resolve().parent == BUNDLED.resolve(), example, home)
+    bundled = path is not None and path.resolve().parent == BUNDLED.resolve()
+    return Inputs(resolved, brief, bundled, example, home, _metadata(given.metadata))
+
+
+def _protocol(source: ProtocolSource, given: BriefOptions) -> tuple[Protocol, Path | None]:
+    field = "parameters" if given.parameters else "protocol"
+    if isinstance(source, Mapping) or (isinstance(source, str) and "\n" in source):
+        with concerning(field):
+            return load_inline(source, given.mode, given.parameters), None
+    with concerning("protocol"):
+        path = locate(source)
+    with concerning(field):
+        return load(path, given.mode, given.parameters), path
+
+
+def _metadata(given: Mapping[str, str]) -> dict[str, str]:
+    if sum(len(key) + len(value) for key, value in given.items()) > MAX_METADATA:
+        raise InputError(
+            f"The metadata passes the limit of {MAX_METADATA:,} characters. Shorten it.",
+            field="metadata",
+        )
+    return {wellformed(key): wellformed(value) for key, value in given.items()}
 
 
 def constraints_of(given: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """The run manager: every debate of one process, whichever interface started it."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import trio
 from runtime.agents.synthesizer import WorkspaceWriter
 from runtime.engine import repository_export, setups
 from runtime.engine.gates import GateCallback, Gatekeeper
-from runtime.engine.inputs import Inputs, read_inputs
+from runtime.engine.inputs import Inputs, ProtocolSource, read_inputs
 from runtime.engine.options import Options, Output
 from runtime.engine.run import Run, new_id, started
 from runtime.journal import events as ev
@@ -91,11 +92,13 @@ class Manager:
     ) -> None:
         self.models = models
         self.running: set[Running] = set()
+        self.observers: list[Callable[[ev.Event], None]] = []
+        """Called with each new event of every debate."""
         self._nursery, self._tools, self._checks = nursery, tuple(tools), checks
 
     async def read(
         self,
-        protocol: str | Path,
+        protocol: ProtocolSource,
         options: Options,
         *,
         stdin: BinaryIO | None = None,
@@ -158,6 +161,7 @@ class Manager:
         try:
             toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
             journal = Journal(store)
+            journal.observers += self.observers
             if not (opening or journal.events):
                 raise InputError(
                     f"{store.name} holds no event: the run never began. Start it again."
@@ -195,7 +199,8 @@ class Manager:
 
     async def _attend(self, running: Running, store: Store, output: Output) -> None:
         try:
-            running._outcome = result = await running.run.advance()
+            with _traced(running):
+                running._outcome = result = await running.run.advance()
             if result.verdict and (output.repo or output.commit):
                 events = running.run.journal.events
                 await trio.to_thread.run_sync(
@@ -211,6 +216,19 @@ class Manager:
                 await store.aclose()
             self.running.discard(running)
             running.done.set()
+
+
+@contextmanager
+def _traced(running: Running) -> Iterator[None]:
+    # A host that has a tracer has imported this, and no other should pay for the import.
+    if "opentelemetry.trace" not in sys.modules:
+        yield
+        return
+    from runtime.engine.tracing import Trace
+
+    with closing(Trace(running.id, running.run.setups[-1])) as trace:
+        running.run.journal.observers.append(trace.see)
+        yield
 
 
 def _flag_mismatch(journal: Journal, mismatch: Mismatch) -> None:

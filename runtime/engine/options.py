@@ -27,6 +27,7 @@ class BriefOptions(Struct, frozen=True, kw_only=True):
     file: str | Path | None = field(default=None, name="brief")
     mode: str | None = None
     parameters: Mapping[str, object] = {}
+    metadata: Mapping[str, str] = {}
 
 
 class Tuning(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,7 @@ class Tuning(Struct, frozen=True, kw_only=True):
     screen: bool | None = None
     audit: bool | None = None
     budget: float | None = None
+    deadline: float | None = None
     seed: int | None = None
 
 

@@ -9,6 +9,7 @@ import msgspec
 from runtime.journal.events import Event
 from runtime.journal.setups import Setups
 from runtime.protocols.language.loading import BUNDLED, bundled, load, locate
+from runtime.protocols.language.output_schema import output_of, with_output
 from runtime.protocols.language.schema import Protocol, restore
 from runtime.values.errors import InputError
 from runtime.values.setup import Setup
@@ -65,4 +66,6 @@ def revise(
         if defaults.get(name, value) != value and name.casefold() not in given
     }
     protocol = load(path, mode, {**kept, **(values or {})})
+    if (form := output_of(old)) and not output_of(protocol):
+        protocol = with_output(protocol, form)
     return Revision(protocol, path.resolve().parent == BUNDLED.resolve(), tuple(kept))

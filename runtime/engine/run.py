@@ -1,7 +1,9 @@
 """One run, advanced from wherever its journal ends. Starting, resuming and replaying are this."""
 
+import math
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from types import MappingProxyType
@@ -24,10 +26,12 @@ from runtime.journal.setups import Setups
 from runtime.models.dispatch.calls import Call, Calls, Mismatch
 from runtime.models.pool import Models
 from runtime.protocols.checks.builtin import Check
+from runtime.system.background import in_background
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.tools import Toolbox
 from runtime.values.errors import JournalError, MootError, Suspended
+from runtime.values.gates import Answer, Gate
 from runtime.values.result import Result
 from runtime.values.setup import Setup
 from runtime.workspace.writer import render
@@ -35,6 +39,9 @@ from runtime.workspace.writer import render
 _INTERRUPTED = ev.Concluded(status="cancelled", cause="interrupted", reason="It was interrupted.")
 _CANCELLED = ev.Concluded(status="cancelled", cause="user", reason="The user cancelled it.")
 _STOPPED = ev.Concluded(status="paused", cause="stopped", reason="Its process was asked to stop.")
+_OVERDUE = ev.Concluded(
+    status="paused", cause="deadline", reason="It reached its deadline. Resume it to go on."
+)
 
 
 def new_id() -> str:
@@ -74,6 +81,7 @@ class Run:
         self._scope = trio.CancelScope()
         self._calls: Calls | None = None
         self._cut_short = _INTERRUPTED
+        self._deadline = math.inf
 
     def cancel(self) -> None:
         """End the run now, as cancelled. Calls in flight are given up."""
@@ -112,12 +120,31 @@ class Run:
                 self._calls.on_mismatch = self._on_mismatch
                 if self._cut_short is _STOPPED:
                     self._calls.halt(_STOPPED.reason)
-                conclusion = await self._hold(effects, self._calls)
+                async with self._timed(self._calls):
+                    conclusion = await self._hold(effects, self._calls)
                 # What is in flight has been paid for, so it lands in the journal first.
                 self._calls.halt("The debate has stopped.")
         # A pause would invite a resume that the user does not want.
         overruled = conclusion and conclusion.status == "paused" and self._cut_short is _CANCELLED
         return self._cut_short if overruled or not conclusion else conclusion
+
+    @asynccontextmanager
+    async def _timed(self, calls: Calls) -> AsyncIterator[None]:
+        """At the deadline no new call starts. Those in flight are paid for, so they finish."""
+
+        async def halt_when_due() -> None:
+            await trio.sleep_until(self._deadline)
+            calls.halt(_OVERDUE.reason)
+
+        if self._models and (seconds := self.setups[-1].deadline):
+            self._deadline = trio.current_time() + seconds
+        async with in_background(halt_when_due):
+            yield
+
+    async def _decide(self, gate: Gate) -> Answer | None:
+        with trio.move_on_at(self._deadline):
+            return await self._gates.decide(gate)
+        raise Suspended("stopped", _OVERDUE.reason)
 
     async def _hold(self, effects: Effects, calls: Calls) -> ev.Concluded:
         describe = partial(estimate, self.setups[-1], self._models)
@@ -126,7 +153,7 @@ class Run:
             effects,
             calls,
             self._toolbox,
-            self._gates.decide,
+            self._decide,
             lambda: str(describe()),
             self._checks,
         )
@@ -135,6 +162,8 @@ class Run:
         except Ended as end:
             return ev.Concluded(status=end.status, cause=end.cause, reason=str(end))
         except Suspended as pause:
+            if str(pause) == _OVERDUE.reason:
+                return _OVERDUE
             return ev.Concluded(status="paused", cause=pause.cause, reason=str(pause))
         except MootError as error:
             cause = "journal" if isinstance(error, JournalError) else "error"

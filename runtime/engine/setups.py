@@ -73,6 +73,7 @@ async def prepare(
         max_redos=0 if all_small else 1,
         budget=DEFAULT_BUDGET if budget is None else budget,
         seed=int.from_bytes(Text(brief.question).digest[:4]),
+        metadata=dict(inputs.metadata),
     )
     return _with_options(defaults, protocol, options, toolbox)
 
@@ -152,6 +153,10 @@ def _require_sound(protocol: Protocol, tuning: Tuning, checks: Mapping[str, Chec
     budget, redos = tuning.budget, tuning.max_redos
     if budget is not None and not (math.isfinite(budget) and budget >= 0):
         raise InputError(f"The budget must be 0 or more US dollars, not {budget}.", field="budget")
+    if (deadline := tuning.deadline) is not None and not 0 < deadline < math.inf:
+        raise InputError(
+            f"The deadline must be more than 0 seconds, not {deadline}.", field="deadline"
+        )
     if redos is not None and not 0 <= redos <= MAX_REDOS:
         raise InputError(
             f"The number of redos must be 0 to {MAX_REDOS}, not {redos}.", field="max_redos"

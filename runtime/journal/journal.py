@@ -35,6 +35,8 @@ class Journal:
         self._grown: trio.Event | None = None
         self.on_recall: Callable[[Keyed], None] | None = None
         """Called with each recorded event that the actors come to again."""
+        self.observers: list[Callable[[Event], None]] = []
+        """Called with each new event."""
 
     def append(self, event: E) -> E:
         """Number, stamp and store an event. After one failure, every append fails."""
@@ -51,6 +53,8 @@ class Journal:
         if self._grown is not None:
             self._grown.set()
             self._grown = None
+        for observe in self.observers:
+            observe(cast(Event, event))
         return event
 
     def check(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import trio
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
 from runtime.documents.upload import Upload
@@ -59,6 +59,11 @@ class DebateRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     seats: Annotated[dict[str, str], Meta(description="A model for each named seat.")] = {}
     audit: bool | None = None
     screen: Annotated[bool | None, Meta(description="Can only turn screening on.")] = None
+    # Unset fields stay out of a request's hash, so the idempotency keys in a store still match.
+    deadline: Annotated[float, Meta(gt=0, description="Seconds until it pauses.")] | UnsetType = (
+        UNSET
+    )
+    metadata: dict[str, str] | UnsetType = UNSET
 
 
 class Offered(Struct, frozen=True):
@@ -88,6 +93,8 @@ class Admission:
         self, manager: Manager, operator: Options, allow_protocols: Sequence[str | Path] = ()
     ) -> None:
         self._manager, self._operator = manager, operator
+        self.observers = manager.observers
+        """Called with each new event of the debates that run in this process."""
         settings = manager.models.settings
         self._paths = _offer((*allow_protocols, *settings.allow_protocols))
         self._protocols = {name: load(path) for name, path in self._paths.items()}
@@ -169,6 +176,7 @@ class Admission:
             constraints=request.constraints,
             mode=request.mode,
             parameters=request.parameters,
+            metadata=request.metadata or {},
         )
         async with self._reading:
             return await self._manager.read(path, replace(self._operator, brief=brief), remote=True)
@@ -214,6 +222,7 @@ class Admission:
             model=request.model or usual.model,
             seats={**({} if request.model else usual.seats), **request.seats},
             budget=self.cap if request.budget is None else request.budget,
+            deadline=request.deadline or usual.deadline,
             audit=usual.audit if request.audit is None else request.audit,
             screen=request.screen or usual.screen,
         )

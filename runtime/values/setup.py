@@ -50,6 +50,10 @@ class Setup(Struct, frozen=True, kw_only=True):
     seed: int = 0
     without: tuple[str, ...] = ()
     """Seats that the user took out."""
+    deadline: float | None = None
+    """Seconds from each start or resume, after which the run pauses."""
+    metadata: dict[str, str] = {}
+    """The caller's own labels. No model sees them."""
 
     @property
     def has_host_seats(self) -> bool:

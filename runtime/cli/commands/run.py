@@ -31,6 +31,7 @@ from runtime.cli.modes import WITH_MODES, protocol_and_mode
 @flags.model_flags
 @flags.switch("audit", "Judge again, with the order reversed and the names hidden.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Fixes the shuffles.")
+@flags.pairs("--metadata", "metadata", "KEY=VALUE", "A label of your own, kept in the result.")
 @flags.gate_flags
 @flags.tool_flags
 @click.option("--out", type=flags.PATH, metavar="DIR", help="The run folder: new, or empty.")

@@ -97,6 +97,7 @@ class Api:
     ) -> None:
         self._backend, self._admission, self._stopping = backend, admission, stopping
         self.meter = metrics.Metrics()
+        admission.observers.append(self.meter.see)
         every, one = "/v1/debates", "/v1/debates/{id}"
         following = (_LAST_EVENT, _AFTER, _DRAFTS)
         self.operations = (

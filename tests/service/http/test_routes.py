@@ -261,3 +261,16 @@ async def test_responses_fit_the_openapi_document_and_are_counted(served, model)
     route = 'route="/v1/debates/{id}"'
     assert f'moot_http_requests_total{{code="200",method="GET",{route}}} 2.0' in metrics
     assert f'moot_http_response_seconds_bucket{{le="+Inf",{route}}} 2.0' in metrics
+
+
+async def test_metadata_comes_back_and_model_calls_are_metered(served):
+    async with served() as client:
+        path, _ = await rested(client, gates="auto", metadata={"ticket": "7"}, deadline=600)
+        result = (await client.get(path)).json()
+        metrics = (await client.get("/metrics")).text.splitlines()
+    assert result["status"] == "complete"
+    written, calls = result["usage"]["output_tokens"], sum(result["usage"]["calls"].values())
+    assert written
+    assert f'moot_model_tokens_total{{kind="output",model="scripted"}} {written}.0' in metrics
+    answered = 'model="scripted",outcome="answered"'
+    assert f"moot_model_call_seconds_count{{{answered}}} {calls}.0" in metrics
