@@ -180,6 +180,7 @@ class VerdictRule(Table, frozen=True):
     would_change_if: str = ""
     reason: str = ""
     compare: str = ""
+    position: str = ""
 
 
 class Movement(Table, frozen=True):

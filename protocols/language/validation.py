@@ -330,7 +330,15 @@ class _Validator:
         if all(phase.when == NEVER for phase in deciding):
             self.fail("verdict.from", "its phase is switched off, so there would be no verdict.")
         names, own = {*self._names, "turn"}, _turn_of(deciding)
-        for key in ("answer", "confidence", "dissent", "would_change_if", "reason", "compare"):
+        for key in (
+            "answer",
+            "confidence",
+            "dissent",
+            "would_change_if",
+            "reason",
+            "compare",
+            "position",
+        ):
             self._template(f"verdict.{key}", getattr(rule, key), names, test=True, own=own)
         for key in ("position", "evidence"):
             if (name := getattr(protocol.movement, key)) and "" in self._attributes:

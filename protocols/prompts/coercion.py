@@ -7,12 +7,17 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from runtime.protocols.results.answers import canonical
+from runtime.protocols.results.answers import canonical, same
 from runtime.values.text import wellformed
 
 Schema = Mapping[str, Any]
 
 _NUMERAL = re.compile(r"-?\d+(?:\.\d+)?")
+_PLACEHOLDER = re.compile(
+    r"[<\[{]+ ?(?:(?:your|insert)[ _][\w ]+|(?:(?:the|final)[ _])?answer|[\w ]+[ _]here) ?[>\]}]+"
+    r"|your[ _][\w ]+[ _]here",
+    re.I,
+)
 
 
 class Misfit(Exception):
@@ -82,6 +87,7 @@ def _option(value: object, options: list[object], path: str) -> object:
                 return option
         if folded := field_name(canonical(value)):
             alike = [option for option in options if field_name(canonical(option)) == folded]
+            alike = alike or [option for option in options if same(option, value)]
             if len(alike) == 1:
                 return alike[0]
     listed = ", ".join(map(_json, options))
@@ -95,6 +101,8 @@ def _string(value: object, schema: Schema, path: str) -> str:
     if len(text.strip()) < (least := schema.get("minLength", 0)):
         wanted = "text that is not empty" if least == 1 else f"{least} characters or more"
         raise _misfit(path, wanted, value)
+    if _PLACEHOLDER.fullmatch(text.strip()):
+        raise _misfit(path, "your own words and no placeholder", value)
     return text
 
 

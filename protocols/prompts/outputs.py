@@ -102,6 +102,8 @@ def _help(field: Field, names: Vocabulary) -> str:
         parts.append(f"Entries: {span(field.many)}.")
     if field.options:
         return " ".join(filter(None, parts))
+    bounds = {"At least": field.min, "At most": field.max}
+    parts += (f"{word} {bound:.15g}." for word, bound in bounds.items() if bound is not None)
     if field.type == "quote":
         parts.append("Copied word for word.")
     # A range that is looser than the whole reply's would seem to contradict it.

@@ -1,7 +1,7 @@
 """Who changed position, when, and on what evidence."""
 
 from runtime.protocols.language.schema import Protocol
-from runtime.protocols.results.answers import canonical
+from runtime.protocols.results.answers import same, tally
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.values.result import Move
 
@@ -20,7 +20,7 @@ class Movements:
             if position is None or not protocol.debates(turn.author):
                 continue
             held = self.positions.setdefault(turn.author, [])
-            if held and canonical(held[-1]) != canonical(position):
+            if held and not same(held[-1], position):
                 when = (turn.key, turn.phase, turn.round)
                 self.moves.append(Move(turn.author, *when, held[-1], str(position), evidence))
             held.append(str(position))
@@ -28,9 +28,9 @@ class Movements:
     @property
     def unsupported_agreement(self) -> bool:
         """The debaters began apart and ended together, and none who moved gave evidence."""
-        held = [self.positions[seat] for seat in self._present if seat in self.positions]
-        first, last = ({canonical(each[index]) for each in held} for index in (0, -1))
-        return len(first) > 1 and len(last) == 1 and not any(m.evidence for m in self.moves)
+        held = {seat: self.positions[seat] for seat in self._present if seat in self.positions}
+        first, last = (tally({seat: each[at] for seat, each in held.items()}) for at in (0, -1))
+        return len(first.groups) > 1 and last.unanimous and not any(m.evidence for m in self.moves)
 
     def _new_evidence(self, turn: Turn) -> str:
         """What the turn brings that its author had not: a tool's result, a source, or a claim."""

@@ -16,13 +16,13 @@ from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
 from runtime.protocols.language.schema import restore
 from runtime.protocols.results import flags
-from runtime.protocols.results.answers import canonical
+from runtime.protocols.results.answers import same
 from runtime.protocols.results.movement import Movements
 from runtime.protocols.results.verdict import Ruling, deciding_turns
-from runtime.protocols.state.state import DebateState
+from runtime.protocols.state.state import DebateState, Turn
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
-from runtime.values.result import Audit, Evidence, Result, SeatSummary, Spend
+from runtime.values.result import Audit, Evidence, Flag, Result, SeatSummary, Spend
 from runtime.values.setup import LEAD, SYNTHESIZER
 
 
@@ -74,14 +74,14 @@ class Record:
         """All of the result but its files."""
         end, turns = self.conclusion, deciding_turns(self.protocol, self.state)
         verdict = audit = None
+        doubts: list[Flag] = []
         if end and end.status in ("complete", "degraded") and turns:
-            ruling = Ruling(self.protocol, turns, self.context)
-            verdict = ruling.verdict
+            ruling = self._ruling(turns)
+            verdict, doubts = ruling.verdict, list(ruling.flags())
             audits = (self.state.audits.get(f"{turn.key}/audit") for turn in turns)
             if again := [each for each in audits if each]:
-                second = Ruling(self.protocol, again, self.context).compared
-                differs = canonical(second) != canonical(ruling.compared)
-                audit = Audit(ruling.compared, second, differs)
+                second = self._ruling(again).compared
+                audit = Audit(ruling.compared, second, not same(second, ruling.compared))
         debated = [turn for turn in self.state.transcript if self.protocol.debates(turn.author)]
         return Result(
             id=self.id,
@@ -92,7 +92,7 @@ class Record:
             cause=end.cause if end else "",
             reason=end.reason if end else "",
             verdict=verdict,
-            flags=tuple(flags.gathered(self, audit, turns)),
+            flags=(*doubts, *flags.gathered(self, audit, turns)),
             gate=self.gate if not end or end.status == "paused" else None,
             usage=spend(self.state.calls),
             seats=tuple(self._seats()),
@@ -102,6 +102,9 @@ class Record:
             movement=tuple(self.movements.moves),
             evidence=tuple(self._evidence()),
         )
+
+    def _ruling(self, turns: Sequence[Turn]) -> Ruling:
+        return Ruling(self.protocol, turns, self.context, self.movements.positions, self.state.gone)
 
     def _evidence(self) -> Iterator[Evidence]:
         for turn in self.state.transcript:

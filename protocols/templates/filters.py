@@ -65,7 +65,7 @@ FILTERS: dict[str, Callable[..., object]] = {
     "cell": cell,
     "demote": lambda value, level: markdown.demote(_text(value), level),
     "oneline": oneline,
-    "same": lambda value, other: answers.canonical(value) == answers.canonical(other),
+    "same": answers.same,
     "sentence": sentence,
     "series": series,
     "shorten": lambda value, n: words.shorten(_text(value), n),

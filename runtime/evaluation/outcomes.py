@@ -1,18 +1,19 @@
 """What one run answered, whether that is right, and what it spent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
 from runtime.journal import events as ev
-from runtime.protocols.results.answers import canonical
+from runtime.protocols.results.answers import canonical, lettered
 from runtime.protocols.results.record import spend
 from runtime.values.result import FINAL, Result
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[+-]?\d+)?")
 _CURRENCY = re.compile("[$€£¥]")
 _CLAUSE_END = re.compile(r"[,.:;)]\s|\s[-—(]")
+_OPTION = re.compile(r"(?:\(|^ *)([A-Z])(?:\)|\.) +(.+?)(?=\s*\([A-Z]\) |$)", re.M)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -41,8 +42,15 @@ def answered(result: Result) -> bool:
     return result.status in FINAL or (result.status, result.cause) == ("failed", "turn")
 
 
-def read_answer(given: str, known: str, choices: Sequence[str]) -> str | None:
+def read_answer(given: str, known: str, choices: Sequence[str], question: str = "") -> str | None:
     """`given` in a form to compare with `canonical(known)`, or None if it is no such answer."""
+    options = {letter.lower(): canonical(text) for letter, text in _OPTION.findall(question)}
+    # With no options to go by, "J. Smith" is a name and not a choice.
+    if (right := _chosen(known, options)) and (right in options or not lettered(known)[1]):
+        if chosen := _chosen(given, options):
+            return canonical(known) if chosen == right else f"({chosen})"
+        if options:
+            return None
     answer = canonical(given)
     if allowed := set(map(canonical, choices)):
         opening = canonical(_CLAUSE_END.split(given)[0])
@@ -55,11 +63,20 @@ def read_answer(given: str, known: str, choices: Sequence[str]) -> str | None:
     return answer or None
 
 
+def _chosen(answer: str, options: Mapping[str, str]) -> str:
+    """The letter of the option that `answer` names, unless its letter and its words disagree."""
+    letter, text = lettered(answer)
+    worded = [each for each, words in options.items() if words == text]
+    if not letter:
+        return worded[0] if len(worded) == 1 else ""
+    return letter if not worded or letter in worded else ""
+
+
 def outcome(
     run: str, result: Result, events: Sequence[ev.Event], known: str, choices: Sequence[str]
 ) -> Outcome:
     def right(answer: str) -> bool:
-        return read_answer(answer, known, choices) == canonical(known)
+        return read_answer(answer, known, choices, result.question) == canonical(known)
 
     verdict = result.verdict
     tied = bool(verdict and verdict.detail.get("tie") is True and verdict.detail.get("tally"))
@@ -76,7 +93,7 @@ def outcome(
         run=run,
         answer=answer,
         right=right(answer or ""),
-        readable=read_answer(answer or "", known, choices) is not None,
+        readable=read_answer(answer or "", known, choices, result.question) is not None,
         tied=tied,
         seats=sum(seat.role == "debater" for seat in result.seats),
         right_to_wrong=moves.count((True, False)),

@@ -31,6 +31,8 @@ class Verdict(Struct, frozen=True):
     dissent: tuple[Dissent, ...] = ()
     would_change_if: str | None = None
     detail: dict[str, Any] = {}
+    agreement: tuple[str, ...] = ()
+    """The seats whose last typed position is the verdict's."""
 
 
 class Flag(Struct, frozen=True):

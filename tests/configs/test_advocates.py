@@ -81,7 +81,7 @@ async def test_a_missing_steelman_is_noted_in_the_transcript():
     ("strength", "favours", "answer", "confidence"),
     [
         ("strong case for", "the proposal", "Strong case for two reviews", "high"),
-        ("lean toward", "rejecting it", "Lean toward two reviews", "medium"),
+        ("lean toward", "the proposal", "Lean toward two reviews", "medium"),
         ("strong consensus toward", "the proposal", "Strong consensus toward two reviews", "high"),
         ("genuinely uncertain", "neither", "Genuinely uncertain", "low"),
     ],
@@ -98,6 +98,26 @@ async def test_the_recommendation_takes_one_of_four_forms(strength, favours, ans
     assert f"**Recommendation:** {answer}\n" in run.text("transcript.md")
     assert ("If genuinely uncertain" in labels(run)) == (favours == "neither")
     assert not run.flags("rule")
+
+
+@pytest.mark.parametrize(
+    ("favours", "course", "sent_back"),
+    [
+        ("rejecting it", "adopting two reviews", True),
+        ("rejecting it", "two reviews", True),
+        ("the proposal", "Rejecting two reviews", True),
+        ("rejecting it", "Rejecting two reviews", False),
+    ],
+)
+async def test_a_recommendation_against_the_side_favoured_is_sent_back(favours, course, sent_back):
+    def script(request):
+        if asks_for(request, "strength"):
+            return fields(request, strength="strong case for", favours=favours, course=course)
+        return fake_reply(request)
+
+    run = await debate("advocates", script)
+
+    assert bool(run.calls(purpose="redo")) == sent_back
 
 
 async def test_a_consensus_with_a_dissenter_is_sent_back():

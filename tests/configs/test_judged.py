@@ -6,17 +6,19 @@ import pytest
 from runtime.journal import events as ev
 from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.values.calls import Reply, ToolUse
+from runtime.values.result import Dissent
 from runtime.values.text import EMPTY
 from tests.support.debates import asks_for, debate, fields, speaker
 
 
-def seats(positions, *, answer="yes", **changes):
+def seats(positions, *, answer="yes", dissent=(), **changes):
     """Each seat gives its listed positions in turn, and the judge gives `answer`."""
     left = {seat: iter(held.split()) for seat, held in positions.items()}
 
     def script(request):
         if asks_for(request, "answer"):
-            return fields(request, answer=answer, unresolved="")
+            listed = [{"seat": seat, "reason": "It saw a race."} for seat in dissent]
+            return fields(request, answer=answer, unresolved="", dissent=listed)
         mine = changes if asks_for(request, "reason") else {}
         return fields(request, position=next(left[speaker(request)]), **mine)
 
@@ -36,8 +38,10 @@ async def test_seats_that_agree_after_one_debate_round_get_no_second():
     assert list(ruling) == ["QUESTION", "R0", "R1", "JUDGE"]
     assert ruling["R0"] == "A=yes/high B=no/high C=yes/high"
     assert ruling["R1"].startswith("B moved from no to Yes.: ")
-    assert ruling["JUDGE"].startswith("yes. The seats agree. Evidence: ")
-    assert ruling["JUDGE"].endswith("Nobody checked this with tools. Unresolved: none")
+    assert ruling["JUDGE"] == "yes. The seats agree."
+    _, evidence, *rest = run.text("ruling.md").partition("JUDGE")[2].split("\n\n")
+    assert evidence.startswith("Evidence: ")
+    assert rest == ["Checked: Nobody checked this with tools.", "Unresolved: none\n"]
 
 
 async def test_seats_that_keep_disagreeing_get_three_rounds_and_a_lone_seat_can_win():
@@ -47,6 +51,37 @@ async def test_seats_that_keep_disagreeing_get_three_rounds_and_a_lone_seat_can_
     assert (run.result.turns, run.result.verdict.answer) == (10, "yes")
     assert lines(run)["R1"] == lines(run)["R2"] == "Nobody moved."
     assert "The seats agree" not in lines(run)["JUDGE"]
+
+
+async def test_a_seat_that_drops_out_keeps_its_last_position_as_dissent():
+    agreeing = seats({"seat_a": "yes yes", "seat_b": "no", "seat_c": "yes yes"})
+
+    def script(request):
+        silent = speaker(request) == "seat_b" and asks_for(request, "reason")
+        return "null" if silent else agreeing(request)
+
+    run = await debate("judged", script)
+
+    assert run.result.verdict.dissent == (Dissent("seat_b", 'It left the debate on "no".'),)
+    assert run.result.verdict.agreement == ("seat_a", "seat_c")
+    assert "The seats agree" not in run.text("ruling.md")
+    assert "Dissent (Seat B): It left the debate" in run.text("ruling.md")
+
+
+async def test_a_judge_against_every_seat_has_three_dissenters_and_an_alert():
+    everyone = ("seat_a", "seat_b", "seat_c")
+    run = await debate("judged", seats(dict.fromkeys(everyone, "yes yes"), answer="no"))
+
+    assert tuple(each.seat for each in run.result.verdict.dissent) == everyone
+    assert [flag.alert for flag in run.flags("overruled")] == [True]
+
+
+async def test_the_judge_gives_a_dissenter_its_reason_but_cannot_make_one():
+    held = {"seat_a": "yes yes yes", "seat_b": "no no no", "seat_c": "yes yes yes,safely"}
+    run = await debate("judged", seats(held, dissent=["seat_a", "seat_b"]))
+
+    assert run.result.verdict.dissent == (Dissent("seat_b", "It saw a race."),)
+    assert not run.flags("overruled")
 
 
 async def test_answers_are_blind_and_the_judge_only_reads():
@@ -104,7 +139,7 @@ async def test_a_seat_reads_a_file_and_runs_a_check_and_the_ruling_says_so(tmp_p
     read, ran = sorted(run.of(ev.ToolCall), key=lambda call: call.key)
     assert "drops cents" in read.result.text
     assert "shares add to 99" in ran.result.text
-    assert "Checked: Seat A read money.py and ran the check tests." in lines(run)["JUDGE"]
+    assert "Checked: Seat A read money.py and ran the check tests." in run.text("ruling.md")
     assert run.result.evidence[0].source == "tool: ran the check tests"
 
 
@@ -158,7 +193,7 @@ async def test_a_panel_on_different_models_is_tallied(answers, answer, dissent):
     run = await debate(
         "judged",
         parameters={"judges": len(given)},
-        providers=providers | {"scripted": ScriptedProvider()},
+        providers=providers | {"scripted": ScriptedProvider(lambda r: fields(r, position="yes"))},
         seats={judge: f"mine:{judge}" for judge in given},
     )
 

@@ -44,3 +44,34 @@ async def test_an_optional_field_may_be_left_out(rest):
 
     assert (run.result.verdict.answer, run.result.verdict.would_change_if) == ("no", None)
     assert len(run.calls()) == 1
+
+
+async def test_a_choice_counts_once_however_it_is_written():
+    run = await debate("vote", voting("Option A", "A", "(A) Postgres", "D", "D"))
+
+    assert run.result.verdict.answer == "Option A"
+    assert run.result.verdict.agreement == ("voter_a", "voter_b", "voter_c")
+    assert not run.flags("unsure_tally")
+
+
+async def test_a_tally_that_turns_on_wording_is_flagged():
+    run = await debate("vote", voting("Postgres", "use Postgres", "Postgres 16", "MySQL", "MySQL"))
+
+    assert run.text("tally.md").startswith('> **Note:** The tally is unsure: "Postgres" and')
+
+
+@pytest.mark.parametrize("placeholder", ["<your answer>", "[Answer here]", "{{answer}}"])
+async def test_a_placeholder_is_asked_again(placeholder):
+    answers = iter([placeholder, "<div>"])
+    run = await debate("vote", lambda r: fields(r, answer=next(answers)), parameters={"seats": 1})
+
+    assert (run.result.verdict.answer, len(run.calls())) == ("<div>", 2)
+
+
+async def test_an_option_may_be_given_by_its_letter_and_its_words():
+    run = await debate(
+        "vote", voting("(B) Tuesday", "B"), parameters={"seats": 2, "options": "(A),(B)"}
+    )
+
+    assert run.result.verdict.answer == "(B)"
+    assert run.result.verdict.agreement == ("voter_a", "voter_b")

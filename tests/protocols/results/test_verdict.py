@@ -63,3 +63,22 @@ async def test_resuming_a_finished_run_credits_no_model_that_did_not_speak():
 
     assert again.result.seats == first.result.seats
     assert again.result.files == first.result.files
+
+
+async def test_a_model_is_told_the_range_of_a_number(tmp_path):
+    run = await run_of(tmp_path, ruling('output.score = { type = "int", min = 0, max = 1000000 }'))
+
+    assert "At least 0. At most 1000000." in run.calls(phase="rule")[0].request.prompt
+
+
+async def test_two_sides_dissent_by_what_they_last_stood_for():
+    def script(request):
+        if asks_for(request, "stands_for"):
+            return fields(request, stands_for="Side B's option")
+        if asks_for(request, "side"):
+            return fields(request, side="side_b", dissent=[{"seat": "side_a", "reason": "Cost."}])
+        return fake_reply(request)
+
+    verdict = (await debate("two_sided", script, question="Cursors or offsets?")).result.verdict
+
+    assert (verdict.dissent, verdict.agreement) == ((), ("side_a", "side_b"))
