@@ -93,6 +93,9 @@ class Lead(Actor[Advance]):
             state.assigned,
             digested=any(item.kind == "digest" for item in self._documents),
             retry_after=self._last_retry(seq),
+            tool_calls=tuple(
+                event for event in self._run.journal.events[:seq] if isinstance(event, ev.ToolCall)
+            ),
         )
 
     def _last_retry(self, began: int) -> int:

@@ -12,6 +12,7 @@ from runtime.agents.debater import Cue
 from runtime.agents.steps.draft_checks import check_draft
 from runtime.agents.steps.seats import Seats
 from runtime.journal.events import Item, Message, SeatDropped
+from runtime.protocols.checks import figures
 from runtime.protocols.checks.evidence import Ledger
 from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.prompts.builder import task_for
@@ -120,10 +121,9 @@ class StepRunner:
                 standing[job.recipient] = draft, problems
                 if problems:
                     key = f"{first[job.recipient].key}/redo{redos + 1}"
+                    returned = figures.with_declarations(draft)
                     again.append(
-                        replace(
-                            job, key=key, purpose="redo", returned=draft.text, problems=problems
-                        )
+                        replace(job, key=key, purpose="redo", returned=returned, problems=problems)
                     )
             if not again or redos == self._context.setup.max_redos:
                 break
@@ -137,7 +137,8 @@ class StepRunner:
         journal = self._run.journal
         if recorded := journal.find(Message, job.key):
             return recorded
-        if problems:
+        # Untraced figures have a flag of their own.
+        if problems := tuple(each for each in problems if not each.startswith(figures.UNTRACED)):
             text = f"{_named(job)}: {' '.join(problems)}"
             self._run.flag(job.key, "rule", text, self._phase.id, job.seat, job.key)
         message = replace(self._message(job, draft, "turn"), problems=problems)
@@ -158,6 +159,7 @@ class StepRunner:
             fields=draft.fields,
             quotes=ledger.check(draft),
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
+            figures=figures.trace_draft(draft, self._phase, self._context),
         )
 
     async def _account(self, outcomes: dict[str, list[Outcome]]) -> None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from runtime.journal.events import Item, Quote
 from runtime.protocols.checks.claims import ANY_SEAT, MATERIAL, Claim, Names, claims
+from runtime.protocols.checks.figure_marks import findings
 from runtime.protocols.checks.markup import EXCERPT
 from runtime.protocols.checks.quotes import Sources, place
 from runtime.protocols.language.schema import Phase
@@ -211,4 +212,4 @@ def marks(turn: Turn) -> Text:
         opening = " ".join(words[:10]) + (" …" if len(words) > 10 else "")
         found = f"verified in {quote.source}, {quote.place}" if quote.source else "NOT FOUND"
         lines.append(f"Quotation {found}: {opening or '(none given)'}")
-    return Text("\n".join(lines))
+    return Text("\n".join([*lines, *findings(turn.traced_figures)]))

@@ -1,12 +1,14 @@
 """The checks that a phase can name in `checks`. Each is one object in `CHECKS`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from msgspec.structs import replace
 
+from runtime.protocols.checks import figure_declarations, figures
 from runtime.protocols.checks.quotes import Sources, find_quotes
-from runtime.protocols.language.schema import Phase
+from runtime.protocols.language.schema import Field, Phase
 from runtime.protocols.state.jobs import Draft, Job, StepContext
 from runtime.text.words import ends_with_question
 from runtime.values.calls import Shape
@@ -14,6 +16,10 @@ from runtime.values.calls import Shape
 
 class NamedCheck(ABC):
     name: str
+    fields: Mapping[str, Field] = MappingProxyType({})
+    """What it adds to a typed reply. They come back as the draft's `declared`."""
+    in_prose = ""
+    """How a prose reply is told to give the same."""
 
     def misuse(self, phase: Phase) -> str:
         """Why the phase cannot have this check, or ""."""
@@ -86,7 +92,27 @@ class _EndsWithQuestion(NamedCheck):
         return "" if ends_with_question(draft.text) else "It does not end with a question."
 
 
-CHECKS = {each.name: each for each in (_QuotesRecipient(), _QuotesOpponent(), _EndsWithQuestion())}
+class _Figures(NamedCheck):
+    name = figures.NAME
+    fields, in_prose = figure_declarations.FIELDS, figure_declarations.IN_PROSE
+
+    def misuse(self, phase: Phase) -> str:
+        taken = [name for name in self.fields if name in phase.output]
+        return f'{self.name} adds the field "{taken[0]}" itself. Rename yours.' if taken else ""
+
+    def instruction(self, quotable: Sequence[str]) -> str:
+        return figure_declarations.RULE
+
+    def problem(self, draft: Draft, job: Job, stage: StepContext, sources: Sources) -> str:
+        if draft.declared is None:
+            return ""
+        return figures.problem(figures.trace_draft(draft, job.phase, stage))
+
+
+CHECKS = {
+    each.name: each
+    for each in (_QuotesRecipient(), _QuotesOpponent(), _EndsWithQuestion(), _Figures())
+}
 
 
 def checks_of(phase: Phase) -> list[NamedCheck]:

@@ -115,18 +115,25 @@ class Prompt:
             hide=anonymizer.hide,
             words=self._words,
         )
-        self._schema = outputs.json_schema(job.phase.output, self._names)
+        self._checks = [c for c in checks_of(job.phase) if style.declares or not c.fields]
+        self._added = {name: field for c in self._checks for name, field in c.fields.items()}
+        self._output = job.phase.output | self._added if job.phase.output else {}
+        self._schema = outputs.json_schema(self._output, self._names)
         self.excerpted = False
         """Whether some material had to be shortened to fit."""
         self.request = self._fitted(self._request(setup, passages))
 
     def read(self, reply: str, findings: Sequence[Finding]) -> Draft:
         """Raises `UnreadableReply` with the reason to give the model."""
-        phase, fields = self._job.phase, dict[str, Any]()
+        phase, fields, declared = self._job.phase, dict[str, Any](), dict[str, Any]()
         if phase.output:
-            schema = outputs.json_schema(phase.output, replace(self._names, reading=True))
+            schema = outputs.json_schema(self._output, replace(self._names, reading=True))
+            # A reply with nothing to declare may leave those lists out.
+            schema["required"] = [name for name in schema["required"] if name in phase.output]
             found = read_reply(reply, schema, self.request.blocks[-1].body)
             fields = outputs.restored(phase.output, found, self._names, self._anonymizer.reveal)
+            given = {name: field for name, field in self._added.items() if name in found}
+            declared = outputs.restored(given, found, self._names, self._anonymizer.reveal)
             named = titles(self._stage.protocol)
             text = (
                 render(phase.render, fields | {"titles": named})
@@ -138,7 +145,8 @@ class Prompt:
         seen = (*self._shared, *self._own)
         said = Text(text.strip())
         limited, recipient = self._style.checks_field_limits, self._job.recipient
-        return Draft(said, fields, seen, tuple(findings), self._words, limited, recipient)
+        draft = Draft(said, fields, seen, tuple(findings), self._words, limited, recipient)
+        return replace(draft, declared=declared) if self._style.declares else draft
 
     def _request(self, setup: Setup, passages: Text) -> Request:
         stage, job, profile = self._stage, self._job, self._profile
@@ -215,7 +223,7 @@ class Prompt:
             # A grammar grows with every sentence that it may quote.
             return Shape(self._words, quote_from=quotable[-4:])
         shape = Shape(self._words, phase.sections, quotable)
-        for check in checks_of(phase):
+        for check in self._checks:
             shape = check.shape(shape)
         return shape
 
@@ -235,7 +243,7 @@ class Prompt:
         phase = self._job.phase
         if phase.output:
             yield "\nReply with one JSON object and nothing else."
-            yield from outputs.outline(phase.output, self._names)
+            yield from outputs.outline(self._output, self._names)
         if rules := list(self._rules()):
             yield "\nCode checks these requirements:"
             yield from (f"- {rule}" for rule in rules)
@@ -248,8 +256,10 @@ class Prompt:
             headings = ", ".join(f'"## {section}"' for section in phase.sections)
             yield f"Use these headings, in this order, each with text under it: {headings}."
         authors = [*dict.fromkeys(self._anonymizer.name(item.author) for item in self._quotable())]
-        instructions = (check.instruction(authors) for check in checks_of(phase))
+        instructions = (check.instruction(authors) for check in self._checks)
         yield from filter(None, dict.fromkeys(instructions))
+        if not phase.output:
+            yield from (check.in_prose for check in self._checks if check.in_prose)
         if phase.avoid:
             yield f"Use none of these phrases: {'; '.join(phase.avoid)}."
 

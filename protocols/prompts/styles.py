@@ -31,6 +31,8 @@ class Style:
     shows_marks = True
     """Whether a turn comes with what code found in it."""
     checks_field_limits = True
+    declares = True
+    """Whether it is asked for what a check adds to a reply, such as its calculations."""
 
     def trimmed(self, instructions: str) -> str:
         return instructions.strip()
@@ -62,7 +64,7 @@ class Style:
 class ShortStyle(Style):
     """A small model reads slowly and follows little. A grammar holds it to shorter limits."""
 
-    lists_debaters = shows_marks = checks_field_limits = False
+    lists_debaters = shows_marks = checks_field_limits = declares = False
 
     def trimmed(self, instructions: str) -> str:
         return instructions.strip().partition("\n\n")[0]

@@ -68,6 +68,13 @@ def _derived(record: "Record", audit: Audit | None, deciding: Sequence[Turn]) ->
                 "were not found in the record. See evidence.md."
             )
             yield Flag("unverified", text, turn.phase, turn.author, turn.key)
+    for turn in record.state.transcript:
+        if untraced := [f"“{f.text}”" for f in turn.traced_figures if f.origin == "untraced"]:
+            text = (
+                f"In the {turn.phase} turn of {turn.author}, these figures have no origin or do "
+                f"not add up: {', '.join(dict.fromkeys(untraced))}."
+            )
+            yield Flag("untraced", text, turn.phase, turn.author, turn.key)
     yield from (Flag("document", notice) for notice in record.brief.notices)
     for document in record.brief.documents:
         for notice in document.notices:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
@@ -22,7 +22,7 @@ from runtime.protocols.results.verdict import Ruling, deciding_turns
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
-from runtime.values.result import Audit, Evidence, Flag, Result, SeatSummary, Spend
+from runtime.values.result import Audit, Evidence, Figure, Flag, Result, SeatSummary, Spend
 from runtime.values.setup import LEAD, SYNTHESIZER
 
 
@@ -101,6 +101,7 @@ class Record:
             audit=audit,
             movement=tuple(self.movements.moves),
             evidence=tuple(self._evidence()),
+            figures=tuple(self._figures(turns)),
         )
 
     def _ruling(self, turns: Sequence[Turn]) -> Ruling:
@@ -113,6 +114,13 @@ class Record:
                 yield Evidence(
                     turn.key, turn.author, found.pop("text"), bool(quote.source), **found
                 )
+
+    def _figures(self, deciding: Sequence[Turn]) -> Iterator[Figure]:
+        """Those of the verdict, and of what was written after it, such as a memo."""
+        after = self.protocol.index(deciding[-1].phase) + 1 if deciding else None
+        later = self.protocol.phase_ids[after:] if after else ()
+        for turn in (*deciding, *(turn for name in later for turn in self.state.phases[name].last)):
+            yield from (replace(f, turn=turn.key, phase=turn.phase) for f in turn.traced_figures)
 
     def _seats(self) -> Iterator[SeatSummary]:
         protocol = self.protocol

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from runtime.journal.events import Item, Purpose
+from runtime.journal.events import Item, Purpose, ToolCall
 from runtime.protocols.language.schema import Phase, Protocol
 from runtime.protocols.state.routing import Step
 from runtime.values.brief import Brief
@@ -26,6 +26,8 @@ class StepContext(Struct, frozen=True):
     digested: bool = False
     retry_after: int = 0
     """The run failed at this event, within this step. Bad replies before it no longer count."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Those of earlier steps."""
 
 
 class CachePlan(Struct, frozen=True):
@@ -75,6 +77,8 @@ class Draft(Struct, frozen=True):
     field_limits: bool = True
     """Whether its fields must keep to the protocol's lengths."""
     recipient: str = LEAD
+    declared: dict[str, Any] | None = None
+    """The fields that its checks added. None if its model is too small to be asked for them."""
 
 
 class Failure(Struct, frozen=True):

@@ -15,6 +15,7 @@ from runtime.protocols.state.routing import Step, debating, needed
 from runtime.text.words import count_words
 from runtime.values.brief import Brief
 from runtime.values.gates import Gate
+from runtime.values.result import Figure
 from runtime.values.setup import EVERYONE, LEAD, Setup
 from runtime.values.text import Text
 
@@ -47,11 +48,13 @@ class Turn(Struct, frozen=True):
     quotes: tuple[Quote, ...] = ()
     problems: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    traced_figures: tuple[Figure, ...] = ()
+    """Not `figures`, which would hide a protocol's own field of that name."""
 
     @classmethod
     def of(cls, message: Message) -> "Turn":
         m = message
-        said = (m.text, m.fields, m.quotes, m.problems, m.tools)
+        said = (m.text, m.fields, m.quotes, m.problems, m.tools, m.figures)
         return cls(m.key, m.phase, m.round, m.sender, m.recipient, *said)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from runtime.protocols.checks import figure_marks
 from runtime.protocols.results import answers
 from runtime.text import markdown, words
 from runtime.text.quotation_marks import MARKS
@@ -62,8 +63,10 @@ def tojson(value: object, indent: int | None = None) -> str:
 
 
 FILTERS: dict[str, Callable[..., object]] = {
+    "calculations": figure_marks.calculations,
     "cell": cell,
     "demote": lambda value, level: markdown.demote(_text(value), level),
+    "estimates": figure_marks.estimates,
     "oneline": oneline,
     "same": answers.same,
     "sentence": sentence,
@@ -72,5 +75,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "slug": lambda value, limit=48: words.slug(_text(value), limit),
     "tally": tally,
     "tojson": tojson,
+    "traced": figure_marks.traced,
     "words": lambda value: words.count_words(_text(value)),
 }

@@ -11,7 +11,7 @@ from msgspec import Struct
 from runtime.values.brief import Brief
 from runtime.values.calls import Reply, Request, ToolResult, Usage
 from runtime.values.gates import Answer, Gate
-from runtime.values.result import Status
+from runtime.values.result import Figure, Status
 from runtime.values.setup import Setup
 from runtime.values.text import EMPTY, Text
 
@@ -114,6 +114,7 @@ class Message(Keyed, frozen=True, kw_only=True, tag="message"):
     """The rules that a turn still breaks."""
     tools: tuple[str, ...] = ()
     """What its author did with tools, in words."""
+    figures: tuple[Figure, ...] = ()
 
 
 class Briefed(Keyed, frozen=True, kw_only=True, tag="briefed"):

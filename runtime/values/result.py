@@ -69,6 +69,28 @@ class Evidence(Struct, frozen=True):
         return self.kind in FIRST_HAND
 
 
+class Figure(Struct, frozen=True, omit_defaults=True):
+    """A number in a turn, and where it came from. Only the fields of its origin are set."""
+
+    text: str
+    origin: Literal["source", "calculation", "estimate", "target", "untraced"]
+    turn: str = ""
+    phase: str = ""
+    context: str = ""
+    """The sentence that it stands in."""
+    estimated: bool = False
+    """It is an estimate, or was calculated from one."""
+    source: str = ""
+    place: str = ""
+    formula: str = ""
+    name: str = ""
+    """An estimate or a target, in its author's words."""
+    basis: str = ""
+    check: str = ""
+    problem: str = ""
+    """Why it is untraced."""
+
+
 class Move(Struct, frozen=True):
     """A seat changed its typed position. `evidence` is what it newly brought, if anything."""
 
@@ -160,3 +182,5 @@ class Result(Struct, frozen=True, kw_only=True):
     """The workspace's paths, relative to the run folder."""
     summary: str = ""
     """The file to read first."""
+    figures: tuple[Figure, ...] = ()
+    """Those of the verdict's turns and of any later ones, where the protocol has them checked."""

@@ -1,0 +1,46 @@
+"""Show a reader, or a judge, which figures are estimates and which have no origin."""
+
+from collections.abc import Iterable, Iterator
+
+from runtime.protocols.checks.figure_mentions import find_mentions
+from runtime.protocols.checks.figure_words import stems
+from runtime.values.result import Figure
+
+
+def traced(value: object, figures: Iterable[Figure], mark: str = "†") -> str:
+    """Put `mark` after each estimated figure in a text, and "[untraced]" after each untraced."""
+    if len(mark) > 20:
+        raise ValueError("the mark of an estimate has at most 20 characters")
+    text, by_text = "" if value is None else str(value), dict[str, list[Figure]]()
+    for figure in figures:
+        by_text.setdefault(figure.text, []).append(figure)
+    parts, done = [], 0
+    for mention in find_mentions(text):
+        if mention.label or not (alike := by_text.get(mention.text)):
+            continue
+        # The same words can be a fact in one sentence and a guess in another.
+        figure = max(alike, key=lambda f: (-len(stems(f.context) - mention.near), len(f.context)))
+        sign = " [untraced]" if figure.origin == "untraced" else mark if figure.estimated else ""
+        parts += text[done : mention.end], sign
+        done = mention.end
+    return "".join([*parts, text[done:]])
+
+
+def estimates(figures: Iterable[Figure]) -> list[Figure]:
+    """One figure for each declared estimate."""
+    return list({f.name: f for f in figures if f.origin == "estimate"}.values())
+
+
+def calculations(figures: Iterable[Figure]) -> list[Figure]:
+    """One figure for each sum that code found right."""
+    return list({f.formula: f for f in figures if f.origin == "calculation"}.values())
+
+
+def findings(figures: tuple[Figure, ...]) -> Iterator[str]:
+    """A line for each figure that is not the user's own."""
+    yield from (f"Calculation, redone by code: {each.formula}" for each in calculations(figures))
+    yield from (f"Estimate: {e.name} | {e.basis} | {e.check}" for e in estimates(figures))
+    yield from dict.fromkeys(f"Target: {f.name}" for f in figures if f.origin == "target")
+    yield from dict.fromkeys(
+        f"UNTRACED figure: {f.text}" for f in figures if f.origin == "untraced"
+    )

@@ -1,0 +1,231 @@
+"""Find the numbers in a text, each with its unit and the words around it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from runtime.protocols.checks import figure_words as english
+from runtime.protocols.checks.figure_words import COMMON, MEASURES, is_plural, stem, stems
+from runtime.text.markdown import mask_code
+
+_SCALE = "|".join(english.SCALES)
+_SMALL = "|".join(english.SMALL)
+_SPELLED = rf"(?:{'|'.join(english.TENS)})(?:-(?:{_SMALL}))?|{_SMALL}"
+_NUMBER = re.compile(
+    rf"""(?P<currency>(?:US)?[$€£¥]\ ?|(?:USD|EUR|GBP)\ )?
+    (?: (?P<digits>(?:\d{{1,3}}(?:[,\u202f\u2009]\d{{3}})+(?!\d)|\d+)(?:[.,]\d+)*+)
+        (?P<suffix>(?:[kKM]|bn|(?(currency)[mB]|(?!)))(?![A-Za-z]))?
+      | \b(?P<spelled>(?i:{_SPELLED}|an?(?=\ (?:{_SCALE})\b)))\b )
+    (?P<scales>(?:[ ](?:{_SCALE})\b){{0,2}})""",
+    re.X,
+)
+_DASH = re.compile(r"%?(?:[-–]| – |\s+to\s+|-to-)")
+_AND = re.compile(r"%?\s+and\s+")
+_SIGN = re.compile(r"\+?(?:\s?(%|per ?cent\b|percentage points?\b|[€£](?!\d))|([x×])(?!\s?\w*\d))")
+_NEXT_WORD = re.compile(r"[*_+]{0,3}(?:[-‑]|[ \xa0]?\n?)[*_]{0,3}([^\W\d_][^\W_]*)(?![.]\w)")
+_RATE = re.compile(r"[*_]*(?:\s+(?:(?:an?|per|each|every)\s+)?|\s?/\s?)([a-z]+)")
+_WORD_BEFORE = re.compile(r"([^\W_][\w.+]*|[~≈§#])[ \xa0]?\Z")
+_ATTACHED = re.compile(r"(?:[A-Za-z_]|[A-Za-z]\w*[-./]|\d[:/.])\Z")
+_CONTINUED = re.compile(r"[:/]\d|[A-Za-z_]")
+_NOT_PROSE = re.compile(
+    r"https?://\S+|\]\([^)\s]*\)|\[\^?\d+\]|\[page \d+\]|\b\d{4}-\d\d(?:-\d\d)?\b|\(\d\)"
+    r"|^[ \t>#*-]*\d{1,2}(?:\.\d+)*[.)](?=[\s*])",
+    re.M,
+)
+_SENTENCE_END = re.compile(r"[.!?][\"”’)*]*\s+(?![a-z])|[。！？]|\n\s*\n|\n(?=\s*[-*#|])")
+_LONGEST = 40
+"""Characters, beyond which digits are a key or a checksum."""
+_REACH = 300
+"""Characters on either side of a figure, beyond which no word is its neighbour."""
+
+
+class Amount(NamedTuple):
+    value: float
+    step: float
+    """What its last written digit is worth."""
+
+
+class Unit(NamedTuple):
+    measure: str = ""
+    """Such as "hour", "%" or "$"."""
+    noun: str = ""
+    """The stem of what is counted, if it is not a measure."""
+    words: frozenset[str] = frozenset()
+    """The stems of the whole phrase, as in "nine payment services"."""
+    period: str = ""
+    """Of a rate, as in "a month"."""
+
+    @property
+    def name(self) -> str:
+        return self.measure or self.noun
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One number, or the two ends of a range, where it stands in `whole`."""
+
+    whole: str
+    start: int
+    end: int
+    """Past its unit."""
+    amounts: tuple[Amount, ...]
+    unit: Unit
+    spelled: bool
+    rounded: bool
+    """Whether it owns up to being rounded, as "about 300" and "$2M" do."""
+    label: bool
+    """Whether it looks like a date, a version or part of a name."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(re.sub(r"[*_]", "", self.whole[self.start : self.end]).split())
+
+    @cached_property
+    def sentence(self) -> tuple[int, int]:
+        start, end = max(0, self.start - _REACH), self.end + _REACH
+        before = [mark.end() for mark in _SENTENCE_END.finditer(self.whole, start, self.start + 1)]
+        after = _SENTENCE_END.search(self.whole, self.end, end)
+        return min(max(before, default=start), self.start), after.start() + 1 if after else end
+
+    @property
+    def context(self) -> str:
+        return " ".join(self.whole[slice(*self.sentence)].split())
+
+    @cached_property
+    def near(self) -> frozenset[str]:
+        """The words of its sentence."""
+        return stems(self.context)
+
+    @cached_property
+    def around(self) -> frozenset[str]:
+        """Those of the sentences beside it too, and of a heading just above."""
+        return stems(self.whole[max(0, self.start - _REACH) : self.end + _REACH // 2])
+
+
+def find_mentions(text: str, *, code: bool = False) -> list[Mention]:
+    """With `code`, also those in code, which a source may state and a turn does not claim."""
+    prose = _NOT_PROSE.sub(lambda m: " " * len(m[0]), text if code else mask_code(text))
+    return [_mention(text, prose, numbers) for numbers in _grouped(prose)]
+
+
+def _grouped(text: str) -> Iterator[list[re.Match[str]]]:
+    """Each number alone, or with the other end of its range."""
+    held: list[re.Match[str]] = []
+    for number in _NUMBER.finditer(text):
+        if len(number[0]) > _LONGEST:
+            continue
+        if len(held) == 1 and _is_range(text, held[0], number):
+            held.append(number)
+            continue
+        if held:
+            yield held
+        attached = _ATTACHED.search(text, max(0, number.start() - 24), number.start())
+        held = [] if attached and not number["currency"] else [number]
+    if held:
+        yield held
+
+
+def _is_range(text: str, low: re.Match[str], high: re.Match[str]) -> bool:
+    gap = low.end(), high.start()
+    if _AND.fullmatch(text, *gap):
+        return text.endswith(("between ", "Between "), 0, low.start())
+    return bool(_DASH.fullmatch(text, *gap))
+
+
+def _mention(whole: str, text: str, numbers: list[re.Match[str]]) -> Mention:
+    first, last = numbers[0], numbers[-1]
+    amounts = [_amount(number, _scale(number)) for number in numbers]
+    # In "$40–60k", the suffix is of both ends.
+    if _scale(first) == 1 and (shared := _amount(first, _scale(last))).value <= amounts[-1].value:
+        amounts[0] = shared
+    currency = (first["currency"] or "").strip().lower().replace("us$", "$")
+    unit, end = _unit(text, last.end(), MEASURES.get(currency, ""))
+    before = _WORD_BEFORE.search(text, max(0, first.start() - 24), first.start())
+    word = before[1] if before else ""
+    return Mention(
+        whole,
+        first.start(),
+        end,
+        tuple(amounts),
+        unit,
+        spelled=bool(first["spelled"]),
+        rounded=word.lower() in english.HEDGES or _scale(last) > 1,
+        label=_is_label(text, numbers, word, unit),
+    )
+
+
+def _scale(number: re.Match[str]) -> float:
+    scale = english.SUFFIXES.get(number["suffix"], 1)
+    for word in number["scales"].split():
+        scale *= english.SCALES[word]
+    return scale
+
+
+def _amount(number: re.Match[str], scale: float) -> Amount:
+    if number["spelled"]:
+        parts = number["spelled"].lower().split("-")
+        return Amount(
+            scale * sum(english.TENS.get(p, english.SMALL.get(p, 1)) for p in parts), scale
+        )
+    digits = re.sub(r"[,\u202f\u2009](?=\d{3}(?!\d))", "", number["digits"])
+    if digits.count(".") + digits.count(",") > 1:  # Dots between thousands, or a version.
+        digits = digits.replace(".", "")
+    whole, _, fraction = digits.replace(",", ".", 1).replace(",", "").partition(".")
+    return Amount(float(f"{whole}.{fraction}") * scale, scale * 0.1 ** len(fraction))
+
+
+def _unit(text: str, at: int, currency: str) -> tuple[Unit, int]:
+    """The unit of the number that ends at `at`, and where it ends."""
+    if currency:
+        return Unit(currency, period=_period(text, at)), at
+    if sign := _SIGN.match(text, at):
+        measure = MEASURES.get(sign[1] or sign[2], "%")
+        return Unit(measure, period=_period(text, sign.end())), sign.end()
+    words: list[str] = []
+    end = at
+    while len(words) < 4 and (found := _NEXT_WORD.match(text, end)):
+        word, hyphened = found[1].lower(), found[0][0] in "-‑"
+        if word in COMMON or word in english.SMALL or (word == "x" and found[0] != "x"):
+            break
+        words.append(stem(word))
+        end, phrase = found.end(), frozenset(words)
+        if word in MEASURES and (len(words) == 1 or hyphened or is_plural(word)):
+            return Unit(MEASURES[word], "", phrase, _period(text, end)), end
+        # "A 20-service trial" counts services.
+        if is_plural(word) or (hyphened and len(words) == 1):
+            return Unit("", words[-1], phrase, _period(text, end)), end
+    return Unit(words=frozenset(words)), at
+
+
+def _period(text: str, at: int) -> str:
+    rate = _RATE.match(text, at)
+    period = english.PERIODS.get(rate[1]) or MEASURES.get(rate[1], "") if rate else ""
+    return period if period in english.PERIODS.values() else ""
+
+
+def _is_label(text: str, numbers: list[re.Match[str]], before: str, unit: Unit) -> bool:
+    first, last = numbers[0], numbers[-1]
+    digits, after = first["digits"] or "", _NEXT_WORD.match(text, last.end())
+    is_year = bool(re.fullmatch(r"(?:19|20)\d\d", digits))
+    if unit.measure:
+        # "The 2026 fiscal year" and "the 1990s" measure nothing.
+        return is_year and not first["currency"] and (len(unit.words) > 1 or unit.words == {"s"})
+    if _scale(last) > 1:
+        return False
+    if _CONTINUED.match(text, last.end()) or (after and after[1] in english.MONTHS):
+        return True
+    if before in ("§", "#") or before.lower().rstrip(".") in english.LABELS:
+        # A sentence may end in such a word, and a count may follow one.
+        return not (unit.noun and first["spelled"]) and (before[-1] != "." or len(before) < 4)
+    if not digits:
+        return False
+    named = before[:1].isupper() and before.lower() not in COMMON and not before.endswith(".")
+    if is_year or digits.count(".") > 1 or ("." in digits and (named or not unit.noun)):
+        return True
+    opens = re.search(
+        r"(?:\A|[.!?:\n])[\s*#>-]*\S+ \Z", text[max(0, first.start() - 40) : first.start()]
+    )
+    # A sentence's first word has a capital whatever it is, as in "Fix 35 services".
+    return named and not (opens and unit.noun and not before.isupper())
