@@ -14,7 +14,7 @@ def traced(value: object, figures: Iterable[Figure], mark: str = "†") -> str:
     text, by_text = "" if value is None else str(value), dict[str, list[Figure]]()
     for figure in figures:
         by_text.setdefault(figure.text, []).append(figure)
-    parts, done = [], 0
+    parts, done = list[str](), 0
     for mention in find_mentions(text):
         if mention.label or not (alike := by_text.get(mention.text)):
             continue

@@ -1,7 +1,7 @@
 """Give each figure in a turn its origin: the user's material, a sum, an estimate or a target."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,24 +24,29 @@ UNTRACED = "These figures are untraced."
 
 
 def trace_draft(draft: Draft, phase: Phase, stage: StepContext) -> tuple[Figure, ...]:
-    """Of a typed reply, only free text is read: a score or a choice claims nothing."""
     if NAME not in phase.checks:
         return ()
     if phase.output:
-        declared = from_fields(draft.declared or {})
-        texts = [
-            value
-            for _, field, values, _ in held(phase.output, draft.fields)
-            for value in values
-            if field.type == "text" and not field.options and isinstance(value, str)
-        ]
+        declared, texts = from_fields(draft.declared or {}), free_text(phase, draft.fields)
     else:
         declared, text = from_prose(draft.text)
         texts = [text]
     notes = [item.text for item in draft.seen if item.kind == "note"]
-    results = [(f"tool: {f.action}", f.text) for f in draft.findings if f.action]
-    results += returned(stage.tool_calls)
-    return trace(texts, declared, Material([*given(stage.brief, notes), *results]))
+    own = [
+        (f"tool: {finding.action}", finding.text) for finding in draft.findings if finding.action
+    ]
+    material = Material([*given(stage.brief, notes), *own, *returned(stage.tool_calls)])
+    return trace(texts, declared, material)
+
+
+def free_text(phase: Phase, fields: Mapping[str, Any]) -> list[str]:
+    """The part of a typed reply that is read. A score, a choice or a quotation claims nothing."""
+    return [
+        value
+        for _, field, values, _ in held(phase.output, fields)
+        for value in values
+        if field.type == "text" and not field.options and isinstance(value, str)
+    ]
 
 
 def given(brief: Brief, notes: Iterable[str]) -> Iterator[tuple[str, str]]:
