@@ -48,7 +48,9 @@ def test_a_whole_debate_replays_forks_and_says_what_was_not_verified(run, tmp_pa
     assert any("could not verify" in flag["text"] for flag in done["flags"])
     assert moot_here("task", run, "--seat", "critic", "--wait").out.startswith("DONE")
     assert moot_here("replay", run, "--strict").code == 0
-    assert "waits for the host" in moot_here("inspect", run).out
+    timeline = moot_here("inspect", run).out
+    assert ("waits for the host" in timeline, timeline.count("concluded")) == (True, 1)
+    assert "run_resumed" not in timeline
     phase = [e.phase for e in events(run) if isinstance(e, ev.CallParked)][-1]
     assert moot_here("fork", run, "--at", phase, "--out", tmp_path / "fork").code == 3
     play(tmp_path / "fork")

@@ -15,6 +15,7 @@ from runtime.cli.format.exchanges import call_text
 from runtime.cli.run_argument import follow_run, read_run, run_argument
 from runtime.cli.terminal import counted, say, tell
 from runtime.journal import events as ev
+from runtime.journal.host_pauses import HostPauses
 from runtime.journal.points import steps_named, through
 from runtime.journal.setups import Setups
 from runtime.values.errors import InputError
@@ -107,10 +108,11 @@ def _seat(events: Sequence[ev.Event], name: str) -> str:
 def _print(given: Given, events: Iterable[ev.Event], began: float) -> int:
     """Returns how many were printed."""
     printed, width = 0, shutil.get_terminal_size((160, 24)).columns
+    pauses = HostPauses()
     for event in events:
         if given["as_json"]:
             say(timeline.json_line(event, full=given["full"]))
-        elif given["type"] or not timeline.routine(event):
+        elif given["type"] or not (pauses.hides(event) or timeline.routine(event)):
             say(timeline.line(event, began, width, full=given["full"]))
         else:
             continue

@@ -67,7 +67,8 @@ def for_worker(run: HostRun, seat: str, offer: Offer, after: CallParked | None, 
     again = _task(run, seat, after, "--wait")
     if stopped := why_stopped(run):
         paused = run.requests.end and run.requests.end.status == "paused"
-        return f"{stopped}\nStop, and report that." + (f" Afterwards:\n{again}" if paused else "")
+        later = f" If you are asked to go on later, run:\n{again}" if paused else ""
+        return f"{stopped}\nStop, and report that.{later}"
     if has_left(run.events, seat):
         return f"DONE: {seat} has nothing more to do. Stop, and report that."
     others = ", ".join(dict.fromkeys(each.seat for each in run.requests.open)) or "its models"

@@ -28,7 +28,10 @@ def _parts(parked: CallParked, had: Sequence[CallParked], root: Path | None) -> 
     request = parked.request
     yield f"=== Request {parked.key}: {parked.seat}, {parked.phase}, {parked.purpose} ==="
     if had:
-        yield "The rules and the material that you were given before still hold. This adds to them."
+        yield (
+            "This adds to the rules and the material that you were given before. If you do not "
+            "have those, ask again without `after`."
+        )
     if all(request.system != earlier.request.system for earlier in had):
         yield request.system
     if root and parked.reads_files:

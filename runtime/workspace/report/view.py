@@ -1,11 +1,13 @@
 """What a page is drawn from. Only Moot's own scripts read it, so its form may change."""
 
 import re
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from runtime.journal.host_pauses import HostPauses
 from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import SENDERS
 from runtime.values.result import Result, Verdict
@@ -23,10 +25,12 @@ def view_json(record: Record, result: Result, summary: str, after: int = 0) -> b
     """The debate's `head`, and the `rows` and `texts` that came after event number `after`."""
     texts = Texts()
     rows = Rows(texts, record.protocol.movement.position)
-    for event in record.events[:after]:
+    pauses = HostPauses()
+    for event in filterfalse(pauses.hides, record.events[:after]):
         rows.row(event)
     known = len(texts)
-    new = [row for event in record.events[after:] if (row := rows.row(event))]
+    later = filterfalse(pauses.hides, record.events[after:])
+    new = [row for event in later if (row := rows.row(event))]
     view = {
         "seq": len(record.events),
         "head": _head(record, result, summary),
