@@ -107,7 +107,7 @@ class Models:
     def available(self, spec: str) -> bool:
         """Whether what the model needs is in place. It loads no SDK and contacts nothing."""
         try:
-            self._require(spec)
+            self.require(spec)
         except InputError:
             return False
         return True
@@ -128,7 +128,7 @@ class Models:
     async def open(self, spec: str) -> Model:
         if model := self._models.get(spec):
             return model
-        self._require(spec)
+        self.require(spec)
         name = self._spelling(spec)
         async with self._opening[name]:
             if name not in self._models:
@@ -148,7 +148,8 @@ class Models:
         limiter = Limiter(spec, self._limits.get(spec), self._admission, self._shared_limit)
         return Model(provider, profile, price, limiter, PromptCache() if caches else None, timeout)
 
-    def _require(self, spec: str) -> None:
+    def require(self, spec: str) -> None:
+        """As `available`, but it raises `InputError` with what is missing."""
         if self.withheld(spec):
             raise InputError(
                 f"{spec} runs under one person's login, so a server never offers it. "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +14,9 @@ from runtime.documents.upload import Upload
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import Manager
-from runtime.engine.model_selection import permitted
+from runtime.engine.model_selection import choose, permitted
 from runtime.engine.options import BriefOptions, Options
+from runtime.engine.setups import toolbox_for
 from runtime.protocols.language.loading import bundled, load, locate
 from runtime.protocols.language.schema import Parameter, Protocol
 from runtime.protocols.state.routing import count_turns
@@ -83,6 +85,14 @@ class Offered(Struct, frozen=True):
     """At most."""
 
 
+class Reach(Struct, frozen=True):
+    """What this server's seats may use besides a debate's documents, where a protocol lets them."""
+
+    root: str | Path | None
+    checks: tuple[str, ...]
+    web: bool
+
+
 class Admission:
     """The operator's flags and settings, applied to each request.
 
@@ -105,17 +115,38 @@ class Admission:
         caps = (operator.tuning.budget, settings.budget, DEFAULT_BUDGET)
         self.cap = next(cap for cap in caps if cap is not None)
         """The most that one debate may spend, in US dollars."""
+        granted = operator.permissions
+        checks = tuple({**settings.checks, **granted.allow_checks})
+        self.reach = Reach(granted.root, checks, granted.web_search)
         # Reading is Python's work, and more threads would only starve the event loop.
         self._reading = trio.Semaphore(2)
 
     def protocols(self) -> list[Offered]:
         return list(self._offered)
 
+    def usual_models(self) -> tuple[str, ...]:
+        """Those that take seats when a client names none. Empty if no protocol can be seated."""
+        models = self._manager.models
+        usual: list[str] = []
+        for protocol in self._protocols.values():
+            with suppress(InputError):
+                chosen = choose(protocol, self._defaults(protocol), models, bundled=False)
+                usual += chosen.models.values()
+        return tuple(dict.fromkeys(usual))
+
+    def check_offline(self) -> None:
+        """The part of `check` that loads no SDK and contacts nothing."""
+        models, tuning = self._manager.models, self._operator.tuning
+        toolbox_for(self._operator, models.settings)
+        for spec in filter(None, (tuning.model, tuning.lead_model)):
+            models.require(spec)
+        seats = dict.fromkeys(seat for each in self._protocols.values() for seat in each.seats)
+        for seat in (*tuning.seats, *tuning.fallbacks):
+            pick(seat, (*seats, LEAD, SYNTHESIZER), "seat")
+
     async def check(self) -> None:
         """Raise `InputError` now if the operator's own choices could not hold a debate."""
-        seats = dict.fromkeys(seat for each in self._protocols.values() for seat in each.seats)
-        for seat in (*self._operator.tuning.seats, *self._operator.tuning.fallbacks):
-            pick(seat, (*seats, LEAD, SYNTHESIZER), "seat")
+        self.check_offline()
         refusals = []
         for protocol in self._protocols.values():
             inputs = Inputs(protocol, Brief("?"), bundled=False, example=False, home=Path())

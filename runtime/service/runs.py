@@ -91,7 +91,10 @@ class RunService:
         """Unless it is queued or running, its workspace is written and a gate can be answered."""
         result = await self._store.result(id)
         if result.status in LIVE:  # How it last stopped no longer holds.
-            return replace(result, cause="", reason="", verdict=None, gate=None, files=())
+            flags = tuple(flag for flag in result.flags if flag.kind != "incomplete")
+            return replace(
+                result, cause="", reason="", verdict=None, gate=None, files=(), flags=flags
+            )
         return result
 
     async def file(self, id: str, path: str) -> bytes:

@@ -273,7 +273,9 @@ def _mcp(client):
     caller = {"name": "surface", "version": "1"}
     ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=caller)
     for tool in ask("tools/list")["tools"]:
-        path, takes, gives = f"mcp {tool['name']}", tool["inputSchema"], tool.get("outputSchema")
+        path, takes = f"mcp {tool['name']}", tool["inputSchema"]
+        [reply] = ask("resources/read", uri=f"moot://replies/{tool['name']}")["contents"]
+        gives = json.loads(reply["text"])
         yield from _schema(path, takes, takes, sent=True)
         yield from _schema(f"{path} (result)", gives, gives, sent=False)
     for template in ask("resources/templates/list")["resourceTemplates"]:

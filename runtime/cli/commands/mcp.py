@@ -36,6 +36,7 @@ def command(store: Path | None, **given: Any) -> None:
     """Serve debates to an agent over MCP, on standard input and output.
 
     The agent can name documents by their path under --root, and can only lower --budget.
+    With no model set up, its own workers play the seats.
     """
     if not find_spec("mcp"):
         raise InputError(
@@ -46,29 +47,36 @@ def command(store: Path | None, **given: Any) -> None:
 
     flags.configure_logs(given)
     with nullcontext(store) if store else _free_store() as folder:
-        trio.run(_serve, folder, given)
+        trio.run(_serve, folder.absolute(), given)
 
 
 async def _serve(store: Path, given: flags.Given) -> None:
     import trio
 
     from runtime.engine.manager import open_manager
+    from runtime.engine.model_selection import permitting
     from runtime.models.pool import Models
     from runtime.service.admission import Admission
     from runtime.service.folder_store import open_local_backend
     from runtime.service.mcp import serve_stdio
     from runtime.system.background import until
+    from runtime.values.setup import HOST
 
-    operator = flags.options_from(given)
+    operator, protocols = flags.options_from(given), given["allow_protocols"]
+    operator = permitting(HOST, operator)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         async with open_manager(Models(flags.settings_from(given))) as manager:
-            admission = Admission(manager, operator, given["allow_protocols"])
-            await admission.check()
+            admission = Admission(manager, operator, protocols)
+            if not admission.usual_models():
+                operator = operator.but(model=HOST)
+                admission = Admission(manager, operator, protocols)
+            # Hosts give a server seconds to start, so a provider's SDK waits for the first debate.
+            admission.check_offline()
             async with (
                 open_local_backend(manager, store, operator) as backend,
                 until(signals.__anext__),
             ):
-                await serve_stdio(backend, admission)
+                await serve_stdio(backend, admission, store)
 
 
 @contextmanager

@@ -81,7 +81,7 @@ def command(**given: Any) -> None:
     With MOOT_TOKEN set, every request but /healthz needs it as a bearer token. Clients may name the
     models that these flags name, and spend up to --budget on each debate.
     """
-    if not (find_spec("hypercorn") and find_spec("starlette")):
+    if not all(map(find_spec, ("hypercorn", "prometheus_client", "sse_starlette", "starlette"))):
         raise InputError(
             "`serve` needs the `serve` extra, which is not installed. "
             'In a clone of Moot, run: pip install ".[serve]"'

@@ -1,15 +1,20 @@
 """What an agent is told of a debate: enough to act on, and none of the transcript."""
 
+from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from runtime.values.gates import Gate, GateItem, GateKind, Offer
+from runtime.values.gates import Answer, Gate, GateItem, GateKind, Offer
 from runtime.values.result import LiveStatus, Result, Status, Verdict
+from runtime.values.text import Text
 
 ADDRESS = "moot://debates/"
 MAX_FLAGS = 8
 """Beyond the alerts, which are all shown."""
+GATE_TURNS = 16_000
+"""Characters that the turns behind a gate share. Hosts cut a long reply."""
 
 _WAIT = "Call wait_for_debate."
 _NEXT: dict[Status | LiveStatus, str] = {
@@ -22,17 +27,21 @@ _NEXT: dict[Status | LiveStatus, str] = {
     "failed": "Call resume_debate to try again from where it failed.",
     "cancelled": "Nothing more happens unless you call resume_debate.",
 }
-_ANSWER = "Call answer_gate. Ask your user first if the choice is theirs."
+_ANSWER = "Put the gate to your user, unless they left it to you. Then call answer_gate."
 _CONSENT = "This gate asks for your user's consent. Ask them, then call answer_gate."
+_HOST = "Call get_task, and give each seat that it lists a worker of its own."
+_CUT = " [Cut here. The rest is under `gate` in result.json.]"
 
 
 class Question(Struct, frozen=True, omit_defaults=True):
-    """An open gate. The turns behind it are in the workspace's result.json."""
+    """An open gate, with the turns behind it. `default` is what the protocol would answer."""
 
     id: str
     kind: GateKind
     question: str
     items: tuple[GateItem, ...] = ()
+    default: Answer = Answer()
+    turns: tuple[GateItem, ...] = ()
     warning: str = ""
     offers: tuple[Offer, ...] = ()
     keep: int = 0
@@ -48,12 +57,14 @@ class Quotes(Struct, frozen=True):
     """Those verified in the user's material. The other verified ones are seats quoting seats."""
 
 
-class Workspace(Struct, frozen=True):
+class Workspace(Struct, frozen=True, omit_defaults=True):
     """Each of `files` is a resource, at `uri` followed by its path. Read `summary` first."""
 
     uri: str
     summary: str
     files: tuple[str, ...]
+    folder: str = ""
+    """Where the same files are on disk, for a client on the server's machine."""
 
 
 class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -77,20 +88,22 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     workspace: Workspace | None = None
 
 
-def outline(result: Result) -> Outline:
-    # A run that waits at a gate is flagged as incomplete, which the gate itself says better.
-    shown = [flag for flag in result.flags if not (result.gate and flag.kind == "incomplete")]
+def outline(result: Result, store: Path | None = None) -> Outline:
+    # A run that waits for the caller is flagged as incomplete, which `next` says better.
+    waiting = result.gate or result.cause == "host"
+    shown = [flag for flag in result.flags if not (waiting and flag.kind == "incomplete")]
     lesser = list(dict.fromkeys(flag.text for flag in shown if not flag.alert))
     verified = sum(line.verified for line in result.evidence)
     first_hand = sum(line.first_hand for line in result.evidence)
     quotes = Quotes(verified, len(result.evidence) - verified, first_hand)
     gate, cost = result.gate, result.usage.cost
-    workspace = Workspace(address(result.id), result.summary, result.files)
+    folder = str(store / result.id) if store else ""
+    workspace = Workspace(address(result.id), result.summary, result.files, folder)
     return Outline(
         id=result.id,
         protocol=result.protocol,
         status=result.status,
-        next=(_CONSENT if gate.consent else _ANSWER) if gate else _NEXT[result.status],
+        next=_next(result),
         cause=result.cause,
         reason="" if gate else result.reason,
         gate=_question(gate) if gate else None,
@@ -110,5 +123,16 @@ def address(id: str, path: str = "") -> str:
     return f"{ADDRESS}{id}/{quote(path)}"
 
 
+def _next(result: Result) -> str:
+    if result.gate:
+        return _CONSENT if result.gate.consent else _ANSWER
+    return _HOST if result.cause == "host" else _NEXT[result.status]
+
+
 def _question(gate: Gate) -> Question:
-    return Question(**{name: getattr(gate, name) for name in Question.__struct_fields__})
+    turns = tuple(_shortened(turn, GATE_TURNS // len(gate.turns)) for turn in gate.turns)
+    return Question(**asdict(replace(gate, turns=turns)))
+
+
+def _shortened(turn: GateItem, most: int) -> GateItem:
+    return turn if len(turn.text) <= most else replace(turn, text=Text(turn.text[:most] + _CUT))

@@ -5,18 +5,21 @@ It uses the SDK's low-level server, which takes msgspec's schemas and leaves log
 
 import inspect
 import mimetypes
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from msgspec.structs import replace
 
 from runtime import __version__
 from runtime.service.admission import Admission
 from runtime.service.backend import NotFound
+from runtime.service.mcp import consent
 from runtime.service.mcp.outline import ADDRESS, address
-from runtime.service.mcp.tools import INSTRUCTIONS, McpTool, Tools
+from runtime.service.mcp.tools import INSTRUCTIONS, Answering, McpTool, Tools
 from runtime.service.runs import RunService
 from runtime.system.processes import scrub
 from runtime.text.names import nearest
@@ -27,13 +30,20 @@ from runtime.values.text import Text
 LISTED_DEBATES = 10
 """Clients fetch every page of resources, so older debates are reached only by address."""
 
+REPLIES = "moot://replies/"
+"""Where each tool's reply has its schema. They are too long for the tools' definitions."""
+
 _MEDIA = {"md": "text/markdown", "jsonl": "application/jsonl"}
 
 Context = ServerRequestContext[Any]
 
 
-def build_server(backend: RunService, admission: Admission) -> Server[Any]:
-    tools = Tools(backend, admission).by_name()
+def build_server(
+    backend: RunService, admission: Admission, store: Path | None = None
+) -> Server[Any]:
+    """With `store`, replies say where a debate's files are: for a client on this machine only."""
+    service = Tools(backend, admission, store)
+    tools = service.by_name()
     listed = [_declared(name, tool, admission) for name, tool in tools.items()]
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
@@ -41,7 +51,7 @@ def build_server(backend: RunService, admission: Admission) -> Server[Any]:
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> types.CallToolResult | types.InputRequiredResult:
         if (tool := tools.get(params.name)) is None:
             unknown = f'There is no tool "{params.name[:80]}".{nearest(params.name, tools)}'
             raise MCPError(types.INVALID_PARAMS, unknown)
@@ -49,6 +59,11 @@ def build_server(backend: RunService, admission: Admission) -> Server[Any]:
         given = {name: v for name, v in (params.arguments or {}).items() if v is not None}
         try:
             arguments = convert(given, tool.takes, params.name)
+            if isinstance(arguments, Answering) and (gate := await service.consent_for(arguments)):
+                approved = await consent.ask(context, params, arguments.id, gate)
+                if isinstance(approved, types.InputRequiredResult):
+                    return approved
+                arguments = replace(arguments, approve=approved)
             reply = await tool.call(arguments, context.session.report_progress)
         except MootError as error:
             field = f"{error.field}: " if isinstance(error, InputError) and error.field else ""
@@ -61,12 +76,17 @@ def build_server(backend: RunService, admission: Admission) -> Server[Any]:
         )
 
     async def list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
-        template = types.ResourceTemplate(
+        files = types.ResourceTemplate(
             uri_template=ADDRESS + "{id}/{+path}",
             name="workspace_file",
             description="A file of a debate's workspace. get_result lists the paths.",
         )
-        return types.ListResourceTemplatesResult(resource_templates=[template])
+        replies = types.ResourceTemplate(
+            uri_template=REPLIES + "{tool}",
+            name="reply_schema",
+            description="The JSON Schema of a tool's reply.",
+        )
+        return types.ListResourceTemplatesResult(resource_templates=[files, replies])
 
     async def list_resources(_: Context, __: object) -> types.ListResourcesResult:
         resources = []
@@ -89,6 +109,9 @@ def build_server(backend: RunService, admission: Admission) -> Server[Any]:
     async def read_resource(
         _: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
+        if params.uri.startswith(REPLIES) and (tool := tools.get(params.uri.removeprefix(REPLIES))):
+            schema = msgspec.json.encode(_schema(tool.gives)).decode()
+            return _resource(params.uri, "application/schema+json", schema)
         id, _slash, path = params.uri.removeprefix(ADDRESS).partition("/")
         try:
             if not params.uri.startswith(ADDRESS):
@@ -97,8 +120,7 @@ def build_server(backend: RunService, admission: Admission) -> Server[Any]:
         except MootError as error:
             code = types.INVALID_PARAMS if isinstance(error, NotFound) else types.INTERNAL_ERROR
             raise MCPError(code, scrub(str(error))) from None
-        contents = types.TextResourceContents(uri=params.uri, mime_type=_media(path), text=text)
-        return types.ReadResourceResult(contents=[contents])
+        return _resource(params.uri, _media(path), text)
 
     return Server(
         "moot",
@@ -120,7 +142,6 @@ def _declared(name: str, tool: McpTool, admission: Admission) -> types.Tool:
         name=name,
         description=tool.description,
         input_schema=takes,
-        output_schema=_schema(tool.gives),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.reads_only,
             destructive_hint=False,
@@ -153,6 +174,11 @@ def _schema(struct: type) -> dict[str, Any]:
 
     schema: dict[str, Any] = inline(root)
     return schema
+
+
+def _resource(uri: str, media: str, text: str) -> types.ReadResourceResult:
+    contents = types.TextResourceContents(uri=uri, mime_type=media, text=text)
+    return types.ReadResourceResult(contents=[contents])
 
 
 def _media(path: str) -> str:

@@ -1,6 +1,7 @@
 """The tools, in terms of a backend. Their words are written for the model that calls them."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
 import trio
@@ -9,11 +10,11 @@ from msgspec import Meta, Struct
 from runtime.journal import events as ev
 from runtime.protocols.language.schema import restore
 from runtime.protocols.state.routing import count_turns
-from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
+from runtime.service.admission import Admission, DebateRequest, Dollars, Offered, Reach
 from runtime.service.mcp.host_tools import HostTools
 from runtime.service.mcp.outline import Outline, outline
 from runtime.service.runs import RunService
-from runtime.values.gates import Answer
+from runtime.values.gates import Answer, Gate
 from runtime.values.setup import LEAD
 
 Report = Callable[[float, float | None, str], Awaitable[None]]
@@ -81,11 +82,12 @@ def _tool(call: Callable[[Any, Report], Awaitable[Struct]], reads_only: bool = F
 
 
 class Tools:
-    def __init__(self, backend: RunService, admission: Admission) -> None:
-        self._backend, self._admission = backend, admission
+    def __init__(self, backend: RunService, admission: Admission, store: Path | None) -> None:
+        self._backend, self._admission, self._store = backend, admission, store
 
     def by_name(self) -> dict[str, McpTool]:
-        host = HostTools(self._backend, None)
+        # A remote client's workers cannot read the root, and must not learn where it is.
+        host = HostTools(self._backend, self._admission.reach.root if self._store else None)
         return {
             "list_protocols": _tool(self._list, reads_only=True),
             "start_debate": _tool(self._start)._replace(description=self._choosing()),
@@ -98,18 +100,24 @@ class Tools:
             "submit_reply": _tool(host.submit_reply),
         }
 
+    async def consent_for(self, given: Answering) -> Gate | None:
+        """The gate that this answer would pass, if that takes the user's consent."""
+        gate = (await self._backend.result(given.id)).gate
+        return gate if given.approve and gate and gate.id == given.gate and gate.consent else None
+
     def _choosing(self) -> str:
         return "\n".join(
             [
-                "Start a debate between language models, and return its id at once. Then call "
-                "wait_for_debate. Choose the smallest `protocol` that fits the question:",
+                "Start a debate and return its id. Then call wait_for_debate. Seats see nothing of "
+                "your conversation: put the decision in `question`, hard limits in `constraints`, "
+                "real situations in `cases` and the evidence in `documents`.",
+                f"Seats run on {', '.join(self._admission.usual_models())}.",
+                _reach(self._admission.reach),
+                'It pauses at gates for answer_gate. Set `gates` to "auto" only if your user said '
+                f"so. It spends at most `budget`, by default {self._admission.cap:g} US dollars.",
+                # Last, since hosts cut a long description and list_protocols has these too.
+                "Choose the smallest `protocol` that fits:",
                 *map(_described, self._admission.protocols()),
-                "The debaters see nothing of your conversation. Put the decision in `question`, "
-                "hard limits in `constraints`, concrete situations in `cases`, and the evidence in "
-                "`documents`: each a `name` and `text`, or, if the server has a root folder, the "
-                "`path` of a file or folder under it, which spares your context. The debate pauses "
-                'at its gates for answer_gate, unless `gates` is "auto". It spends at most '
-                f"`budget`, by default {self._admission.cap:g} US dollars.",
             ]
         )
 
@@ -169,7 +177,21 @@ class Tools:
         return await self._outline(given.id)
 
     async def _outline(self, id: str) -> Outline:
-        return outline(await self._backend.result(id))
+        return outline(await self._backend.result(id), self._store)
+
+
+def _reach(reach: Reach) -> str:
+    return " ".join(
+        [
+            "They can read the project's files, and a document may be a `path` in the project."
+            if reach.root
+            else "They can read only `documents`: send each as `name` and `text`, not `path`.",
+            f"Where the protocol allows, they can run these checks: {', '.join(reach.checks)}."
+            if reach.checks
+            else "They can run nothing.",
+            "Claude seats can search the web." if reach.web else "They cannot search the web.",
+        ]
+    )
 
 
 def _described(protocol: Offered) -> str:

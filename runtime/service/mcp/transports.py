@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import anyio
 import trio
@@ -23,9 +24,9 @@ class _Input(anyio.AsyncFile[str]):
         return await trio.to_thread.run_sync(self.wrapped.readline, abandon_on_cancel=True)
 
 
-async def serve_stdio(backend: RunService, admission: Admission) -> None:
+async def serve_stdio(backend: RunService, admission: Admission, store: Path) -> None:
     """Serve one client until it closes standard input, or this is cancelled."""
-    server = build_server(backend, admission)
+    server = build_server(backend, admission, store)
     # Not `sys.stdin`, and never closed: either would wait for the lock that a blocked read holds.
     lines = open(0, encoding="utf-8", errors="replace", closefd=False)  # noqa: ASYNC230, SIM115
     async with stdio_server(_Input(lines)) as (received, sent):

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import jsonschema
 import pytest
 import trio
-from mcp import Client, MCPError
+from mcp import Client, MCPError, types
 
 from runtime.engine.manager import open_manager
 from runtime.engine.options import Options
@@ -16,10 +16,10 @@ from runtime.protocols.language.loading import bundled, load
 from runtime.service.admission import Admission
 from runtime.service.folder_store import open_local_backend
 from runtime.service.mcp import build_server
-from runtime.service.mcp.outline import MAX_FLAGS, outline
+from runtime.service.mcp.outline import GATE_TURNS, MAX_FLAGS, outline
 from runtime.service.mcp.tools import Answering
 from runtime.settings import Price, Settings
-from runtime.values.gates import Answer, Gate
+from runtime.values.gates import Answer, Gate, GateItem
 from runtime.values.result import Flag, Result
 
 VOTE = {"protocol": "vote", "question": "Is it safe?"}
@@ -29,6 +29,7 @@ GATED = {
     "documents": [{"name": "notes.md", "text": "The queue takes ninety jobs a second at peak."}],
     "cases": [{"name": "Sale", "context": "Tenfold load."}, {"name": "Night", "context": "Quiet."}],
 }
+FULL = {"protocol": "advocates", "mode": "full", "question": "Should we require two reviews?"}
 
 
 class Agent:
@@ -39,7 +40,18 @@ class Agent:
         reply = await self.client.call_tool(tool, arguments)
         assert not reply.is_error, reply.content
         assert json.loads(reply.content[0].text) == reply.structured_content
+        jsonschema.Draft202012Validator(await self.reply_schema(tool)).validate(
+            reply.structured_content
+        )
         return reply.structured_content
+
+    async def reply_schema(self, tool):
+        read = await self.client.read_resource(f"moot://replies/{tool}")
+        return json.loads(read.contents[0].text)
+
+    async def starting(self):
+        [start] = [t for t in (await self.client.list_tools()).tools if t.name == "start_debate"]
+        return start
 
     async def refusal(self, tool, **arguments):
         reply = await self.client.call_tool(tool, arguments)
@@ -54,15 +66,17 @@ class Agent:
 @pytest.fixture
 def connect(tmp_path):
     @asynccontextmanager
-    async def connect(script=None, allow=(), **flags):
+    async def connect(script=None, allow=(), client=None, **flags):
         models = Models(Settings(prices={"mine": Price(1, 1)}), {"mine": ScriptedProvider(script)})
         operator = Options.of(model="mine", screen=False, review=False, **flags)
         async with (
             open_manager(models) as manager,
             open_local_backend(manager, tmp_path / "store", operator, grace=0) as backend,
-            Client(build_server(backend, Admission(manager, operator, allow))) as client,
+            Client(
+                build_server(backend, Admission(manager, operator, allow)), **client or {}
+            ) as connected,
         ):
-            yield Agent(client)
+            yield Agent(connected)
 
     return connect
 
@@ -71,6 +85,8 @@ async def test_the_start_tool_describes_each_protocol_in_its_own_words(connect):
     async with connect() as agent:
         tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
         offer = await agent.call("list_protocols")
+        replies = {name: await agent.reply_schema(name) for name in tools}
+    jsonschema.validate(offer, replies["list_protocols"])
     assert list(tools) == [
         *("list_protocols", "start_debate", "wait_for_debate", "answer_gate", "get_result"),
         *("cancel_debate", "resume_debate", "get_task", "submit_reply"),
@@ -81,14 +97,89 @@ async def test_the_start_tool_describes_each_protocol_in_its_own_words(connect):
     assert len(tools["start_debate"].description) <= 2048
     assert [each["name"] for each in offer["protocols"]] == list(bundled())
     for tool in tools.values():
-        for schema in (tool.input_schema, tool.output_schema):
+        for schema in (tool.input_schema, replies[tool.name]):
             jsonschema.Draft202012Validator.check_schema(schema)
             assert "$ref" not in json.dumps(schema)
 
 
+async def test_the_definitions_fit_in_12000_characters(connect, tmp_path):
+    async with connect(root=tmp_path, allow_checks={"tests": "true"}, web_search=True) as agent:
+        listed = await agent.client.list_tools()
+        assert len((await agent.starting()).description) <= 2048
+    assert len(listed.model_dump_json(by_alias=True, exclude_none=True)) <= 12_000
+
+
+async def test_the_start_tool_says_what_seats_can_read_and_run(connect, tmp_path):
+    async with connect() as agent:
+        bare = (await agent.starting()).description
+    async with connect(root=tmp_path, allow_checks={"tests": "true"}, web_search=True) as agent:
+        equipped = (await agent.starting()).description
+    for words in ("run on mine.", "only `documents`", "run nothing", "cannot search"):
+        assert words in bare
+    for words in ("project's files", "these checks: tests.", "can search"):
+        assert words in equipped
+    assert str(tmp_path) not in equipped
+
+
+async def test_a_gate_brings_the_turns_behind_it_and_its_answer_leaves_no_alert(connect):
+    async with connect() as agent:
+        paused = await agent.rested("start_debate", **FULL | {"mode": "quick"})
+        whole = await agent.client.read_resource(paused["workspace"]["uri"] + "result.json")
+        turns = json.loads(whole.contents[0].text)["gate"]["turns"]
+        assert len(turns) == 2
+        assert paused["gate"]["turns"] == turns
+        going = await agent.call("answer_gate", id=paused["id"], gate=paused["gate"]["id"])
+        assert going["status"] in ("queued", "running")
+        assert "alerts" not in going
+
+
+def test_long_turns_behind_a_gate_are_cut_and_say_where_the_rest_is():
+    turns = tuple(GateItem(str(n), "A seat", "word " * 5000) for n in range(4))
+    gate = Gate("context", "note", "Anything to add?", turns=turns)
+    shown = outline(Result(id="1", protocol="p", question="?", status="paused", gate=gate)).gate
+    assert sum(len(turn.text) for turn in shown.turns) < GATE_TURNS + 400
+    assert all("result.json" in turn.text for turn in shown.turns)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_consent_is_the_users_where_the_client_can_ask(connect, mode):
+    asked, replies = [], []
+
+    async def user(context, params):
+        asked.append(params.message)
+        return replies.pop()
+
+    async with connect(client={"mode": mode, "elicitation_callback": user}) as agent:
+        assert (agent.client.protocol_version >= "2026-07-28") == (mode == "auto")
+        for action, content, status in (
+            ("decline", None, "declined"),
+            ("accept", {"approve": False}, "declined"),
+            ("accept", {"approve": True}, "paused"),
+        ):
+            paused = await agent.rested("start_debate", **FULL)
+            named = {"id": paused["id"], "gate": paused["gate"]["id"]}
+            replies.append(types.ElicitResult(action="cancel"))
+            assert "still open" in await agent.refusal("answer_gate", **named)
+            replies.append(types.ElicitResult(action=action, content=content))
+            after = await agent.rested("answer_gate", **named)
+            assert after["status"] == status
+        # The next gate needs no consent, so the user is not asked.
+        done = await agent.rested("answer_gate", id=after["id"], gate=after["gate"]["id"])
+    assert done["status"] == "complete"
+    assert asked == [paused["gate"]["question"]] * 6
+
+
+async def test_a_client_that_cannot_ask_passes_on_its_users_consent(connect):
+    async with connect() as agent:
+        paused = await agent.rested("start_debate", **FULL)
+        assert paused["gate"]["consent"]
+        after = await agent.rested("answer_gate", id=paused["id"], gate=paused["gate"]["id"])
+    assert after["turns"] > 0
+
+
 async def test_only_allowed_protocols_are_described_or_run(connect):
     async with connect(allow=["judged"]) as agent:
-        [start] = [t for t in (await agent.client.list_tools()).tools if t.name == "start_debate"]
+        start = await agent.starting()
         assert start.input_schema["properties"]["protocol"]["enum"] == ["judged"]
         assert "- vote" not in start.description
         assert "Unknown protocol" in await agent.refusal("start_debate", **VOTE)
@@ -120,7 +211,6 @@ async def test_a_gate_takes_only_an_answer_that_fits_it(connect):
         paused = await agent.rested("start_debate", **GATED)
         named = {"id": paused["id"], "gate": paused["gate"]["id"]}
         assert "answer_gate" in paused["next"]
-        assert "turns" not in paused["gate"]
         assert "alerts" not in paused
         assert "not open" in await agent.refusal("answer_gate", **named | {"gate": "another"})
         assert "has no item" in await agent.refusal("answer_gate", **named, edits={"x": "y"})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+import trio
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
@@ -17,6 +19,16 @@ from tests.support.fake_claude import FakeClaude
 from tests.support.serving import serving
 
 RESEARCH = "The queue takes ninety jobs a second at peak, and has never lost one."
+INITIALIZE = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "1"},
+    },
+}
 
 
 @pytest.fixture
@@ -102,9 +114,6 @@ async def test_a_gated_debate_over_http_needs_the_token_on_each_revision(fake, t
 
 @pytest.mark.slow
 def test_two_servers_take_a_default_store_each_and_stop_on_a_signal_or_end_of_input(fake, tmp_path):
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
-    hello["clientInfo"] = {"name": "test", "version": "1"}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     command, env = [*COMMAND, "mcp"], environment(fake.variables)
     with (
@@ -112,7 +121,7 @@ def test_two_servers_take_a_default_store_each_and_stop_on_a_signal_or_end_of_in
         subprocess.Popen(command, env=env, text=True, **pipes) as second,
     ):
         for server in (first, second):
-            print(json.dumps(request), file=server.stdin, flush=True)
+            print(json.dumps(INITIALIZE), file=server.stdin, flush=True)
             assert json.loads(server.stdout.readline())["result"]["serverInfo"]["name"] == "moot"
         first.send_signal(signal.SIGTERM)
         second.stdin.close()
@@ -121,7 +130,42 @@ def test_two_servers_take_a_default_store_each_and_stop_on_a_signal_or_end_of_in
     assert {path.name for path in (tmp_path / "data/moot/mcp").glob("[0-9]")} == {"1", "2"}
 
 
-def test_with_no_model_the_server_refuses_to_start(tmp_path):
-    ran = moot_here("mcp", "--store", tmp_path)
+async def test_with_no_model_the_host_plays_the_seats(tmp_path):
+    command, *args = (*COMMAND, "mcp", "--store", str(tmp_path))
+    async with Client(
+        StdioServerParameters(command=command, args=args, env=environment({}))
+    ) as client:
+        assert "Seats run on host." in str((await client.list_tools()).tools)
+        started = await client.call_tool("start_debate", {"protocol": "vote", "question": "Safe?"})
+        waited = await client.call_tool("wait_for_debate", {"id": started.structured_content["id"]})
+    debate = waited.structured_content
+    assert (debate["status"], debate["cause"]) == ("paused", "host")
+    assert await trio.Path(debate["workspace"]["folder"], "journal.jsonl").exists()
+
+
+def test_the_server_introduces_itself_before_it_imports_an_sdk(fake):
+    env = environment(fake.variables | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = subprocess.run(
+        [*COMMAND, "mcp"],
+        input=json.dumps(INITIALIZE) + "\n",
+        env=env,
+        capture_output=True,
+        text=True,
+    )
+    assert json.loads(done.stdout)["result"]["serverInfo"]["name"] == "moot"
+    imported = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert imported & {"mcp", "anthropic", "openai", "xllamacpp", "huggingface_hub"} == {"mcp"}
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--model=anthropic:claude-any", "ANTHROPIC_API_KEY"),
+        ("--seat=critik=host", 'Did you mean "critic"'),
+        ("--root=nowhere", "nowhere"),
+    ],
+)
+def test_a_flag_that_cannot_work_stops_the_server_from_starting(tmp_path, flag, cause):
+    ran = moot_here("mcp", "--store", tmp_path, flag)
     assert (ran.code, ran.out) == (2, "")
-    assert "There is no model" in ran.err
+    assert cause in ran.err
