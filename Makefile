@@ -22,6 +22,7 @@ lint: .venv/dev $(BIOME)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m scripts.check_imports
+	$(BIN)/skillsaw lint --strict --quiet . plugin
 	$(BIOME)/node_modules/.bin/biome ci --error-on-warnings
 
 cluster: .venv/dev

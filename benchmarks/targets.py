@@ -155,7 +155,7 @@ def startup(arena: Arena) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, JOURNAL).write_bytes(b"".join(each + b"\n" for each in _simulated()[0].lines))
         for command in commands.values():  # This also leaves the bytecode cached.
-            imports = _run(command, scratch, PYTHONPROFILEIMPORTTIME="1")
+            imports = _run(command, scratch, PYTHONPROFILEIMPORTTIME="1").stderr
             sdks |= SDKS & set(re.findall(r"\| +(\w+)", imports))
         for _ in range(arena.rounds):
             for name, command in commands.items():
@@ -169,17 +169,46 @@ def startup(arena: Arena) -> Iterator[Figure]:
     yield Figure(f"Provider SDKs imported {' '.join(sorted(sdks))}", len(sdks), "", most=0)
 
 
+def mcp(arena: Arena) -> Iterator[Figure]:
+    """CPU for `moot mcp` to start, answer `initialize` and exit, against importing `mcp`"""
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "benchmark", "version": "1"},
+    }
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
+    importing, serving = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        for _ in range(1 + arena.rounds):  # The first leaves the bytecode cached.
+            began = _children_cpu()
+            # Frozen as Moot's objects are, so that neither pays to collect them on exit.
+            _run([sys.executable, "-c", "import gc, mcp; gc.freeze()"], scratch)
+            imported = _children_cpu()
+            # With a key, as a server that would seat Claude. No request is made.
+            done = _run([*COMMAND, "mcp"], scratch, f"{request}\n", ANTHROPIC_API_KEY="unused")
+            assert "serverInfo" in done.stdout
+            importing.append(imported - began)
+            serving.append(_children_cpu() - imported)
+    floor = statistics.median(importing[1:])
+    yield Figure("import mcp", 1000 * floor, "ms")
+    yield Figure("initialize", statistics.median(serving[1:]) / floor, "×", most=1.5)
+
+
 def _children_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def _run(command: Sequence[str], scratch: str, **variables: str) -> str:
-    """Its standard error. It sees none of the user's keys, endpoints or settings."""
+def _run(
+    command: Sequence[str], scratch: str, stdin: str = "", **variables: str
+) -> subprocess.CompletedProcess[str]:
+    """It sees none of the user's keys, endpoints or settings."""
     env = {"PYTHONPATH": str(CHECKOUT), "HOME": scratch, **variables}
-    done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        command, input=stdin, cwd=scratch, env=env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    return done.stderr
+    return done
 
 
 def scaling(arena: Arena) -> Iterator[Figure]:
@@ -204,5 +233,5 @@ def scaling(arena: Arena) -> Iterator[Figure]:
 
 TARGETS = {
     each.__name__: each
-    for each in (caching, waiting, skeleton, debate, fsync, actors, journal, startup, scaling)
+    for each in (caching, waiting, skeleton, debate, fsync, actors, journal, startup, mcp, scaling)
 }
