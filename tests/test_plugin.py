@@ -57,7 +57,7 @@ def results(received):
 
 
 def coordinator(received):
-    """Opens the skill, loads the tools, starts a debate on a file of the project, and waits for it."""
+    """Opens the skill, loads the tools, starts a debate on a project file, and waits."""
     match results(received):
         case []:
             name, given = "Skill", {"skill": "moot:debate"}
@@ -88,10 +88,10 @@ def test_claude_code_installs_the_plugin_opens_the_skill_and_calls_the_tools(tmp
     with fake.serve() as url:
         quiet = {"ANTHROPIC_BASE_URL": url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 
-        def claude(*words):
+        def claude(*words, cwd=tmp_path):
             done = subprocess.run(
                 ["claude", *words],
-                cwd=tmp_path,
+                cwd=cwd,
                 env=os.environ | quiet,
                 capture_output=True,
                 text=True,
@@ -99,7 +99,7 @@ def test_claude_code_installs_the_plugin_opens_the_skill_and_calls_the_tools(tmp
             assert done.returncode == 0, done.stdout + done.stderr
             return done.stdout
 
-        claude("plugin", "install", "moot", "--marketplace", CHECKOUT)
+        claude("plugin", "install", "moot", "--marketplace", "./", cwd=CHECKOUT)
         said = claude("-p", "Debate it.", "--allowedTools", f"Skill,{TOOL}*")
     assert said.startswith("{"), said
     debate = first_object(said)

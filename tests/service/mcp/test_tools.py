@@ -66,14 +66,14 @@ class Agent:
 @pytest.fixture
 def connect(tmp_path):
     @asynccontextmanager
-    async def connect(script=None, allow=(), client=None, **flags):
+    async def connect(script=None, allow=(), client=None, store=None, **flags):
         models = Models(Settings(prices={"mine": Price(1, 1)}), {"mine": ScriptedProvider(script)})
         operator = Options.of(model="mine", screen=False, review=False, **flags)
         async with (
             open_manager(models) as manager,
             open_local_backend(manager, tmp_path / "store", operator, grace=0) as backend,
             Client(
-                build_server(backend, Admission(manager, operator, allow)), **client or {}
+                build_server(backend, Admission(manager, operator, allow), store), **client or {}
             ) as connected,
         ):
             yield Agent(connected)
@@ -318,3 +318,16 @@ def test_a_consent_gate_sends_the_agent_to_its_user():
 
 def test_the_answer_tool_takes_every_field_of_an_answer():
     assert Answering.__struct_fields__ == ("id", "gate", *Answer.__struct_fields__)
+
+
+@pytest.mark.parametrize("local", [True, False])
+async def test_only_a_client_on_this_machine_learns_where_files_are(connect, tmp_path, local):
+    store = tmp_path / "store" if local else None
+    async with connect(store=store, root=tmp_path, allow_models=["host"]) as agent:
+        paused = await agent.rested("start_debate", **VOTE, model="host")
+        seat = (await agent.call("list_protocols"))["protocols"][-1]["seats"][0]
+        task = await agent.call("get_task", id=paused["id"], seat=seat)
+    assert "get_task" in paused["next"]
+    assert "alerts" not in paused
+    assert (str(tmp_path) in task["prompt"]) == local
+    assert (str(tmp_path) in json.dumps(paused)) == local
