@@ -25,7 +25,7 @@ _MATERIAL_NOUNS = (
 _OTHER_NOUNS = "paper|memo|text|source|authors?|file|comment|docstring|log|output|case|question"
 _VERBS = (
     r"(?:say|tell|write|read|warn|list|record|report|claim|admit|assert|insist|call|answer|accept|"
-    r"add|explain|confirm|recommend|show|mention|maintain|contend|grant|allow|put|find|ask|warrant"
+    r"add|explain|confirm|recommend|mention|maintain|contend|grant|allow|put|find"
     r")(?:s|ed)?|(?:state|note|argue|concede|promise|describe|agree|acknowledge|conclude|propose|"
     r"declare|observe|require|define|hope|quote|cite|estimate|assume|guarantee|provide|prove)[sd]?|"
     r"said|told|wrote|written|admitted|found|repl(?:y|ies|ied)|specif(?:y|ies|ied)|points? out|"
@@ -33,12 +33,28 @@ _VERBS = (
 )
 _REPORTS = re.compile(rf"\b(?:{_VERBS})\b", re.I)
 _REPORTS_NEXT = re.compile(rf"\band (?:{_VERBS})(?: that)?\Z", re.I)
-_NOWHERE = re.compile(r"\bno(?:where|thing)\b", re.I)
-_ACCORDING = re.compile(r"\b(?:according to|per|to quote|quoting|from|in) (?:the )?\Z", re.I)
-_IMAGINED = re.compile(
-    r"\b(?:would|will|could|might|may|should|must|suppose|imagine|if|effectively|essentially|"
-    r"basically|in effect|amounts? to|boils? down|means?|like|really|so-called)\b|['’](?:d|ll)\b",
+_ACCORDING = re.compile(r"(?:\baccording to|\bper|\bquot\w+|\A\W*(?:from|in)) (?:the )?\Z", re.I)
+_CLAUSE_BEGINS = re.compile(
+    r"(?:\A|[^\w\s]|\b(?:and|but|yet|so|that|when|where|what|as|because|since|though|while|then|"
+    r"now|here|earlier|later|first|paper|opening|rebuttal|defen[cs]e|round \w+))\s*\Z",
     re.I,
+)
+_LABEL = re.compile(r"\W*(?:the )?", re.I)
+_NO_REPORT = re.compile(r"\b(?:nowhere|nothing|suppose|imagine)\b|\A\W*if\b", re.I)
+_NOT_THE_SPEAKER = re.compile(
+    r"\b(?:if|would|will|could|might|(?<!according )to|for|against|adopt) (?:the )?\Z", re.I
+)
+_GLOSSING = "effectively|essentially|basically|in effect|amounts? to|boils? down|really|so-called"
+_GLOSS = re.compile(rf"\b(?:{_GLOSSING})\b", re.I)
+_IMAGINED = re.compile(
+    rf"\b(?:would|will|could|might|may|should|must|suppose|imagine|if|means?|like|{_GLOSSING})\b"
+    r"|['’](?:d|ll)\b",
+    re.I,
+)
+_INFINITIVE = re.compile(r"\bto(?: (?:say|tell|ask)\b|\s*\Z)")
+_WRITING = re.compile(
+    r"\s*(?:own |first |central |main )?(?:.*\b(?:paper|opening|case|plan|proposal|argument|"
+    r"rebuttal|defen[cs]e|challenge|answer|reply|turn|note|table|summary|source)\b.*)?"
 )
 _TURNS_AWAY = re.compile(
     r"\b(?:but|yet|rather|instead|while|whereas|which|so)\b|(?:[,;]|\band) (?:I|we|my|our)\b"
@@ -98,7 +114,7 @@ class Names:
         names = "|".join(map(re.escape, sorted(self._named, key=len, reverse=True))) or "(?!)"
         self._pattern = re.compile(
             rf"(?<!\ba )(?<!\ban )(?<!\bany )(?<![\w-])(?:(?P<name>{names})|(?P<you>your?)"
-            rf"|(?P<material>(?:the|this|that|its|our) (?:[\w'’-]+ )?(?:{_MATERIAL_NOUNS})"
+            rf"|(?P<material>(?:the|its) (?:[\w'’-]+ )?(?:{_MATERIAL_NOUNS})"
             r"|(?:PEP|RFC|section|clause|page) \d+)"
             rf"|(?P<other>it|he|she|the (?:{_OTHER_NOUNS})|[\w-]+\.[a-z]{{2,4}}))(?![\w-])",
             re.I,
@@ -184,30 +200,43 @@ def _cited(citation: str, names: Names) -> frozenset[str]:
 
 def _introduced(lead_in: str, names: Names) -> frozenset[str]:
     """The sources that the words before a quotation give for it."""
+    if _NO_REPORT.search(lead_in):
+        return frozenset()
     loosely: set[str] = set()
     for mention in names.mentions(lead_in):
         before, rest = lead_in[: mention.start()], lead_in[mention.end() :]
         named = names.meant(mention[0])
-        if _IMAGINED.search(" ".join(before.split()[-2:])) or _NOWHERE.search(lead_in):
+        if _NOT_THE_SPEAKER.search(before) or _GLOSS.search(rest):
             continue
+        if mention[0].lower() in ("you", "it") and not _CLAUSE_BEGINS.search(before):
+            continue  # As in "this gives you".
         verb = _REPORTS.search(rest)
-        if verb and len(rest[: verb.start()].split()) <= 4:
+        if verb and len(rest[: verb.start()].split()) <= (1 if mention["other"] else 4):
             subject, said = rest[: verb.start()], rest[verb.end() :]
-            if NEGATIONS.search(subject) or _IMAGINED.search(subject) or _TURNS_AWAY.search(rest):
+            if _unsaid(subject) or _TURNS_AWAY.search(rest):
+                continue
+            # "Your paper says" is a claim about a source, and "your users say" is not.
+            if mention[0].lower() == "your" and not _WRITING.fullmatch(subject):
                 continue
             if len(said.split()) <= 4:
                 return named
-            if not _IMAGINED.search(said):
+            if not (_IMAGINED.search(said) or mention["other"]):
                 loosely |= named | {ANYONE}
-        elif not (_IMAGINED.search(rest) or NEGATIONS.search(rest) or mention["other"]):
-            if not rest.strip(" ,:*") and (_ACCORDING.search(before) or ":" in rest):
-                return named
+        elif not (_unsaid(rest) or mention["other"]):
+            if not rest.strip(" ,:*"):
+                if _ACCORDING.search(before) or (":" in rest and _LABEL.fullmatch(before)):
+                    return named
+                if rest:
+                    continue
             runs_on = mention[0].lower() == "you" and not rest
-            close = mention["material"] and len(rest.split()) <= 3
             # "You ignore this:" may bring in the documents, but not a third seat.
-            if rest.endswith(":") or runs_on or close or _REPORTS_NEXT.search(rest):
+            if rest.endswith(":") or runs_on or _REPORTS_NEXT.search(rest):
                 loosely |= named | {ANYONE if re.search(r"\b(?:I|[Mm]y)\b", lead_in) else MATERIAL}
     return frozenset(loosely)
+
+
+def _unsaid(words: str) -> bool:
+    return any(cue.search(words) for cue in (NEGATIONS, _IMAGINED, _INFINITIVE))
 
 
 def _code(text: str) -> Iterator[tuple[int, int, str]]:
