@@ -148,8 +148,9 @@ def claims(text: str, names: Names, files: Collection[str]) -> Iterator[Claim]:
     spans = quoted_spans(text)
     prose = mask_code(text, inline=False)
     for start, end in spans:
-        # What an earlier quotation says is no cue for this one, but its full stop still counts.
-        prose = prose[:start] + re.sub(r"\w", "x", prose[start:end]) + prose[end:]
+        # An earlier quotation counts as one word, and no cue, but its full stop ends a sentence.
+        words = prose[start:end].rstrip(" \n.!?")
+        prose = prose[:start] + "x" * len(words) + prose[start + len(words) :]
     for start, end in spans:
         if count_words(quote := unwrap(text[start:end])) >= MIN_WORDS:
             yield _claim(quote, prose, (start, end), names)

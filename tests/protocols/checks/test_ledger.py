@@ -100,6 +100,7 @@ def test_changes_to_a_passage(reply, want):
     "frame",
     [
         "According to the note, {}.",
+        'It says "the pilot covered six services" and {} too.',
         "a.md states that {}.",
         "In the end {} (a.md, p. 2).",
         "{}, says the report.",

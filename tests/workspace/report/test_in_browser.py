@@ -180,7 +180,7 @@ def test_each_quotation_carries_its_mark_and_a_longer_one_borrows_none(page, sho
     expect(marks.last).to_have_accessible_name("Not found in what its author could see")
     assert marks.last.evaluate("mark => mark.previousSibling.data").endswith('for ever"')
     open_tab(page, "Evidence")
-    expect(page.locator("h3")).to_have_text(["Not found (1)", "Verified (1)"])
+    expect(page.locator("h3")).to_have_text(["Not found (1)", "Verified in your material (1)"])
 
 
 def test_an_order_sensitive_verdict_and_a_move_without_evidence_are_called_out(page, show):
