@@ -26,7 +26,7 @@ _AND = re.compile(r"%?\s+and\s+")
 _SIGN = re.compile(r"\+?(?:\s?(%|per ?cent\b|percentage points?\b|[€£](?!\d))|([x×])(?!\s?\w*\d))")
 _NEXT_WORD = re.compile(r"[*_+]{0,3}(?:[-‑]|[ \xa0]?\n?)[*_]{0,3}([^\W\d_][^\W_]*)(?![.]\w)")
 _RATE = re.compile(r"[*_]*(?:\s+(?:(?:an?|per|each|every)\s+)?|\s?/\s?)([a-z]+)")
-_WORD_BEFORE = re.compile(r"([^\W_][\w.+]*|[~≈§#])[ \xa0]?\Z")
+_WORD_BEFORE = re.compile(r"([^\W_][\w.+]*|[~≈§#])(?:[ \xa0]|(?<=[a-z])\n)?\Z")
 _ATTACHED = re.compile(r"(?:[A-Za-z_]|[A-Za-z]\w*[-./]|\d[:/.])\Z")
 _CONTINUED = re.compile(r"[:/]\d|[A-Za-z_]")
 _NOT_PROSE = re.compile(
@@ -35,6 +35,8 @@ _NOT_PROSE = re.compile(
     re.M,
 )
 _SENTENCE_END = re.compile(r"[.!?][\"”’)*]*\s+(?![a-z])|[。！？]|\n\s*\n|\n(?=\s*[-*#|])")
+_CLAUSE_END = re.compile(r"[,;:](?!\d)|[()—]|\s(?:and|but|while|whereas|against|so)\s")
+_ROW = re.compile(r"\||\t|\d%?\s+[$€£]?\d[\d,.]*%?(?:\s+\d|\s*\Z)")
 _LONGEST = 40
 """Characters, beyond which digits are a key or a checksum."""
 _REACH = 300
@@ -61,6 +63,12 @@ class Unit(NamedTuple):
     def name(self) -> str:
         return self.measure or self.noun
 
+    @property
+    def stems(self) -> set[str]:
+        """Of each way to write its name."""
+        spellings = {stem(word) for word, name in MEASURES.items() if name == self.measure}
+        return spellings or {self.noun}
+
 
 @dataclass(frozen=True)
 class Mention:
@@ -83,7 +91,17 @@ class Mention:
         return " ".join(re.sub(r"[*_]", "", self.whole[self.start : self.end]).split())
 
     @cached_property
+    def row(self) -> tuple[int, int] | None:
+        """Its line, if that is a row of a table."""
+        start = self.whole.rfind("\n", max(0, self.start - _REACH), self.start) + 1
+        end = self.whole.find("\n", self.end, self.end + _REACH)
+        line = max(start, self.start - _REACH), self.end + _REACH if end < 0 else end
+        return line if _ROW.search(self.whole, *line) else None
+
+    @cached_property
     def sentence(self) -> tuple[int, int]:
+        if self.row:
+            return self.row
         start, end = max(0, self.start - _REACH), self.end + _REACH
         before = [mark.end() for mark in _SENTENCE_END.finditer(self.whole, start, self.start + 1)]
         after = _SENTENCE_END.search(self.whole, self.end, end)
@@ -92,6 +110,14 @@ class Mention:
     @property
     def context(self) -> str:
         return " ".join(self.whole[slice(*self.sentence)].split())
+
+    @cached_property
+    def clause(self) -> frozenset[str]:
+        """The words that say what it is of."""
+        start, end = self.sentence
+        before = [mark.end() for mark in _CLAUSE_END.finditer(self.whole, start, self.start)]
+        after = _CLAUSE_END.search(self.whole, self.end, end)
+        return stems(self.whole[max(before, default=start) : after.start() if after else end])
 
     @cached_property
     def near(self) -> frozenset[str]:
@@ -144,6 +170,7 @@ def _mention(whole: str, text: str, numbers: list[re.Match[str]]) -> Mention:
     unit, end = _unit(text, last.end(), MEASURES.get(currency, ""))
     before = _WORD_BEFORE.search(text, max(0, first.start() - 24), first.start())
     word = before[1] if before else ""
+    wrapped = before is not None and before[0].endswith("\n")
     return Mention(
         whole,
         first.start(),
@@ -152,7 +179,7 @@ def _mention(whole: str, text: str, numbers: list[re.Match[str]]) -> Mention:
         unit,
         spelled=bool(first["spelled"]),
         rounded=word.lower() in english.HEDGES or _scale(last) > 1,
-        label=_is_label(text, numbers, word, unit),
+        label=_is_label(text, numbers, "" if wrapped else word, unit),
     )
 
 

@@ -1,5 +1,6 @@
 """Give each figure in a turn its origin: the user's material, a sum, an estimate or a target."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -119,13 +120,15 @@ class _Tracer:
 
     def claimed(self, claim: Mention) -> Figure | None:
         """None for a number that claims nothing."""
-        figure = self._origin(claim, terse=False)
         if not self._material.needs_origin(claim):
             return None
+        figure = self._origin(claim, terse=False)
         if figure is None:
             problem = "It has no origin."
-            if near := self._material.nearest(claim):
-                problem += f" The nearest is “{near.mention.text}” ({near.source}, {near.place})."
+            if rival := self._material.rival(claim, 2):
+                problem += (
+                    f" The nearest is “{rival.mention.text}” ({rival.source}, {rival.place})."
+                )
             figure = Figure("", "untraced", problem=problem)
         return replace(figure, text=claim.text, context=claim.context)
 
@@ -141,7 +144,8 @@ class _Tracer:
     def _work_out(self, formulas: Sequence[str]) -> None:
         """In any order, so long as no sum rests on itself."""
         waiting: dict[str, Sum] = {}
-        for formula in formulas:
+        # One entry may hold several equations.
+        for formula in (part for each in formulas for part in re.split(r";\s+(?=[^;]*=)", each)):
             try:
                 waiting[formula] = read_sum(formula)
             except Unreadable:
@@ -190,16 +194,20 @@ class _Tracer:
             figure = Figure("", "source", source=stated.source, place=stated.place)
             options.append(_Known(stated.mention, figure))
 
-        def likeness(known: _Known) -> tuple[bool, bool, int]:
+        def rank(known: _Known) -> tuple[bool, bool, int]:
             mention = known.mention
             exact = [each.value for each in mention.amounts] == [a.value for a in claim.amounts]
             return exact, mention.unit.name == claim.unit.name, shared(mention, claim)
 
-        return max(options, key=likeness).figure if options else None
+        return max(options, key=rank).figure if options else None
 
 
 def _same_thing(declared: Mention, claim: Mention) -> bool:
     one, other = declared.unit, claim.unit
+    if not other.name and one.measure:
+        return (
+            bool(one.stems & claim.around or shared(declared, claim)) or not one.measure.isalpha()
+        )
     differ = one.noun and other.noun and not one.words & other.words
     return not clashes(declared, claim) and not (differ and shared(declared, claim) < 2)
 

@@ -86,6 +86,9 @@ def test_a_figure_of_the_users_is_found_however_it_is_written(text, figure, line
         "Twenty-five vans are idle.",
         "Charging is 3x faster.",
         "Convert 35 vans first.",
+        "It would take 52 hours.",
+        "We pay 41 tolls.",
+        "A charger needs 310–450 hours.",
     ],
 )
 def test_the_same_digits_elsewhere_excuse_nothing(text):
@@ -162,6 +165,7 @@ def test_a_wrong_sum_is_untraced_and_its_author_is_told_why(formula, why):
 def test_sums_may_come_in_any_order_but_not_in_a_circle():
     late, early = "840 hours + 310 hours = 1,150 hours", "140 vans × 6 hours = 840 hours"
     assert origins("It takes 1,150 hours.", late, early)["1,150 hours"] == "calculation"
+    assert origins("It takes 1,150 hours.", f"{early}; {late}")["1,150 hours"] == "calculation"
     circle = "500 hours + 310 hours = 810 hours", "810 hours - 310 hours = 500 hours"
     assert set(origins("It takes 810 hours.", *circle).values()) == {"untraced"}
 
@@ -172,6 +176,11 @@ def test_what_is_computed_from_an_estimate_is_an_estimate():
     assert (total.origin, total.estimated) == ("calculation", True)
     assert (guess.basis, guess.check) == ("the last course", "ask the trainer")
     assert (estimates(found), calculations(found)) == ([guess], [total])
+
+
+def test_a_figure_that_the_material_gives_for_something_else_is_untraced():
+    told = problem(figures("Installing a charger takes 310 hours."))
+    assert "The nearest is “250 to 450 hours” (note.md, line 15)." in told
 
 
 def test_a_target_is_no_estimate():
