@@ -103,6 +103,9 @@ class SeatContext:
     def __init__(self, run: RunContext, job: Job) -> None:
         self._run, self.job = run, job
 
+    def for_job(self, job: Job) -> "SeatContext":
+        return SeatContext(self._run, job)
+
     def answered(self, key: str) -> bool:
         return self._run.journal.find(ev.ModelCall, key) is not None
 

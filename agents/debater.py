@@ -1,14 +1,13 @@
 """The actor in a seat. It knows what was delivered to it, what it wrote, and nothing else."""
 
 from collections.abc import Iterable
-from functools import partial
 
 from msgspec import Struct
 from structlog.contextvars import bound_contextvars
 
 from runtime.actors import Actor
-from runtime.agents.context import FORESEEN, SeatContext, together
-from runtime.agents.steps.generation import generate
+from runtime.agents.context import FORESEEN, SeatContext
+from runtime.agents.steps.joint import generate_all
 from runtime.journal.events import Item, Message
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.visibility import mail
@@ -37,9 +36,7 @@ class Debater(Actor[object]):
         memory = self._memory(cue)
         try:
             with bound_contextvars(actor=cue.recipient, phase=cue.phase):
-                return await together(
-                    partial(generate, job, message.context, memory) for job in message.jobs
-                )
+                return await generate_all(message.jobs, message.context, memory)
         except FORESEEN as stop:
             return stop
 

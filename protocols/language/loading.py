@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.documents.toml import as_table, parse_toml, read_text, read_toml
+from runtime.protocols.language.memo_request import with_request
 from runtime.protocols.language.parameters import settle
 from runtime.protocols.language.schema import (
     FORMAT,
@@ -244,7 +245,7 @@ def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
         sees = [s for s in phase.sees if s.rpartition(":")[2] not in mode.drop_phases]
         return replace(phase, speakers=tuple(dict.fromkeys(speakers)), sees=tuple(sees))
 
-    phases = tuple(cast(p) for p in protocol.phases if p.id not in mode.drop_phases)
+    phases = tuple(with_request(cast(p)) for p in protocol.phases if p.id not in mode.drop_phases)
     sources = tuple(s for s in protocol.verdict.source if s not in mode.drop_phases)
     verdict = replace(protocol.verdict, source=sources)
     return replace(protocol, seats=seats, phases=phases, verdict=verdict)

@@ -128,6 +128,7 @@ class GateRule(Table, frozen=True):
     drop_seats: bool = False
     keep: Count = 1
     consent: bool = False
+    asks: str = ""
 
 
 class Phase(Table, frozen=True):
@@ -141,6 +142,8 @@ class Phase(Table, frozen=True):
     order: Literal["parallel", "sequential"] = "parallel"
     sees: tuple[str, ...] = ()
     fresh: bool = False
+    joint: bool = False
+    extra: bool = False
     anonymous: bool = False
     shuffle: bool = False
     prompt: str = ""
@@ -152,6 +155,7 @@ class Phase(Table, frozen=True):
     require: tuple[Requirement, ...] = ()
     review: str = ""
     output: dict[str, Field] = {}
+    memo: Literal["", "new", "revised"] = ""
     render: str = ""
     items: Items | None = None
     gate: GateRule | None = None
@@ -172,6 +176,7 @@ class VerdictRule(Table, frozen=True):
     """Where the verdict comes from. An expression defaults to the field of the same name."""
 
     source: tuple[str, ...] = field(name="from")
+    draft: str = ""
     tally: bool = False
     audit: bool = False
     answer: str = ""
@@ -183,12 +188,32 @@ class VerdictRule(Table, frozen=True):
     position: str = ""
 
 
+class MemoRule(Table, frozen=True):
+    """An expression for each part of the memo. It defaults to the verdict's field of that name."""
+
+    answer: str = ""
+    confidence: str = ""
+    rests_on: str = ""
+    reasons: str = ""
+    for_cases: str = ""
+    actions: str = ""
+    costs: str = ""
+    cost_unit: str = ""
+    cost_limit: str = ""
+    cost_note: str = ""
+    against: str = ""
+    unknowns: str = ""
+    would_change_if: str = ""
+    changed: str = ""
+
+
 class Movement(Table, frozen=True):
     """Which fields say where a seat stands."""
 
     position: str = ""
     evidence: str = ""
     summary: str = ""
+    begins_at_own: bool = False
 
 
 class File(Table, frozen=True):
@@ -199,6 +224,7 @@ class File(Table, frozen=True):
     each: str = ""
     when: str = ""
     summary: bool = False
+    print: bool = False
     export: bool = False
 
 
@@ -241,6 +267,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     rules: str = ""
     mode: str = ""
     ask_mode: bool = False
+    review: bool = True
     modes: dict[str, Mode] = {}
     parameters: dict[str, Parameter] = {}
     intake: Intake = Intake()
@@ -248,6 +275,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     casting: Casting | None = None
     phases: tuple[Phase, ...]
     verdict: VerdictRule
+    memo: MemoRule = MemoRule()
     movement: Movement = Movement()
     files: tuple[File, ...] = ()
     repository: Repository | None = None
@@ -268,6 +296,9 @@ class Protocol(Table, frozen=True, kw_only=True):
 
     def debates(self, name: str) -> bool:
         return name in self.seats and self.seats[name].role == "debater"
+
+    def is_extra(self, phase_id: str) -> bool:
+        return any(phase.extra for phase in self.phases if phase.id == phase_id)
 
     def index(self, phase_id: str) -> int:
         return self.phase_ids.index(phase_id)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NoReturn
 
+from msgspec.structs import asdict
+
 from runtime.protocols.checks.registry import CHECKS, checks_of
 from runtime.protocols.language.paths import pattern, unsafe_path
 from runtime.protocols.language.schema import (
@@ -223,6 +225,9 @@ class _Validator:
         for check in checks_of(phase):
             if cause := check.misuse(phase):
                 self.fail(f"{at}.checks", cause)
+        plain = not (phase.output or phase.sections or phase.checks or phase.anonymous)
+        if phase.joint and not (phase.direct and plain):
+            self.fail(f"{at}.joint", "it needs DMs with no output, sections, checks or anonymous.")
         if phase.render and not phase.output:
             self.fail(f"{at}.render", "there are no fields to render. Add output.")
         if phase.sections and phase.output and not phase.render:
@@ -274,6 +279,11 @@ class _Validator:
         self._name(f"{at}.id", phase.id, _INTAKE_GATES)
         if gate.kind in ("edit", "select") and not phase.items:
             self.fail(f"{at}.gate.kind", f'a gate of kind "{gate.kind}" needs the phase\'s items.')
+        if gate.asks:
+            self._known(f"{at}.gate.asks", gate.asks, phase.output, "output field")
+            asked = phase.output[gate.asks]
+            if not asked.many or asked.each or asked.fields or asked.type != "text":
+                self.fail(f"{at}.gate.asks", "the field must be a list of text.")
         if gate.drop_seats and not _by_seat(phase):
             self.fail(f"{at}.gate.drop_seats", 'it needs items from a field with each = "seat".')
         names = {*self._names, "round", "take", "turns", "estimate"}
@@ -340,6 +350,10 @@ class _Validator:
             "position",
         ):
             self._template(f"verdict.{key}", getattr(rule, key), names, test=True, own=own)
+        if rule.draft:
+            self._deciding(self._earlier("verdict.draft", rule.draft, deciding[0], itself=False))
+        for key, expression in asdict(protocol.memo).items():
+            self._template(f"memo.{key}", expression, {*names, "verdict"}, test=True, own=own)
         for key in ("position", "evidence"):
             if (name := getattr(protocol.movement, key)) and "" in self._attributes:
                 self._known(f"movement.{key}", name, self._attributes[""], "output field")

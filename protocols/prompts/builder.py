@@ -175,7 +175,8 @@ class Prompt:
             draft = Text(self._anonymizer.hide(job.returned))
             blocks.append(Block(layout.label("turn", name="your draft, sent back"), draft))
         seat = stage.protocol.seats.get(job.seat)
-        rules = (GROUND_RULES, self._anonymizer.hide(stage.protocol.rules))
+        today = f"Today is {setup.date}." if setup.date else ""
+        rules = (GROUND_RULES, today, self._anonymizer.hide(stage.protocol.rules))
         return Request(
             system=Text("\n\n".join(self._style.trimmed(part) for part in rules if part)),
             blocks=(*blocks, Block(EMPTY, Text("\n".join(self._style.ending(self._task()))))),

@@ -31,6 +31,8 @@ class Style:
     shows_marks = True
     """Whether a turn comes with what code found in it."""
     checks_field_limits = True
+    writes_jointly = True
+    """Whether one reply can hold several DMs."""
     declares = True
     """Whether it is asked for what a check adds to a reply, such as its calculations."""
 
@@ -64,7 +66,7 @@ class Style:
 class ShortStyle(Style):
     """A small model reads slowly and follows little. A grammar holds it to shorter limits."""
 
-    lists_debaters = shows_marks = checks_field_limits = declares = False
+    lists_debaters = shows_marks = checks_field_limits = writes_jointly = declares = False
 
     def trimmed(self, instructions: str) -> str:
         return instructions.strip().partition("\n\n")[0]

@@ -6,11 +6,13 @@ from pathlib import Path
 from posixpath import normpath
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from runtime.protocols.language.paths import ENGINE_FILES, unsafe_path
 from runtime.protocols.language.schema import File
 from runtime.protocols.results.caps import measure
+from runtime.protocols.results.memo import memo_of
 from runtime.protocols.results.record import Record
 from runtime.protocols.templates.render import TemplateError, evaluate, render
 from runtime.values.result import Flag, Result
@@ -24,6 +26,7 @@ _HERE = Path(__file__).parent
 EVIDENCE = (_HERE / "evidence.md.jinja").read_text("utf-8")
 TRANSCRIPT = File("transcript.md", (_HERE / "transcript.md.jinja").read_text("utf-8"))
 """For a protocol that lists no files."""
+MEMO = File("decision.md", (_HERE / "decision.md.jinja").read_text("utf-8"))
 
 
 class WorkspaceFiles(NamedTuple):
@@ -43,6 +46,15 @@ def file_context(record: Record) -> dict[str, Any]:
     }
 
 
+def memo_context(record: Record) -> dict[str, Any]:
+    """The memo, and those of the verdict's figures that stand in it. Empty without a verdict."""
+    if not (memo := memo_of(record)):
+        return {}
+    prose = msgspec.json.encode(memo, enc_hook=str).decode()
+    figures = [each for each in record.result.figures if each.text in prose]
+    return {"memo": memo, "prose": prose, "figures": figures}
+
+
 def workspace(record: Record) -> WorkspaceFiles:
     """A file that cannot be rendered is left out and flagged, and costs no other file."""
     written, faults = _written(record)
@@ -50,12 +62,14 @@ def workspace(record: Record) -> WorkspaceFiles:
     main = protocol.repository.record if protocol.repository else None
     kept = next((text for file, text in written.values() if file.path == main), "")
     summaries = [path for path, (file, _) in written.items() if file.summary] or list(files)
+    printed = [path for path, (file, _) in written.items() if file.print] or summaries
     result = replace(
         record.result,
         flags=(*faults, *record.result.flags),
         caps=measure(protocol, kept, protocol.params) if kept else (),
         files=(*files, *ENGINE_FILES),
         summary=summaries[0] if summaries else "",
+        printed=printed[0] if printed else "",
     )
     return WorkspaceFiles(
         result, files | {"evidence.md": _inert(render(EVIDENCE, {"result": result}))}
@@ -83,11 +97,19 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
                 planned[_path(file, context | {"item": item}, planned)] = file, item
         except TemplateError as error:
             fault(file, error)
+    # A protocol's own file of that name stands in for the memo.
+    if all(path.casefold().partition("/")[0] != MEMO.path for path in planned):
+        try:
+            if memo := memo_context(record):
+                planned = {MEMO.path: (MEMO, memo)} | planned
+        except TemplateError as error:
+            fault(MEMO, error)
     context["paths"] = (*planned, *ENGINE_FILES)
     written = {}
     for path, (file, item) in planned.items():
         try:
-            text = render(file.template, context | {"item": item}).strip() + "\n"
+            names = item if file is MEMO else context | {"item": item}
+            text = render(file.template, names).strip() + "\n"
         except TemplateError as error:
             fault(file, error)
         else:

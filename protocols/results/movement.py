@@ -19,7 +19,8 @@ class Movements:
             position = turn.fields.get(protocol.movement.position)
             if position is None or not protocol.debates(turn.author):
                 continue
-            held = self.positions.setdefault(turn.author, [])
+            first = [turn.author] if protocol.movement.begins_at_own else []
+            held = self.positions.setdefault(turn.author, first)
             if held and not same(held[-1], position):
                 when = (turn.key, turn.phase, turn.round)
                 self.moves.append(Move(turn.author, *when, held[-1], str(position), evidence))

@@ -18,7 +18,7 @@ from runtime.protocols.language.schema import restore
 from runtime.protocols.results import flags
 from runtime.protocols.results.answers import same
 from runtime.protocols.results.movement import Movements
-from runtime.protocols.results.verdict import Ruling, deciding_turns
+from runtime.protocols.results.verdict import Ruling, audited_turns, deciding_turns
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
@@ -73,15 +73,20 @@ class Record:
     def result(self) -> Result:
         """All of the result but its files."""
         end, turns = self.conclusion, deciding_turns(self.protocol, self.state)
+        audited = audited_turns(self.protocol, self.state)
         verdict = audit = None
         doubts: list[Flag] = []
         if end and end.status in ("complete", "degraded") and turns:
             ruling = self._ruling(turns)
             verdict, doubts = ruling.verdict, list(ruling.flags())
-            audits = (self.state.audits.get(f"{turn.key}/audit") for turn in turns)
+            if self.protocol.verdict.draft and audited:
+                verdict = replace(verdict, detail=audited[0].fields | verdict.detail)
+                ruling = self._ruling(audited)
+            audits = (self.state.audits.get(f"{turn.key}/audit") for turn in audited)
             if again := [each for each in audits if each]:
                 second = self._ruling(again).compared
                 audit = Audit(ruling.compared, second, not same(second, ruling.compared))
+        ruled = [*(turn for turn in audited if turn not in turns), *turns]
         debated = [turn for turn in self.state.transcript if self.protocol.debates(turn.author)]
         return Result(
             id=self.id,
@@ -92,12 +97,13 @@ class Record:
             cause=end.cause if end else "",
             reason=end.reason if end else "",
             verdict=verdict,
-            flags=(*doubts, *flags.gathered(self, audit, turns)),
+            flags=(*doubts, *flags.gathered(self, audit, ruled)),
             gate=self.gate if not end or end.status == "paused" else None,
             usage=spend(self.state.calls),
             seats=tuple(self._seats()),
             rounds=len({(turn.phase, turn.round) for turn in debated}),
             turns=self.state.turns_taken,
+            extra_turns=self.state.extra_turns,
             audit=audit,
             movement=tuple(self.movements.moves),
             evidence=tuple(self._evidence()),

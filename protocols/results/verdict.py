@@ -18,9 +18,17 @@ def deciding_turns(protocol: Protocol, state: DebateState) -> list[Turn]:
     return ran[-1].last if ran else []
 
 
+def audited_turns(protocol: Protocol, state: DebateState) -> list[Turn]:
+    """A draft is what weighed the debate, so it is the draft that an order could have swayed."""
+    draft = protocol.verdict.draft
+    return state.phases[draft].last if draft else deciding_turns(protocol, state)
+
+
 def may_decide(protocol: Protocol, phase: Phase) -> bool:
     """Whether a judge's turn in this phase can be the verdict, and so is worth an audit."""
     rule = protocol.verdict
+    if rule.draft:
+        return phase.id == rule.draft
     if rule.tally or phase.id not in rule.source:
         return False
     later = rule.source[rule.source.index(phase.id) + 1 :]

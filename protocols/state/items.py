@@ -62,6 +62,10 @@ def short_id(item: Item) -> str:
     return item.id.rpartition("/")[2]
 
 
+def numbered(questions: Sequence[str]) -> str:
+    return "\n".join(f"{number}. {each}" for number, each in enumerate(questions, 1))
+
+
 def gate_for(
     rule: GateRule, context: StepContext, items: Sequence[Item], names: Mapping[str, Any]
 ) -> Gate:
@@ -73,10 +77,13 @@ def gate_for(
         "deselect": rule.kind == "select" or rule.drop_seats,
         "redo": rule.redo and step.round <= MAX_REWRITES,
     }
+    question = render(rule.question, names).strip()
+    if asked := [each for turn in names["turns"] if rule.asks for each in turn[rule.asks]]:
+        question += f"\n\nAnswer what you can of these in a note:\n{numbered(asked)}"
     return Gate(
         id=step.key.removesuffix("/1").replace("/", "-"),
         kind=rule.kind,
-        question=render(rule.question, names).strip(),
+        question=question,
         items=tuple(GateItem(short_id(item), item.name, item.text, options) for item in items),
         turns=tuple(
             GateItem(turn.key, f"{title(turn.author)}: {turn.phase}", turn.text)
@@ -92,7 +99,9 @@ def gate_for(
 def _behind(context: StepContext, names: Mapping[str, Any]) -> list[Turn]:
     """What the step's speakers had read, and what they wrote unless the items show it."""
     phase = context.step.phase
-    read = [turn for turn in names["transcript"] if turn.phase in set(phase.sees) - {phase.id}]
+    # A turn that became items was read as the user left those, not as it was written.
+    whole = {each.id for each in context.protocol.phases if not each.items} - {phase.id}
+    read = [turn for turn in names["transcript"] if turn.phase in whole.intersection(phase.sees)]
     return read if phase.items else [*read, *names["turns"]]
 
 

@@ -113,5 +113,6 @@ def planned(protocol: Protocol) -> Iterator[tuple[Step, list[Route]]]:
 
 
 def count_turns(protocol: Protocol) -> int:
-    """The most turns that the seats and the synthesizer take. The lead's are not counted."""
-    return sum(author != LEAD for _, turns in planned(protocol) for author, _ in turns)
+    """The most turns that the seats and the synthesizer take. Extra ones are not counted."""
+    counted = (turns for step, turns in planned(protocol) if not step.phase.extra)
+    return sum(author != LEAD for turns in counted for author, _ in turns)

@@ -125,6 +125,8 @@ class DebateState:
         self.scrapped: list[Turn] = []
         self.audits: dict[str, Turn] = {}
         self.notes: list[Item] = []
+        self.asked: dict[str, tuple[str, ...]] = {}
+        """The questions that each answered gate put to the user, by the gate's id."""
         self.gate: Gate | None = None
         """The gate that is open."""
         self.rewrite: Item | None = None
@@ -218,6 +220,8 @@ class DebateState:
 
     def _answer(self, event: ev.GateAnswered) -> None:
         self.gate, note = None, event.answer.note
+        if self.questions and not event.answer.redo:
+            self.asked[event.key] = self.questions
         if event.answer.redo:
             # It stays in its reader's memory, so it says which turn it is about.
             text = Text(f"Write the {event.phase} turn again, differently. {note}".strip())
@@ -234,9 +238,25 @@ class DebateState:
         self.seated, self.mail = {}, {}
 
     @property
+    def questions(self) -> tuple[str, ...]:
+        """Those that the open step has for the user."""
+        gate = self.step.phase.gate
+        if not (gate and gate.asks):
+            return ()
+        return tuple(question for turn in self.turns for question in turn.fields[gate.asks])
+
+    @property
+    def extra_turns(self) -> int:
+        return sum(self.protocol.is_extra(turn.phase) for turn in self._spoken)
+
+    @property
     def turns_taken(self) -> int:
-        """Scrapped ones too, but not the lead's."""
-        return sum(turn.author != LEAD for turn in (*self.scrapped, *self.transcript))
+        return len(self._spoken) - self.extra_turns
+
+    @property
+    def _spoken(self) -> list[Turn]:
+        """Scrapped turns too, but not the lead's."""
+        return [turn for turn in (*self.scrapped, *self.transcript) if turn.author != LEAD]
 
     def addressees(self, message: Message) -> list[str]:
         """Whose mailbox it goes to. A turn also goes back to its author, as what it wrote."""

@@ -6,11 +6,15 @@ from msgspec.structs import replace
 
 from runtime.journal.events import Item, Message
 from runtime.protocols.checks.evidence import marks
+from runtime.protocols.state.items import numbered
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.values.brief import Brief, Document
 from runtime.values.setup import EVERYONE, LEAD
 from runtime.values.text import EMPTY, Text
+
+_ANSWERED = "The user's note replies. What it leaves open is unknown: say so where it matters."
+_UNANSWERED = "The user did not answer. Each is unknown: where it matters, say what you assume."
 
 
 def fixed(brief: Brief) -> list[Item]:
@@ -62,10 +66,19 @@ def in_view(
         items += documents
     if "cases" in sees:
         items += as_cases(context.brief)
-    items += state.notes
+    items += [*_asked(state), *state.notes]
     for entry in sees:
         items += _seen(entry, reader, context, state)
     return items
+
+
+def _asked(state: DebateState) -> Iterator[Item]:
+    """The questions put to the user. They are the lead's words, so they are no note."""
+    noted = {note.id for note in state.notes}
+    for gate, questions in state.asked.items():
+        outcome = _ANSWERED if f"note/{gate}" in noted else _UNANSWERED
+        text = Text(f"{numbered(questions)}\n\n{outcome}")
+        yield Item(f"asked/{gate}", "turn", text, "questions put to the user", author=LEAD)
 
 
 def _seen(entry: str, reader: str, context: StepContext, state: DebateState) -> Iterator[Item]:

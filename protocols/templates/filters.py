@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -38,6 +39,11 @@ def sentence(value: object) -> str:
     return bare + "."
 
 
+def amount(value: object) -> str:
+    """Write a number with its thousands marked, and no trailing zeros."""
+    return f"{Decimal(str(value)).normalize():,f}"
+
+
 def series(values: Iterable[object], conjunction: str = "and") -> str:
     """Write "a, b and c"."""
     items = [values] if isinstance(values, str) else list(map(_text, values))
@@ -64,6 +70,7 @@ def tojson(value: object, indent: int | None = None) -> str:
 
 FILTERS: dict[str, Callable[..., object]] = {
     "calculations": figure_marks.calculations,
+    "amount": amount,
     "cell": cell,
     "demote": lambda value, level: markdown.demote(_text(value), level),
     "estimates": figure_marks.estimates,

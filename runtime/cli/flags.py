@@ -54,7 +54,7 @@ model_flags = together(
         "--model",
         metavar="SPEC",
         help="The model of every seat and of the lead: anthropic:MODEL, openai:MODEL[@URL], "
-        "local[:REPO_OR_GGUF] or command:NAME.",
+        "local[:REPO_OR_GGUF], claude-code[:MODEL], codex[:MODEL], host or command:NAME.",
     ),
     click.option("--lead-model", metavar="SPEC", help="The model of the lead and the synthesizer."),
     pairs("--seat", "seats", "NAME=SPEC", "One seat's model."),
@@ -72,7 +72,7 @@ model_flags = together(
         metavar="N",
         help="How often a turn that breaks a rule goes back. Default: 1, or 0 for small models.",
     ),
-    switch("review", "Have the lead review turns. Default: on, but for a small model."),
+    switch("review", "Have the lead review turns. Default: as the protocol says."),
     switch("screen", "Have the lead screen the question. Default: on, but for a small model."),
     click.option("--budget", type=float, metavar="USD", help="The cap on a debate. Default: 10."),
     click.option(

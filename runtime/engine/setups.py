@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -68,12 +69,13 @@ async def prepare(
         profiles=profiles,
         agents=selection.agents,
         screen=not small_lead,
-        review=not small_lead,
+        review=protocol.review and not small_lead,
         audit=protocol.verdict.audit,
         max_redos=0 if all_small else 1,
         budget=DEFAULT_BUDGET if budget is None else budget,
         seed=int.from_bytes(Text(brief.question).digest[:4]),
         metadata=dict(inputs.metadata),
+        date=datetime.now(UTC).date().isoformat(),
     )
     return _with_options(defaults, protocol, options, toolbox)
 

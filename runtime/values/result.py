@@ -174,6 +174,8 @@ class Result(Struct, frozen=True, kw_only=True):
     seats: tuple[SeatSummary, ...] = ()
     rounds: int = 0
     turns: int = 0
+    extra_turns: int = 0
+    """Those around the debate, such as a first answer and a check of the draft."""
     audit: Audit | None = None
     movement: tuple[Move, ...] = ()
     evidence: tuple[Evidence, ...] = ()
@@ -182,5 +184,7 @@ class Result(Struct, frozen=True, kw_only=True):
     """The workspace's paths, relative to the run folder."""
     summary: str = ""
     """The file to read first."""
+    printed: str = ""
+    """The file that the command line shows."""
     figures: tuple[Figure, ...] = ()
     """Those of the verdict's turns and of any later ones, where the protocol has them checked."""

@@ -48,6 +48,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     max_redos: int = 1
     budget: float = DEFAULT_BUDGET
     seed: int = 0
+    date: str = ""
+    """The day on which the run began, as its prompts give it. Earlier releases gave none."""
     without: tuple[str, ...] = ()
     """Seats that the user took out."""
     deadline: float | None = None

@@ -71,7 +71,7 @@ async def test_the_record_has_its_header_rounds_and_synthesis_and_a_task_for_eac
 
 async def test_the_hand_off_has_the_synthesis_and_the_result_the_caps_but_neither_a_turn():
     run = await debate("two_sided", question=QUESTION)
-    handoff = run.text(run.result.summary)
+    handoff = run.text(run.result.printed)
 
     assert RECORD in handoff
     assert run.turns(phase="synthesis")[0].text in handoff

@@ -63,9 +63,9 @@ def show_summary(
 def _answer(result: Result, folder: Path, alerts: list[str]) -> str:
     assert result.verdict
     text = result.verdict.answer
-    if result.summary:
+    if result.printed:
         with suppress(OSError):
-            text = (folder / result.summary).read_text("utf-8", "replace")
+            text = (folder / result.printed).read_text("utf-8", "replace")
     # The file repeats the alerts for those who read it alone.
     blocks = text.split("\n\n")
     return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))

@@ -28,7 +28,7 @@ async def test_a_file_that_cannot_be_rendered_is_flagged_and_costs_no_other(tmp_
 
     [flag] = run.flags("template")
     assert cause in flag.text
-    assert set(run.files) == {"ok.md", "evidence.md", "report.html", "result.json"}
+    assert set(run.files) == {"decision.md", "ok.md", "evidence.md", "report.html", "result.json"}
     assert run.text("ok.md") == "ok\n"
 
 

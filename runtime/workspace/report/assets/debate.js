@@ -87,7 +87,10 @@ export class Debate {
         this.#byTurn.get(key).push(row);
       }
     }
-    return this.#byTurn.get(turn.key) ?? [];
+    // DMs that were written in one call share the rows under their author's key.
+    const joint = turn.key.replace(/\/to\/\w+$/, "");
+    const shared = joint === turn.key ? [] : (this.#byTurn.get(this.turnKey(joint)) ?? []);
+    return [...shared, ...(this.#byTurn.get(turn.key) ?? [])];
   }
 
   turnKey(key) {
