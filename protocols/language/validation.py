@@ -198,10 +198,10 @@ class _Validator:
                 continue
             self._known(f"{at}.sees", name, (*MATERIAL, *self._phases), "name")
             if scope:
-                self._known(f"{at}.sees", scope, ("own", "pruned"), "prefix")
+                self._known(f"{at}.sees", scope, ("own", "pruned", "reasons"), "prefix")
             if not self._loops_back(name, phase):
                 seen = self._earlier(f"{at}.sees", name, phase, itself=phase.order == "sequential")
-                if scope == "pruned" and not seen.items:
+                if scope in ("pruned", "reasons") and not seen.items:
                     self.fail(f"{at}.sees", f'"{name}" has no items to prune.')
                 if scope == "own" and seen.items and not _by_seat(seen):
                     self.fail(f"{at}.sees", f'the items of "{name}" are no seat\'s. Drop "own:".')

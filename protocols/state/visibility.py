@@ -94,6 +94,9 @@ def _seen(entry: str, reader: str, context: StepContext, state: DebateState) -> 
     if scope == "pruned":
         for item in said.pruned:
             yield replace(item, name=f"{item.name} (pruned by the user)", recipient="")
+    elif scope == "reasons":
+        for item in (item for item in said.pruned if item.marks):
+            yield Item(f"reason/{item.id}", "note", item.marks, "on taking a point off the agenda")
     elif phase.items and scope == "own":
         yield from (item for item in said.items if item.recipient == reader)
     elif phase.items:

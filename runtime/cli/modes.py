@@ -65,7 +65,9 @@ def every_mode(protocol: str, first: "Protocol", values: Mapping[str, str]) -> l
 
 
 def size(protocol: "Protocol") -> str:
-    return f"{counted(len(protocol.seats), 'seat')}, up to {counted(count_turns(protocol), 'turn')}"
+    speakers = {name for phase in protocol.phases if not phase.extra for name in phase.speakers}
+    seats = [name for name in protocol.seats if protocol.debates(name) or name in speakers]
+    return f"{counted(len(seats), 'seat')}, up to {counted(count_turns(protocol), 'turn')}"
 
 
 def describe(protocol: "Protocol") -> str:

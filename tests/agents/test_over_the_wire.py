@@ -1,6 +1,7 @@
 """Four-position debates through the real SDK, against the strict fake Messages API."""
 
 import os
+import re
 from collections import Counter
 from unittest import mock
 
@@ -60,7 +61,7 @@ def wire():
     held = on_loopback(fake, answers={"threads": Answer(deselect={"2": "Settled."})})
     assert held.result.status == "complete"
     assert {request.status for request in fake.requests} == {200}
-    prompts = {name: [] for name in (*SEATS, "lead", "synthesizer")}
+    prompts = {name: [] for name in (*SEATS, "lead", "synthesizer", "outsider", "examiner")}
     for request in fake.requests:
         prompts[seat_of(request.body)].append(request.prompt)
     return held, prompts
@@ -155,4 +156,5 @@ def test_with_three_requests_in_ten_failing_no_seat_is_lost_and_no_text_is_parti
     assert len(held.of(ev.CallFailed)) == len(faults) > len(fake.requests) / 6
     assert (held.result.status, held.result.turns) == ("complete", 34)
     assert all(call.reply.text in whole for call in held.calls())
-    assert all(turn.fields or turn.text in whole for turn in held.turns())
+    messages = {part.strip() for text in whole for part in re.split(r"## To \w+", text)}
+    assert all(turn.fields or turn.text in messages for turn in held.turns())

@@ -113,14 +113,15 @@ async def test_three_seats_debate_three_cases_when_the_user_drops_one():
     assert run.text("synthesis.md").startswith("> **Note:** The debate went on without economist")
 
 
-async def test_the_reason_for_pruning_a_thread_reaches_every_later_call():
+async def test_a_pruned_thread_reaches_only_the_synthesis_and_its_reason_every_later_call():
     run = await debate("four_position", answers={"threads": Answer(deselect={"2": "Settled."})})
     [listed] = run.of(ev.Listed, phase="threads")
     [pruned] = listed.pruned
 
     readers = [call for call in run.calls() if pruned.text in call.request.prompt]
-    assert readers == [call for call in run.calls() if call.seq > listed.seq]
-    assert all("The user's reason: Settled." in call.request.prompt for call in readers)
+    assert [call.phase for call in readers] == ["synthesis"]
+    for call in run.calls():
+        assert ("The user's reason: Settled." in call.request.prompt) == (call.seq > listed.seq)
 
 
 async def test_a_defense_is_written_with_all_three_challenges_in_view():

@@ -74,7 +74,7 @@ def test_it_notices_when_a_bundled_protocol_has_changed(done, monkeypatch, bundl
     done.protocol("small.toml", "Rule on it.", "Decide it.")
     ran = done.moot("replay", "run", "--strict")
     assert (ran.code, "+Decide it." in ran.out) == (code, bundled)
-    assert "4 of 4 files" in ran.out
+    assert "5 of 5 files" in ran.out
 
 
 def test_a_run_knows_whether_its_protocol_was_bundled(done):
