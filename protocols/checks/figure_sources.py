@@ -95,7 +95,9 @@ class Stated(NamedTuple):
             return False
         if unit.measure:
             return not known.unit.noun and not known.spelled and bool(known.near & unit.stems)
-        return unit.noun in known.near or any(each.unit.noun == unit.noun for each in self.earlier)
+        if any(each.unit.noun == unit.noun for each in self.earlier):
+            return True
+        return not (known.spelled or known.unit.noun) and unit.noun in known.near
 
 
 class Material:
