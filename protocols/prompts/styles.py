@@ -9,6 +9,9 @@ from runtime.values.calls import Profile
 
 _SHORT_WORDS = 32
 _SHORT_SENTENCE = 15
+_FEWEST_IN_TURN = 20
+"""Room for a quotation and a question."""
+_FEWEST_IN_FIELD = 6
 
 
 class Task(NamedTuple):
@@ -68,6 +71,9 @@ class ShortStyle(Style):
 
     lists_debaters = shows_marks = checks_field_limits = writes_jointly = declares = False
 
+    def __init__(self, length: float = 1.0) -> None:
+        self._length = length
+
     def trimmed(self, instructions: str) -> str:
         return instructions.strip().partition("\n\n")[0]
 
@@ -76,7 +82,7 @@ class ShortStyle(Style):
             return None
         wanted = phase.words[1] if phase.words else 400
         most = min(wanted, max(min(wanted // 8, 80), 36), context // 40)
-        most = max(most, 16 * len(phase.sections))
+        most = self._scaled(max(most, 16 * len(phase.sections)), _FEWEST_IN_TURN)
         return most // 2, most
 
     def case_key(self, number: int, name: str) -> str:
@@ -87,7 +93,7 @@ class ShortStyle(Style):
 
     def text_limits(self, field: Field) -> dict[str, list[int]]:
         least, most = field.words or (5, _SHORT_SENTENCE * (field.sentences or (1, 1))[0])
-        most = min(most, _SHORT_WORDS)
+        most = self._scaled(min(most, _SHORT_WORDS), _FEWEST_IN_FIELD)
         return {"x-words": [0 if field.optional else max(1, min(least, most // 2)), most]}
 
     def ending(self, task: Task) -> Iterator[str]:
@@ -99,6 +105,9 @@ class ShortStyle(Style):
         if task.recipient:  # Last, so that a seat's messages share all that comes before.
             yield f"Reply to {task.recipient}."
 
+    def _scaled(self, words: int, fewest: int) -> int:
+        return min(words, max(round(words * self._length), fewest))
+
 
 def style_for(profile: Profile) -> Style:
-    return ShortStyle() if profile.small else Style()
+    return ShortStyle(profile.length) if profile.small else Style()

@@ -93,6 +93,7 @@ class Record:
             protocol=self.protocol.name,
             mode=self.protocol.mode,
             question=self.brief.question,
+            metadata=self.setup.metadata,
             status=end.status if end else "running",
             cause=end.cause if end else "",
             reason=end.reason if end else "",

@@ -111,13 +111,14 @@ async def amend(
     for spec in (*called.values(), *agents.values(), *setup.fallbacks.values()):
         model_selection.require_allowed(spec, options, models, "The journal")
     constraints = constraints_of((*old.brief.constraints, *options.brief.constraints))
+    fitted = {spec: profile for spec, profile in old.profiles.items() if profile.speed}
     return replace(
         setup,
         protocol=protocol.stored(),
         brief=replace(old.brief, constraints=constraints),
         models=seated,
         names={name: agent_name(spec) for name, spec in seated.items()},
-        profiles=old.profiles | await _profiles(models, called, agents, setup.fallbacks),
+        profiles=old.profiles | await _profiles(models, called, agents, setup.fallbacks) | fitted,
         agents=agents,
     )
 

@@ -11,6 +11,7 @@ from runtime.settings import Price, Settings
 from runtime.values.calls import Profile
 
 DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+SMALLEST_LOCAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _lazy(name: str) -> Callable[..., Any]:
@@ -87,7 +88,7 @@ PROVIDERS = {
         assume=_lazy("local:assume"),
         needs_model=False,
         takes_path=True,
-        plain=lambda spec: spec.model in ("", DEFAULT_LOCAL),
+        plain=lambda spec: spec.model in ("", DEFAULT_LOCAL, SMALLEST_LOCAL),
         price=Price(input=0, output=0),
         about="It is a small model that shows the process. Do not trust its advice.",
     ),

@@ -175,6 +175,13 @@ class Request(Struct, frozen=True, omit_defaults=True, gc=False):
         return texts
 
 
+class Speed(Struct, frozen=True):
+    """Tokens a second."""
+
+    read: float
+    write: float
+
+
 class Profile(Struct, frozen=True, omit_defaults=True):
     """What a model can do. It is journalled, so that a replay builds the same prompts."""
 
@@ -185,3 +192,7 @@ class Profile(Struct, frozen=True, omit_defaults=True):
     """It follows grammars rather than instructions, and its advice should not be trusted."""
     tools: bool = False
     web_search: bool = False
+    speed: Speed | None = None
+    """As Moot measured it, when it fitted the debate to the machine."""
+    length: float = 1.0
+    """The share of a small model's usual turn length that fits the time."""

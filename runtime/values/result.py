@@ -184,6 +184,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """The workspace's paths, relative to the run folder."""
     summary: str = ""
     """The file to read first."""
+    metadata: dict[str, str] = {}
+    """The labels that the run was started with."""
     printed: str = ""
     """The file that the command line shows."""
     figures: tuple[Figure, ...] = ()

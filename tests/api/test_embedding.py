@@ -1,6 +1,7 @@
 """What a host program needs: its own protocol, its own verdict type, its labels and a deadline."""
 
 import dataclasses
+import json
 import tomllib
 from typing import Annotated, Literal, TypedDict
 
@@ -175,13 +176,15 @@ async def test_type_and_metadata_survive_resume_fork_and_replay():
         paused = await moot.run(
             PROTOCOL, output_type=AsStruct, metadata=labels, gates="pause", **ASKED
         )
-        assert (paused.status, paused.output) == ("paused", None)
+        assert (paused.status, paused.output, paused.metadata) == ("paused", None, labels)
         with pytest.raises(InputError, match="not started with the fields of Other"):
             await moot.resume(paused.folder, output_type=msgspec.defstruct("Other", [("x", int)]))
         done = await (await moot.resume(paused.folder, Answer(), output_type=AsPydantic)).wait()
         forked = await (await moot.fork(done.folder, "ruling", output_type=AsStruct)).wait()
         assert (await moot.replay(done.folder)).faithful
     assert (done.output, forked.output) == (AsPydantic(**ANSWER), AsStruct(**ANSWER))
+    assert json.loads((done.folder / "result.json").read_text())["metadata"] == labels
+    assert forked.metadata == labels
     assert not any("OPS-1207" in request.prompt for request in model.requests)
 
 

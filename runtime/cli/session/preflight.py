@@ -11,9 +11,10 @@ from runtime.api.loops import TrioHost
 from runtime.cli.flags import Given
 from runtime.cli.format.summary import models_of
 from runtime.cli.modes import describe, every_mode
+from runtime.cli.session import embedded
 from runtime.cli.session.keyboard import Keyboard, standard_input, typed_path
 from runtime.cli.terminal import command_line, counted, dollars, one_line, shown, tell
-from runtime.engine import model_selection
+from runtime.engine import fitting, model_selection
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import WORKSPACES, Hooks, Manager, require_unused
@@ -38,6 +39,7 @@ class Preflight:
     def __init__(self, protocol: str, given: Given) -> None:
         self._protocol, self._given = protocol, given
         self._keyboard = Keyboard(given)
+        self._last_resort = ""
 
     async def begin(self, manager: Manager, options: Options, hooks: Hooks) -> Debate:
         if out := options.output.out:
@@ -50,6 +52,8 @@ class Preflight:
         if asking:
             options = await self._offer_agents(inputs, options, manager.models)
         setup = await manager.prepare(inputs, options, lambda: self._embedded_model(manager.models))
+        if self._last_resort:
+            setup = await fitting.fit(setup, self._last_resort, embedded.CANDIDATES, manager.models)
         self._tell(*about_cost(inputs.protocol, setup, estimate(setup, manager.models)))
         if asking and not out:
             options = options.but(out=await self._choose_folder(inputs.home / WORKSPACES))
@@ -124,11 +128,11 @@ class Preflight:
                 f"No model is set up. {_BETTER}\n"
                 f"Or, to watch the process on a small embedded model, install it:\n{_install()}"
             )
-        self._tell(f"No model is set up, so the embedded {local.DEFAULT_REPO} takes every seat.")
-        if not local.is_downloaded(None):
-            self._tell(f"It is downloaded once: {local.DEFAULT_DOWNLOAD_BYTES / 1e6:.0f} MB.")
+        self._tell("No model is set up, so an embedded one takes every seat.")
+        self._tell("Its size is chosen by this machine's speed. It is downloaded once: up to 1 GB.")
         self._tell(_BETTER)
-        return "local"
+        self._last_resort = embedded.first_to_time()
+        return self._last_resort
 
 
 def _install() -> str:
@@ -169,6 +173,7 @@ def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator
     if any(profile.small for profile in setup.profiles.values()):
         yield "Warning: A small model shows how the process works. Do not trust its advice."
     yield from _without_tools(protocol, setup)
+    yield from embedded.about_fit(setup)
     yield f"Estimate: {expected}."
     budget = dollars(setup.budget)
     if expected.cost is None:

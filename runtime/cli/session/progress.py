@@ -13,9 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from runtime.api.handles import Debate
+from runtime.cli.session.embedded import roughly
 from runtime.cli.session.progress_state import ProgressLine, ProgressState
 from runtime.cli.terminal import inert, one_line, tell
-from runtime.journal.events import PhaseStarted
+from runtime.engine.fitting import seconds_left
+from runtime.journal.events import ModelCall, PhaseStarted
 from runtime.journal.setups import Setups
 from runtime.models.dispatch.calls import Call
 
@@ -36,6 +38,7 @@ class ProgressDisplay:
         self._debate: Debate | None = None
         self._seen = 0
         self._held = False
+        self._left = ""
         self._reported: tuple[str, str, int] | None = None
         self._began = time.monotonic()
         self._spinner = Spinner("dots" if console.encoding.startswith("utf") else "line")
@@ -45,7 +48,7 @@ class ProgressDisplay:
         events = debate.history()
         self._state = ProgressState(Setups(events)[-1])
         self._debate, self._seen = debate, len(events)
-        self._began = time.monotonic()
+        self._began, self._left = time.monotonic(), _time_left(debate)
         for event in events:
             self._state.read(event)
 
@@ -93,9 +96,11 @@ class ProgressDisplay:
         assert self._debate
         for event in self._debate.history(self._seen):
             self._seen = event.seq
+            if self._left and isinstance(event, ModelCall):
+                self._left = _time_left(self._debate)
             if line := state.read(event):
                 if isinstance(event, PhaseStarted) and not self._console.is_terminal:
-                    line = line._replace(excerpt=f"({state.totals} so far)")
+                    line = line._replace(excerpt=f"({state.totals} so far{self._left})")
                 self._print(line)
 
     def _print(self, line: ProgressLine) -> None:
@@ -121,7 +126,7 @@ class ProgressDisplay:
 
     def _panel(self, state: ProgressState) -> RenderableType:
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
-        status = f"  {state.totals}, {minutes}:{seconds:02}"
+        status = f"  {state.totals}, {minutes}:{seconds:02}{self._left}"
         rows = [Text(), Text.assemble((one_line(state.phase, 40), "bold cyan"), status)]
         seats = state.seats()
         widest = min(max(len(seat.title) for seat in seats), 24)
@@ -135,3 +140,8 @@ class ProgressDisplay:
             tail = inert(" ".join(seat.tail.split()))[-max(self._console.width - len(head), 1) :]
             rows.append(Text.assemble((head, "" if seat.busy else "dim"), (tail, "dim")))
         return Text("\n", no_wrap=True, overflow="crop").join(rows)
+
+
+def _time_left(debate: Debate) -> str:
+    seconds = seconds_left(debate.history())
+    return "" if seconds is None else f", {roughly(seconds)} left"

@@ -268,7 +268,7 @@ async def test_metadata_comes_back_and_model_calls_are_metered(served):
         path, _ = await rested(client, gates="auto", metadata={"ticket": "7"}, deadline=600)
         result = (await client.get(path)).json()
         metrics = (await client.get("/metrics")).text.splitlines()
-    assert result["status"] == "complete"
+    assert (result["status"], result["metadata"]) == ("complete", {"ticket": "7"})
     written, calls = result["usage"]["output_tokens"], sum(result["usage"]["calls"].values())
     assert written
     assert f'moot_model_tokens_total{{kind="output",model="scripted"}} {written}.0' in metrics

@@ -2,7 +2,6 @@
 
 from runtime.models.provider import ProviderContext, Spec, missing_extra
 from runtime.models.providers.local.download import (
-    DEFAULT_DOWNLOAD_BYTES,
     DEFAULT_REPO,
     Download,
     check_gguf,
@@ -10,12 +9,12 @@ from runtime.models.providers.local.download import (
     is_repository,
     model_path,
 )
-from runtime.models.providers.local.provider import LocalProvider, is_installed, profile_for
+from runtime.models.providers.local.provider import LocalProvider, is_installed
+from runtime.models.providers.local.sizing import BASE_CONTEXT
 from runtime.settings import Settings
 from runtime.values.calls import Profile
 
 __all__ = [
-    "DEFAULT_DOWNLOAD_BYTES",
     "DEFAULT_REPO",
     "Download",
     "LocalProvider",
@@ -35,4 +34,4 @@ def missing(spec: Spec, settings: Settings) -> str:
 def assume(spec: Spec, settings: Settings) -> Profile:
     if spec.model and not is_repository(spec.model):
         check_gguf(model_path(spec.model))
-    return profile_for()
+    return Profile(BASE_CONTEXT, max_output=BASE_CONTEXT // 4, small=True)

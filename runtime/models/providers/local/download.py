@@ -10,7 +10,6 @@ from msgspec import Struct
 from runtime.values.errors import InputError
 
 DEFAULT_REPO = "HuggingFaceTB/SmolLM2-360M-Instruct"
-DEFAULT_DOWNLOAD_BYTES = 726_000_000
 
 _REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 

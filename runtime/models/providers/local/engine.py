@@ -7,9 +7,11 @@ import urllib.request
 from typing import Any
 
 from runtime.models.providers.local.messages import Completed, Failed, Piece, Ready
+from runtime.models.providers.local.sizing import BASE_CONTEXT
 from runtime.system.children import Parent
 
 _SAVED_PROMPTS_MIB = 1024
+_BATCH = 512
 
 
 def main(parent: Parent, path: str, context: int) -> None:
@@ -24,7 +26,7 @@ def _serve(parent: Parent, path: str, context: int) -> None:
 
     key = secrets.token_hex()
     server = xllamacpp.Server(_configure(xllamacpp.CommonParams(), path, context, key))
-    parent.send(_describe(server.listening_address, key))
+    parent.send(_describe(server.listening_address, key, path, context))
     while True:
         parent.send(_complete(server, parent.receive(dict), parent))
 
@@ -53,12 +55,33 @@ def _configure(params: Any, path: str, context: int, key: str) -> Any:
     return params
 
 
-def _describe(address: str, key: str) -> Ready:
+def _describe(address: str, key: str, path: str, context: int) -> Ready:
     request = urllib.request.Request(f"{address}/v1/models")
     request.add_header("Authorization", f"Bearer {key}")
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
         meta = json.load(response)["data"][0]["meta"]
-    return Ready(meta["n_ctx_train"])
+    trained = meta["n_ctx_train"]
+    token_bytes = _token_bytes(path) if trained > context == BASE_CONTEXT else 0
+    return Ready(trained, meta["n_params"], meta["size"], token_bytes)
+
+
+def _token_bytes(path: str) -> int:
+    """Each layer's keys and values in 16 bits, and a batch's attention scores in 32."""
+    from gguf import GGUFReader
+
+    fields = GGUFReader(path).fields
+    family = fields["general.architecture"].contents()
+
+    def number(key: str) -> int:
+        field = fields.get(f"{family}.{key}")
+        value = field.contents() if field else 0
+        return int(max(value) if isinstance(value, list) else value)  # Some differ by layer.
+
+    if not (heads := number("attention.head_count")):
+        return 0
+    width = number("attention.key_length") or number("embedding_length") // heads
+    kept = number("block_count") * (number("attention.head_count_kv") or heads) * width
+    return 2 * 2 * kept + 4 * heads * _BATCH
 
 
 def _complete(server: Any, body: dict[str, Any], parent: Parent) -> Completed | Failed:

@@ -9,6 +9,10 @@ class Ready(Struct, frozen=True, tag=True):
     """The model is loaded."""
 
     trained_context: int
+    parameters: int = 0
+    weight_bytes: int = 0
+    token_bytes: int = 0
+    """The memory for each token of context. 0 when it is unknown, or there is no more to get."""
 
 
 class Piece(Struct, frozen=True, tag=True):

@@ -22,13 +22,11 @@ from runtime.models.providers.local.grammar import grammar_for
 from runtime.models.providers.local.messages import Completed, Failed, Message, Piece, Ready
 from runtime.models.providers.local.prose import mend
 from runtime.models.providers.local.queue import CallQueue
+from runtime.models.providers.local.sizing import BASE_CONTEXT, memory, profile_for
 from runtime.system.children import ChildDied, PythonChild, wait_in_thread
 from runtime.values.calls import Profile, Reply, Request, Stop, Usage
 from runtime.values.errors import InputError
 from runtime.values.text import EMPTY, Text
-
-MAX_CONTEXT = 8192
-"""Reading more than this on a CPU takes minutes a call."""
 
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "numpy")
 _HUB_VARIABLES = ("HF_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_")
@@ -61,10 +59,6 @@ _SAMPLING = {
 def is_installed() -> bool:
     """Whether the `local` extra is there."""
     return all(find_spec(name) for name in _EXTRA)
-
-
-def profile_for(context: int = MAX_CONTEXT) -> Profile:
-    return Profile(context, max_output=context // 4, small=True)
 
 
 class LocalProvider:
@@ -143,25 +137,26 @@ class LocalProvider:
             if is_repository(self._source) and not self._path.exists():
                 await self._fetch()
             env = {"GOMP_SPINCOUNT": _SPINS} | _variables("GOMP_")
-            self._engine = PythonChild(
-                f"{__package__}.engine", str(self._path), MAX_CONTEXT, env=env
-            )
+            context = max(self._profile.context if self._profile else 0, BASE_CONTEXT)
+            self._engine = PythonChild(f"{__package__}.engine", str(self._path), context, env=env)
             try:
-                context = min(await self._loaded(self._engine), MAX_CONTEXT)
+                model = await self._loaded(self._engine)
             except BaseException:
                 await self.aclose()
                 raise
-            self._profile = profile_for(context)
+            self._profile = self._profile or profile_for(model, memory())
+            if self._profile.context > context:
+                await self.aclose()
+                return await self._running()
         return self._engine
 
-    async def _loaded(self, engine: PythonChild) -> int:
-        """Wait for the model to load, and return the context that it was trained for."""
+    async def _loaded(self, engine: PythonChild) -> Ready:
         try:
             message = await wait_in_thread(engine.receive, Message)
         except ChildDied as death:
             message = Failed(f"the engine ended with {death}")
         if isinstance(message, Ready):
-            return message.trained_context
+            return message
         assert isinstance(message, Failed)
         if "libgomp" in message.cause:
             advice = "Install the OpenMP library (libgomp1 on Debian and Ubuntu)."
