@@ -1,5 +1,6 @@
 """The two ways to word a prompt: in full, or briefly for a small model."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -89,6 +90,7 @@ class ShortStyle(Style):
         return f"case_{number}_{slug(name)}"
 
     def entries(self, least: int, most: int) -> Range:
+        least = math.ceil(least * self._length)
         return least, max(least, 1)
 
     def text_limits(self, field: Field) -> dict[str, list[int]]:
