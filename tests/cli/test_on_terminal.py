@@ -56,7 +56,7 @@ def test_a_debate_shows_its_gates_seats_and_dms_and_leaves_a_clean_screen(tmp_pa
     assert re.search(r"Challenges  \d+ turns, [\d,]+ tokens, \$\d\.\d\d, \d+:\d\d", terminal.text)
     assert re.search(r"(Maximalist|Purist|Hybrid|Economist) +writing", terminal.text)
     screen = terminal.screen
-    assert len(re.findall(r"^  \w+ -> \w+: ", screen, re.MULTILINE)) == 24
+    assert len(re.findall(r"^  \w+ wrote to \w+: ", screen, re.MULTILINE)) == 24
     assert not re.search(r"thinking|writing|waiting", screen)
     assert screen.index("## Executive summary") < screen.index("Folder  here")
     assert terminal.raw.rfind(b"\x1b[?25h") > terminal.raw.rfind(b"\x1b[?25l")  # The cursor.

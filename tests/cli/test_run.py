@@ -49,10 +49,15 @@ def resumption(ran):
     return words[words.index("resume") :]
 
 
-def test_the_example_runs_with_its_estimate_first_and_its_figures_last(fake, tmp_path):
+def test_the_example_runs_with_its_estimate_first_and_its_decision_last(fake, tmp_path):
     ran = moot_here(PREMORTEM)
     assert ran.code == 0, ran.err
-    said = ("example of premortem", "Estimate: up to 6 turns", "Intake", "Saboteur A -> Planner:")
+    said = (
+        "example of premortem",
+        "Estimate: up to 6 turns",
+        "Intake",
+        "Saboteur A wrote to Planner:",
+    )
     places = [ran.err.index(text) for text in said]
     assert places == sorted(places)
     assert "\x1b" not in ran.out + ran.err
@@ -61,7 +66,10 @@ def test_the_example_runs_with_its_estimate_first_and_its_figures_last(fake, tmp
     assert (folder / "decision.md").read_text().strip() in ran.out
     assert "Turns   6 in 3 rounds; apart from those, 1 screening\n" in ran.out
     assert f"Cost    ${result['usage']['cost']:.2f}" in ran.out
-    assert f"Folder  debate-workspace/{folder.name}\n" in ran.out
+    figures, _, ending = ran.out.rpartition("\n\nDecision")
+    assert figures.endswith(f"Folder  debate-workspace/{folder.name}")
+    assert result["verdict"]["answer"] in ending
+    assert ending.endswith(f" view debate-workspace/{folder.name}\n")
 
 
 def test_the_summary_gives_cache_savings(fake, tmp_path):

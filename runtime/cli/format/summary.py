@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from runtime.cli.format.prose import show_prose
-from runtime.cli.terminal import counted, dollars, inert, one_line, shown
+from runtime.cli.terminal import command_line, counted, dollars, inert, one_line, program, shown
 from runtime.values.result import Result, Spend
 
 _FLAGS_SHOWN = 6
-_FILES_SHOWN = 20
+_DECISION_SHOWN = 600
 _BESIDE_TURNS = {
     "redo": "redo",
     "screen": "screening",
@@ -27,7 +27,7 @@ _BESIDE_TURNS = {
 def show_summary(
     console: Console, result: Result, folder: Path, unsettled: float, *, answer: bool
 ) -> None:
-    """Alerts, the summary file if `answer` asks for it, the other flags, and the figures.
+    """Alerts, the summary file if `answer` asks for it, the other flags, the figures, the decision.
 
     `unsettled` is the most that calls whose usage never arrived may have cost.
     """
@@ -58,6 +58,26 @@ def show_summary(
         for index, line in enumerate(lines):
             heading = "" if index else label
             console.print(Text.assemble((f"{heading:<8}", "bold"), line), soft_wrap=True)
+    if result.verdict:
+        _show_decision(console, result, folder, len(alerts))
+
+
+def _show_decision(console: Console, result: Result, folder: Path, alerts: int) -> None:
+    """Last, because a page of text has pushed its own first lines off the screen."""
+    assert result.verdict
+    confidence = one_line(result.verdict.confidence or "", 40)
+    caveats = [f"confidence: {confidence}"] if confidence else []
+    if alerts:
+        caveats.append(f"{counted(alerts, 'warning')} above")
+    heading = f"Decision ({'; '.join(caveats)})" if caveats else "Decision"
+    console.print()
+    console.print(Text(heading, "bold"))
+    show_prose(console, one_line(result.verdict.answer, _DECISION_SHOWN), indent=2)
+    console.print()
+    if result.summary:
+        console.print(Text(inert(f"Read {shown(folder / result.summary)}")), soft_wrap=True)
+    command = f"{program()} {command_line(['view', shown(folder)])}"
+    console.print(Text(inert(f"To see the whole debate:\n{command}")), soft_wrap=True)
 
 
 def _answer(result: Result, folder: Path, alerts: list[str]) -> str:
@@ -86,11 +106,6 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     yield "Tokens", _tokens(usage) + (" (the host's are estimated)" if hosted else "")
     yield "Cost", _cost(usage, unsettled)
     yield "Folder", shown(folder)
-    files = sorted(result.files, key=lambda path: path != result.summary)
-    if (more := len(files) - _FILES_SHOWN) > 1:
-        files[_FILES_SHOWN:] = [f"and {more} more"]
-    if files:
-        yield "Files", ", ".join(files)
 
 
 def models_of(by_seat: dict[str, str]) -> str:

@@ -24,7 +24,8 @@ from runtime.models.dispatch.calls import Call
 if TYPE_CHECKING:
     from runtime.models.providers.local import Download
 
-_PLAIN_WIDTH = 120
+_PLAIN_WIDTH = 200
+_HANG = 4
 _STAGES = {"download": "Downloading", "convert": "Converting"}
 
 
@@ -110,9 +111,14 @@ class ProgressDisplay:
         if not self._console.is_terminal:
             tell(f"{head} {one_line(line.excerpt, _PLAIN_WIDTH)}".rstrip())
             return
-        excerpt = one_line(line.excerpt, max(self._console.width - len(head) - 1, 20))
+        # Two rows hold most sentences whole.
+        width = max(self._console.width - _HANG, 20)
+        excerpt = one_line(line.excerpt, max(2 * width - len(head) - 20, 20))
         text = Text.assemble((head, line.style), " ", (excerpt, "dim"))
-        self._console.print(text, no_wrap=True, overflow="crop")
+        rows = text.wrap(self._console, width)
+        for row in rows:
+            row.rstrip()
+        self._console.print(Text("\n" + " " * _HANG).join(rows), no_wrap=True, overflow="crop")
 
     def _draw(self, picture: RenderableType) -> None:
         if self._silent:

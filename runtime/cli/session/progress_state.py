@@ -1,5 +1,6 @@
 """What each seat is doing, and what each event is worth saying."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -12,6 +13,18 @@ from runtime.protocols.state.state import DebateState
 from runtime.values.setup import EVERYONE, LEAD, Setup
 
 _TAIL = 200
+_READ = 2000
+_SENTENCE = 5
+"""Words. A shorter line is more likely a label or an option."""
+
+_MARKUP = re.compile(r"^#.*|^[\s>]*(?:[-*+] |\d+\. )?(?:\*\*[^*]+[:.]\*\*)?|\*\*|`")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z])")
+_DONE = {
+    "screen": "screened the question.",
+    "cases": "drafted the reference cases.",
+    "digest": "summarized a long document.",
+    "audit": "judged again, with the order reversed and the names hidden.",
+}
 
 
 class ProgressLine(NamedTuple):
@@ -71,37 +84,41 @@ class ProgressState:
     def read(self, event: ev.Event) -> ProgressLine | None:
         self._debate.apply(event)
         self._track(event)
-        title = self._protocol.title
         match event:
             case ev.PhaseStarted(skipped=True):
-                return ProgressLine(f"{self.phase}: skipped", style="dim")
+                return ProgressLine(f"{self.phase} is skipped.", style="dim")
             case ev.PhaseStarted():
                 return ProgressLine(self.phase, style="bold")
             case ev.Message(kind="turn"):
-                direct = event.recipient not in (LEAD, EVERYONE)
-                to = f" -> {title(event.recipient)}" if direct else ""
-                style = "magenta" if direct else ""
-                return ProgressLine(f"  {title(event.sender)}{to}:", event.text, style)
+                return self._turn(event)
             case ev.Message(kind="redo"):
                 _, _, problems = event.text.partition(": ")
-                return ProgressLine(
-                    f"  {title(event.recipient)} must redo a turn:", problems, "yellow"
-                )
-            case ev.ModelCall(purpose="screen" | "cases" | "digest" | "audit"):
-                return ProgressLine(f"  {title(event.seat)}: {event.purpose} done", style="dim")
+                return self._line(event.recipient, "must write a turn again:", problems, "yellow")
+            case ev.ModelCall() if event.purpose in _DONE:
+                return self._line(event.seat, _DONE[event.purpose])
             case ev.ToolCall():
                 arguments = " ".join(map(str, event.arguments.values()))
-                return ProgressLine(f"  {title(event.seat)} used {event.tool}:", arguments, "dim")
+                return self._line(event.seat, f"used {event.tool}:", arguments)
             case ev.CallFailed(retry_in=float(wait)):
-                head = f"  {title(event.seat)} tries again in {wait:.1f} s:"
-                return ProgressLine(head, event.error, "yellow")
-            case ev.SeatDropped():
-                return ProgressLine(
-                    f"  {title(event.seat)} leaves the debate:", event.reason, "yellow"
+                return self._line(
+                    event.seat, f"tries again in {wait:.1f} s:", event.error, "yellow"
                 )
+            case ev.SeatDropped():
+                return self._line(event.seat, "leaves the debate:", event.reason, "yellow")
             case ev.GateAnswered(automatic=True):
-                return ProgressLine(f"  Gate {event.key}: took the default", style="dim")
+                return ProgressLine("  The debate goes on as proposed.", style="dim")
         return None
+
+    def _line(self, seat: str, did: str, excerpt: str = "", style: str = "dim") -> ProgressLine:
+        return ProgressLine(f"  {self._protocol.title(seat)} {did}", excerpt, style)
+
+    def _turn(self, turn: ev.Message) -> ProgressLine:
+        direct = turn.recipient not in (LEAD, EVERYONE)
+        did = f"wrote to {self._protocol.title(turn.recipient)}" if direct else "wrote"
+        style = "magenta" if direct else ""
+        if opening := _opening(turn.text):
+            return self._line(turn.sender, f"{did}:", opening, style)
+        return self._line(turn.sender, f"{did} a turn.", style=style)
 
     def _track(self, event: ev.Event) -> None:
         match event:
@@ -118,3 +135,11 @@ class ProgressState:
                     self._resting[event.seat] = "failed" if event.retry_in is None else "retrying"
             case ev.Message(kind="turn"):
                 self._resting[event.sender] = "done"
+
+
+def _opening(markdown: str) -> str:
+    """The first sentence of a text, without headings, the labels of fields, or emphasis."""
+    lines = (_MARKUP.sub("", line).strip() for line in markdown[:_READ].splitlines())
+    prose = [line for line in lines if line]
+    first = next((line for line in prose if len(line.split()) >= _SENTENCE), "".join(prose[:1]))
+    return _SENTENCE_END.split(first)[0]
