@@ -20,7 +20,7 @@ class Scored(Struct, frozen=True):
     line: int
     question: str
     answer: str
-    arms: dict[Arm, Outcome]
+    arms: dict[str, Outcome]
 
 
 class ArmScore(Struct, frozen=True, kw_only=True):
@@ -87,7 +87,7 @@ class Scores(Struct, frozen=True, kw_only=True):
 
 
 def score(evaluation: Evaluation) -> Scores:
-    done = [trial for trial in evaluation.trials if trial.done]
+    done = evaluation.done
     by_arm = {arm: [trial.outcomes[arm] for trial in done] for arm in ARMS if done}
     tested = by_arm.get("tested", [])
     name = restore(evaluation.setup.protocol).name

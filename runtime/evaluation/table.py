@@ -43,7 +43,7 @@ def table(scores: Scores) -> str:
         ),
     ]
     notes = "\n".join(f"- {note}" for note in _notes(scores))
-    return "\n\n".join((heading, _grid(arms), _grid(against), notes))
+    return "\n\n".join((heading, grid(arms), grid(against), notes))
 
 
 def _notes(scores: Scores) -> Iterator[str]:
@@ -87,7 +87,7 @@ def _points(gap: Interval) -> str:
     return f"{100 * gap.value:+.0f} ({100 * gap.low:+.0f} to {100 * gap.high:+.0f})"
 
 
-def _grid(rows: Sequence[Sequence[str]]) -> str:
+def grid(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled)

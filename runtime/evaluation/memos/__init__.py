@@ -1,0 +1,1 @@
+"""Open questions: a protocol's memo against that of one call, before a blind judge."""
