@@ -33,17 +33,18 @@ _simulated = partial(simulated, PROTOCOL, WORDS, bare=True)
 def caching(arena: Arena) -> Iterator[Figure]:
     """Input billed, as a share of the same requests uncached (simulated)"""
     _, usual = simulated(PROTOCOL, WORDS, seconds=USUAL_SECONDS)
-    yield Figure(f"Default settings, {USUAL_SECONDS} s a call", 100 * usual.billed_share(), "%")
+    default = f"Default settings, {USUAL_SECONDS} s a call"
+    yield Figure(default, 100 * usual.billed_share(), "%", most=25)
     # No entry expires between such quick calls, so these two test the prompts' layout alone.
     _, fake = _simulated()
-    quick = f"No reviews, {CALL_SECONDS:g} s a call"
+    quick = f"No screening or redos, {CALL_SECONDS:g} s a call"
     yield Figure(quick, 100 * fake.billed_share(), "%", most=35)
     yield Figure(f"{quick}: the debaters'", 100 * fake.billed_share(SEAT_MODEL), "%", most=25)
 
 
 def waiting(arena: Arena) -> Iterator[Figure]:
-    """First request to last reply, against the critical path"""
-    held, virtual = _simulated()
+    """First request to last reply, against the critical path, with default settings"""
+    held, virtual = simulated(PROTOCOL, WORDS)
     replies = {each.prompt: each.reply for each in virtual.requests}
     served = answering(replies)
     given = brief(PROTOCOL, WORDS)
@@ -54,11 +55,12 @@ def waiting(arena: Arena) -> Iterator[Figure]:
         Path(scratch, "brief.toml").write_text("\n".join((top, *cases)))
         for document in given["documents"]:
             Path(scratch, document.name).write_bytes(document.data)
-        flags = ["--brief=brief.toml", "--yes", "--no-review", "--no-screen", "--max-redos=0"]
+        flags = ["--brief=brief.toml", "--yes"]
         _run([*COMMAND, PROTOCOL, *flags], scratch, **served.environment(url))
-    # Every phase of this protocol is one step, whose calls can all run at once.
-    path = CALL_SECONDS * len({call.phase for call in held.calls()})
-    yield Figure("The critical path", path, "s")
+    # Every phase of this protocol is one step, whose calls of one purpose can all run at once.
+    in_a_row = len({(call.phase, call.purpose) for call in held.calls()})
+    yield Figure("Calls on the critical path", in_a_row, "", most=13)
+    path = CALL_SECONDS * in_a_row
     for name, fake, most in (
         ("In virtual time: the cache's waits alone", virtual, None),
         ("The command line, over loopback", served, 1.1),
@@ -93,8 +95,10 @@ def debate(arena: Arena) -> Iterator[Figure]:
     """CPU for a whole four_position debate, with prompts, checks, journal and files"""
     took = arena.race(
         {
-            "Moot, the protocol's 37 calls": Contender("whole:debates", PROTOCOL, 3, options=BARE),
-            "Moot, with screening and reviews: 66 calls": Contender("whole:debates", PROTOCOL, 2),
+            "Moot, the protocol's own calls": Contender("whole:debates", PROTOCOL, 3, options=BARE),
+            "Moot, with screening and reviews": Contender(
+                "whole:debates", PROTOCOL, 2, options={"review": True}
+            ),
         }
     )
     yield from (Figure(name, timing.cpu, "ms") for name, timing in took.items())

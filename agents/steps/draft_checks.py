@@ -6,7 +6,7 @@ from runtime.journal.events import Checked, Item
 from runtime.protocols.checks import builtin
 from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.language import builtin_phases
-from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
+from runtime.protocols.state.jobs import CachePlan, Draft, Failure, Job, StepContext
 from runtime.protocols.state.state import Turn
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
@@ -35,10 +35,14 @@ async def _review(run: RunContext, context: StepContext, job: Job, draft: Draft)
     if not (context.setup.review and job.phase.review):
         return []
     phase, ends = job.phase, {job.seat, job.recipient}
+    # Each review then reads all public turns, which costs less from the cache than a few without.
+    shares = context.protocol.share_cache
 
     def matters(item: Item) -> bool:
         if item.kind != "turn":
             return item.kind not in ("document", "digest")
+        if shares and not item.recipient:
+            return True
         between = {item.author, item.recipient} - {"", LEAD}
         return not phase.direct or between <= ends
 
@@ -47,10 +51,11 @@ async def _review(run: RunContext, context: StepContext, job: Job, draft: Draft)
     )
     addressed = f"\nThis message goes to {job.recipient} alone." if phase.direct else ""
     review = builtin_phases.reviewing(phase, job.task + addressed)
-    review_job = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review")
-    ruling = await generate(
-        SeatContext(run, review_job), context, [*filter(matters, draft.seen), under_review]
-    )
+    memory = [*filter(matters, draft.seen), under_review]
+    private = tuple(f"{item.id}/" for item in memory if item.recipient)
+    plan = CachePlan(since=private) if shares else CachePlan()
+    review_job = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review", LEAD, plan)
+    ruling = await generate(SeatContext(run, review_job), context, memory)
     if isinstance(ruling, Failure):
         text = f"The lead could not review a {phase.id} turn of {job.seat}. {ruling.cause}"
         run.flag(job.key, "unreviewed", text, phase.id, job.seat)

@@ -166,6 +166,8 @@ def _again(request: Request, failure: Failure, stop: str, profile: Profile) -> R
     *material, task = request.blocks
     reason = Block(EMPTY, Text(f"Your last reply could not be used. {failure.cause} Try again."))
     request = replace(request, blocks=(*material, reason, task))
+    if request.unenforced and stop == "end":  # A readable reply is now worth missing the cache.
+        request = replace(request, unenforced=False, cache=())
     wanted = request.max_tokens * (2 if stop == "length" else 1)
     # The reason takes its share of a context that the first request may have filled.
     room = min(wanted, profile.max_output, profile.context - request.tokens)

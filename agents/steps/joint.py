@@ -59,7 +59,7 @@ def _joined(jobs: Sequence[Job], context: StepContext) -> Job:
         job.seat,
         phase,
         Text(task),
-        cache_plan=replace(job.cache_plan, own=False),
+        cache_plan=job.cache_plan,
     )
 
 

@@ -267,6 +267,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     rules: str = ""
     mode: str = ""
     ask_mode: bool = False
+    share_cache: bool = False
     review: bool = True
     modes: dict[str, Mode] = {}
     parameters: dict[str, Parameter] = {}

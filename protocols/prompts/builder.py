@@ -167,10 +167,10 @@ class Prompt:
             len(blocks) - 1: job.cache_plan.own and own_is_long,
         } | ({len(shared) - 1: True} if job.cache_plan.shared else {})
         if job.cache_plan.since and job.purpose != "audit":
-            cached = takewhile(
-                lambda i: not f"{i.id}/".startswith(job.cache_plan.since), self._shared
-            )
-            ends[len(self._blocks(cached)) - 1] = True
+            ends[len(self._before(job.cache_plan.since, self._shared)) - 1] = True
+        if job.cache_plan.own_since and not job.cache_plan.own:
+            cached = self._before(job.cache_plan.own_since, self._own)
+            ends[len(shared) + len(cached)] = sum(each.tokens for each in cached) >= _WORTH_CACHING
         if job.returned:
             draft = Text(self._anonymizer.hide(job.returned))
             blocks.append(Block(layout.label("turn", name="your draft, sent back"), draft))
@@ -189,6 +189,7 @@ class Prompt:
                 setup.web_search and profile.web_search and seat and "web" in seat.tools
             ),
             cache=tuple(sorted(end for end, marked in ends.items() if marked and end >= 0)),
+            unenforced=job.cache_plan.unenforced and bool(job.phase.output) and not profile.small,
         )
 
     def _blocks(self, items: Iterable[Item]) -> list[Block]:
@@ -196,6 +197,10 @@ class Prompt:
         return [
             block for item in items for block in layout.blocks(item, self._anonymizer, marks=marks)
         ]
+
+    def _before(self, beginnings: tuple[str, ...], items: Iterable[Item]) -> list[Block]:
+        """The blocks up to the first item whose id begins in one of these ways."""
+        return self._blocks(takewhile(lambda item: not f"{item.id}/".startswith(beginnings), items))
 
     def _identity(self) -> str:
         protocol, name = self._stage.protocol, self._job.seat

@@ -39,6 +39,10 @@ class CachePlan(Struct, frozen=True):
     since: tuple[str, ...] = ()
     """For the last call to read a shared part: how the ids begin of the items that have been added
     since it was written. A mark just before them reads it, and writes nothing."""
+    own_since: tuple[str, ...] = ()
+    """The same, for the seat's own mail."""
+    unenforced: bool = False
+    """Calls with another schema share the prefix, so the provider should not enforce this one."""
 
 
 class Job(Struct, frozen=True):

@@ -112,7 +112,9 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_PlannedCal
     for step, routes in routing.planned(protocol):
         if not (high or _certain(protocol, step)):
             continue
-        phase, written, form = step.phase, Counter[str](), repr(step.phase.output)
+        phase, written = step.phase, Counter[str]()
+        form = "" if protocol.share_cache else repr(phase.output)
+        sent = Counter(author for author, _ in routes)
         for seat in phase.speakers if phase.fresh else ():
             known[seat], mail[seat] = set(), 0
         for author, recipient in routes:
@@ -123,7 +125,10 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_PlannedCal
             output = _output(phase, setup, spec, len(protocol.debaters), high)
             audits = setup.audit and may_decide(protocol, phase)
             count = (2 if audits else 1) + (1 / 3 if high and setup.max_redos else 0)
-            yield _PlannedCall(spec, shared, own, output, phase.effort, count, form)
+            joined = sent[author] if phase.joint and not setup.profiles[spec].small else 1
+            yield _PlannedCall(
+                spec, shared, own, output * joined, phase.effort, count / joined, form
+            )
             if setup.review and phase.review:
                 yield _PlannedCall(lead, 0, fixed + own + 4 * output, 40, "low", count)
             heard = said if phase.order == "sequential" else written

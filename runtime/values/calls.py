@@ -143,6 +143,12 @@ class Request(Struct, frozen=True, omit_defaults=True, gc=False):
     """The tool allowance is spent: the tools stay declared, but the reply may not use them."""
     cache: tuple[int, ...] = ()
     """Indexes of up to three blocks that end a prefix which another call will read."""
+    unenforced: bool = False
+    """A provider whose cache would miss on the schema may state it in the prompt instead."""
+
+    @property
+    def enforced_schema(self) -> Text | None:
+        return None if self.unenforced else self.schema
 
     @property
     def prompt(self) -> str:

@@ -67,16 +67,18 @@ def asks_for(request, name):
 async def debate(protocol, script=None, *, lines=(), providers=None, **keywords):
     """Run a debate, or resume the one in `lines`. Other keywords are `Options`.
 
-    It also takes `on_gate`, `answers`, `tools`, `checks` and `settings`.
+    It also takes `on_gate`, `answers`, `tools`, `checks`, `settings` and `on_journal`.
     """
     on_gate, answers = keywords.pop("on_gate", None), keywords.pop("answers", None)
     tools, checks = keywords.pop("tools", ()), keywords.pop("checks", {})
+    on_journal = keywords.pop("on_journal", lambda journal: None)
     providers = providers or {"scripted": ScriptedProvider(script)}
     settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
     defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
     options = Options.of(**defaults | keywords)
     store, writer, mismatches = MemoryStore(lines), MemoryWriter(), []
     journal, toolbox = Journal(store), toolbox_for(options, settings, tuple(tools))
+    on_journal(journal)
     async with Models(settings, providers) as models:
         if lines:
             setup = await amend(Record(journal.events), options, models, toolbox, checks)

@@ -15,13 +15,23 @@ WORDS = (  # noqa: SIM905
 ).split()
 
 
+_STATED = "The reply must fit this JSON Schema:\n"
+
+
 def blocks_of(body):
-    """The texts of the first user message."""
+    """The texts of the first user message, without a schema that it states."""
+    return [text for text in _texts(body) if not text.startswith(_STATED)]
+
+
+def _texts(body):
     content = body["messages"][0]["content"]
     return [content] if isinstance(content, str) else [b.get("text", "") for b in content]
 
 
 def schema_of(body):
+    """The one that is enforced, or else the one that the prompt states."""
+    if (last := _texts(body)[-1]).startswith(_STATED):
+        return json.loads(last.removeprefix(_STATED))
     return body.get("output_config", {}).get("format", {}).get("schema")
 
 

@@ -1,5 +1,6 @@
 """Debates of a realistic size: long research, and turns near their limits that quote it."""
 
+import json
 import os
 import random
 import re
@@ -68,7 +69,19 @@ def full_reply(request):
     # The headings of a typed turn count towards its limit too.
     limit = request.shape.words and (request.shape.words[1] * 8 // 10,) * 2
     filled = Text(msgspec.json.encode(schema if limit else _filled(schema)).decode())
-    return fake_reply(replace(request, schema=filled, shape=replace(request.shape, words=limit)))
+    reply = fake_reply(replace(request, schema=filled, shape=replace(request.shape, words=limit)))
+    return _with_figures(reply) if "calculations" in schema["properties"] else reply
+
+
+def _with_figures(reply):
+    """The reply with declarations that the check of figures can read."""
+    fields = json.loads(reply)
+    hours = range(20, 120, 20)
+    how = {"basis": "From the pilot, scaled to the whole fleet.", "check": "Time the first five."}
+    fields["estimates"] = [{"figure": f"{n} hours to move the next group", **how} for n in hours]
+    fields["calculations"] = [f"{n} hours + 20 hours = {n + 20} hours" for n in hours]
+    fields["targets"] = [f"stop above {n} days for one group" for n in hours]
+    return json.dumps(fields)
 
 
 def _filled(schema):
@@ -76,7 +89,7 @@ def _filled(schema):
     if "properties" in schema:
         return schema | {"properties": {k: _filled(v) for k, v in schema["properties"].items()}}
     if "items" in schema:
-        count = (schema["minItems"] + schema["maxItems"]) // 2
+        count = min((schema["minItems"] + schema["maxItems"]) // 2, max(schema["minItems"], 7))
         return schema | {"items": _filled(schema["items"]), "minItems": count}
     if "x-sentences" in schema:
         return schema | {"x-words": [12 * schema["x-sentences"][1]] * 2}
@@ -120,12 +133,12 @@ def _passage(text, rng):
 class _Prompted(ClaudeProvider):
     """Claude's real provider, which first tells the fake server what to answer."""
 
-    def __init__(self, model, fake, replies):
+    def __init__(self, model, fake, replies, reply):
         super().__init__(model, http_client=httpx2.AsyncClient(transport=fake.transport))
-        self._replies = replies
+        self._replies, self._reply = replies, reply
 
     async def complete(self, request, progress):
-        self._replies[request.prompt] = full_reply(request)
+        self._replies[request.prompt] = self._reply(request)
         return await super().complete(request, progress)
 
 
@@ -135,7 +148,7 @@ def answering(replies, seconds=CALL_SECONDS):
     return FakeClaude(lambda body: replies["\n\n".join(blocks_of(body))], **timing)
 
 
-async def on_claude(protocol, words, *, seconds=CALL_SECONDS, **options):
+async def on_claude(protocol, words, *, seconds=CALL_SECONDS, reply=full_reply, **options):
     """A debate on the default models, and the server that saw it.
 
     It needs a virtual clock. No socket is opened.
@@ -144,7 +157,7 @@ async def on_claude(protocol, words, *, seconds=CALL_SECONDS, **options):
     fake = answering(replies, seconds)
     with mock.patch.dict(os.environ, fake.environment("http://127.0.0.1:9"), clear=True):
         providers = {
-            f"anthropic:{model}": _Prompted(model, fake, replies)
+            f"anthropic:{model}": _Prompted(model, fake, replies, reply)
             for model in (LEAD_MODEL, SEAT_MODEL)
         }
         defaults = {"model": None, "review": None, "screen": None, "gates": "auto", "seed": 0}

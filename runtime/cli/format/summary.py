@@ -99,6 +99,8 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     beside = [
         counted(n, name) for key, name in _BESIDE_TURNS.items() if (n := usage.calls.get(key))
     ]
+    if result.extra_turns:
+        beside.insert(0, counted(result.extra_turns, "extra turn"))
     apart = f"; apart from those, {', '.join(beside)}" if beside else ""
     yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})

@@ -42,7 +42,7 @@ def _prefixes(request: Request) -> list[_Prefix]:
         return []
     # A collision costs at most one needless wait or write, so Python's own hash will do.
     options = (request.effort, request.web_search, request.tools_closed)
-    chain = hash((request.system, request.schema, request.tools, options))
+    chain = hash((request.system, request.enforced_schema, request.tools, options))
     tokens = request.system.tokens + sum(
         tool.description.tokens + tool.schema.tokens for tool in request.tools
     )

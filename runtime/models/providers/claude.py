@@ -29,6 +29,7 @@ _CURRENT_MODELS = ("claude-opus-5-6", "claude-sonnet-5-6", "claude-fable-5-2", "
 _CURRENT = Facts(context=1_000_000, max_output=128_000, web_search=True)
 _UNLISTED = Facts(assumed_context=200_000, web_search=True)
 _WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_WEB_SEARCHES}
+_STATED_SCHEMA = "The reply must fit this JSON Schema:\n"
 _BREAKPOINT = {"type": "ephemeral"}
 
 
@@ -121,7 +122,7 @@ def _body(model: str, request: Request, *, effort: bool) -> dict[str, Any]:
     if request.system.strip():
         body["system"] = request.system
     config: dict[str, Any] = {"effort": request.effort} if effort else {}
-    if request.schema and (schema := strict_schema(request.schema, bounds=False)):
+    if request.enforced_schema and (schema := strict_schema(request.enforced_schema, bounds=False)):
         config["format"] = {"type": "json_schema", "schema": schema}
     if config:
         body["output_config"] = config
@@ -146,6 +147,12 @@ def _messages(model: str, request: Request) -> list[dict[str, Any]]:
             blocks.append({"type": "text", "text": text})
         if index in request.cache and blocks:
             blocks[-1]["cache_control"] = _BREAKPOINT
+    if (
+        request.schema
+        and request.unenforced
+        and (schema := strict_schema(request.schema, bounds=False))
+    ):
+        blocks.append({"type": "text", "text": _STATED_SCHEMA + bytes(schema).decode()})
     messages: list[dict[str, Any]] = [{"role": "user", "content": blocks}]
     results: list[dict[str, Any]] = []
     for past in request.rounds:

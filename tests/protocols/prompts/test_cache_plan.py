@@ -7,8 +7,17 @@ from typing import NamedTuple
 import pytest
 
 from runtime.values.gates import Answer
+from tests.support.debates import asks_for
 from tests.support.fake_rules import prefixes
-from tests.support.full_length import BARE, SEAT_MODEL, every_mode, on_claude, simulated
+from tests.support.full_length import (
+    BARE,
+    LEAD_MODEL,
+    SEAT_MODEL,
+    every_mode,
+    full_reply,
+    on_claude,
+    simulated,
+)
 
 WORDS = 3000
 DEBATES = [
@@ -85,6 +94,36 @@ async def test_a_turn_that_the_user_asks_for_again_writes_nothing(autojump_clock
     held, fake = await on_claude("four_position", WORDS, gates="ask", on_gate=on_gate, **BARE)
     assert held.calls(key="mandates/2/lead")
     assert never_read(held, fake) == []
+
+
+def test_every_turn_on_the_lead_s_model_reads_the_documents_that_the_first_wrote():
+    held, fake = simulated("four_position", WORDS)
+    turns = {call.key for call in held.calls(purpose="turn")}
+    first, *later = (c for c in bills(held, fake) if c.model == LEAD_MODEL and c.key in turns)
+    assert len(later) == 6
+    for call in later:
+        assert call.read[: len(first.written)] == first.written != [], call.key
+
+
+async def test_a_stated_schema_is_enforced_once_a_reply_has_missed_it(autojump_clock):
+    def reply(request):
+        missed = asks_for(request, "threads") and request.unenforced
+        return "Here are some threads." if missed else full_reply(request)
+
+    held, fake = await on_claude("four_position", WORDS, reply=reply, **BARE)
+    assert held.result.status == "complete"
+    first, second = (r for r in fake.requests if "threads" in (r.schema or {}).get("required", ()))
+    assert "format" not in first.body["output_config"]
+    assert second.body["output_config"]["format"]["schema"] == first.schema
+    assert second.usage["cache_creation_input_tokens"] == 0
+
+
+async def test_reviews_read_the_papers_that_the_first_wrote(autojump_clock):
+    held, fake = await on_claude("four_position", WORDS, review=True)
+    first, *later = (call for call in bills(held, fake) if call.key.endswith("/review"))
+    assert len(later) == 27
+    assert all((call.read, call.written) == (first.written, []) for call in later)
+    assert first.written
 
 
 def test_the_cache_takes_most_of_the_input_bill_off_four_position():
