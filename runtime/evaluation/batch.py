@@ -68,7 +68,7 @@ class Batch(ABC, Generic[ItemT, OutcomeT]):
     def __init__(
         self, manager: Manager, trials: Sequence[Trial[ItemT, OutcomeT]], out: Path
     ) -> None:
-        self._manager, self.trials, self.out = manager, trials, out
+        self.manager, self.trials, self.out = manager, trials, out
         self.stop: Stop | None = None
         self.setup: Setup
         """That of a run of the tested protocol."""
@@ -155,7 +155,7 @@ class Batch(ABC, Generic[ItemT, OutcomeT]):
                     return
 
     async def _advance(self, trial: Trial[ItemT, OutcomeT], run: str, budget: float) -> Result:
-        manager, folder, plan = self._manager, self.out / trial.name / run, self._plan(trial, run)
+        manager, folder, plan = self.manager, self.out / trial.name / run, self._plan(trial, run)
         assert plan
         options = plan.options.but(budget=budget, out=folder)
         if run in trial.charged:
@@ -181,7 +181,7 @@ class Batch(ABC, Generic[ItemT, OutcomeT]):
         elif not closed and Setups(events)[-1].has_host_seats:
             trial.waiting[run] = "host"  # A worker is taking it further at this moment.
 
-    def _recall(self, **terms: object) -> None:
+    def recall(self, **terms: object) -> None:
         """`terms` is what matters to the results beside the tested protocol's setup."""
         try:
             self._hold_to(_terms(self.setup) | terms)
@@ -193,6 +193,8 @@ class Batch(ABC, Generic[ItemT, OutcomeT]):
                     if b"\n" in journal.read_bytes():
                         events = read_journal(journal).events
                         self._note(trial, run, Record(events).result, events)
+                        if trial.waiting.get(run) == "gate":  # This start may answer it.
+                            del trial.waiting[run]
                     else:  # Its process died before the first event was whole.
                         journal.unlink()
         except OSError as error:

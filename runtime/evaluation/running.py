@@ -35,10 +35,10 @@ class Evaluation(Batch[DatasetItem, Outcome]):
         items = [trial.item for trial in self.trials]
         for item in (min(items, key=_size), max(items, key=_size)):
             options = self.arms.tested(item)
-            inputs = await self._manager.read(self.arms.protocol, options)
-            self.setup = await self._manager.prepare(inputs, options)
+            inputs = await self.manager.read(self.arms.protocol, options)
+            self.setup = await self.manager.prepare(inputs, options)
         self.model = self.setup.models[inputs.protocol.debaters[0]]
-        await trio.to_thread.run_sync(self._recall)
+        await trio.to_thread.run_sync(self.recall)
 
     def _plan(self, trial: _Trial, run: str) -> Plan | None:
         arms, known = self.arms, trial.outcomes

@@ -92,8 +92,8 @@ class ProgressState:
             case ev.Message(kind="turn"):
                 return self._turn(event)
             case ev.Message(kind="redo"):
-                _, _, problems = event.text.partition(": ")
-                return self._line(event.recipient, "must write a turn again:", problems, "yellow")
+                _, _, problem = event.text.partition("\n")[0].partition(": ")
+                return self._line(event.recipient, "must write a turn again:", problem, "yellow")
             case ev.ModelCall() if event.purpose in _DONE:
                 return self._line(event.seat, _DONE[event.purpose])
             case ev.ToolCall():

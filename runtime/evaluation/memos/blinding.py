@@ -6,9 +6,17 @@ from collections.abc import Collection
 _SECTION = re.compile(r"^(?=## )", re.MULTILINE)
 
 
-def blinded(memo: str, hidden: Collection[str]) -> str:
-    """`hidden` holds the headings to leave out. Alerts about the run, above the title, go too."""
+def blinded(memo: str, hidden: Collection[str], kept: tuple[str, ...]) -> str:
+    """Without the alerts above the title, and the sections whose headings are `hidden`.
+
+    Of such a section, the lines stay that begin with one of `kept`.
+    """
     _, title, body = f"\n{memo}".partition("\n# ")
-    sections = _SECTION.split(title + body if title else memo)
-    kept = (each for each in sections if each.partition("\n")[0][3:].strip() not in hidden)
-    return "".join(kept).strip()
+    shown = []
+    for section in _SECTION.split(title + body if title else memo):
+        heading, *lines = section.strip().split("\n")
+        if heading.removeprefix("## ") not in hidden:
+            shown.append(section.strip())
+        elif lines := [line for line in lines if line.startswith(kept)]:
+            shown.append("\n".join((heading, "", *lines)))
+    return "\n\n".join(shown)

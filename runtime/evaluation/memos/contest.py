@@ -34,6 +34,7 @@ class _Names(Struct, frozen=True):
     judge: str
     memo: str
     hidden: tuple[str, ...]
+    kept: tuple[str, ...]
 
 
 class Entry(NamedTuple):
@@ -93,8 +94,8 @@ class Contest(Batch[Entry, Finished]):
         for path in self._briefs:
             options = self._options.but(brief=path)
             try:
-                inputs = await self._manager.read(self._protocol, options)
-                self.setup = await self._manager.prepare(inputs, options)
+                inputs = await self.manager.read(self._protocol, options)
+                self.setup = await self.manager.prepare(inputs, options)
             except InputError as error:
                 raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
             brief = inputs.brief
@@ -103,8 +104,8 @@ class Contest(Batch[Entry, Finished]):
                 raise InputError(f"{path} is the same brief as {trials[name].place}. Give it once.")
             trials[name] = Trial(Entry(path, brief), name, str(path))
         self.trials = list(trials.values())
-        await self._manager.models.profile(self.judge_model)
-        await trio.to_thread.run_sync(lambda: self._recall(judge=self.judge_model))
+        await self.manager.models.profile(self.judge_model)
+        await trio.to_thread.run_sync(lambda: self.recall(judge=self.judge_model))
 
     def _plan(self, trial: _Trial, run: str) -> Plan | None:
         if run == "tested":
@@ -144,7 +145,8 @@ class Contest(Batch[Entry, Finished]):
     ) -> Finished:
         record, memo = Record(events), ""
         if result.verdict and run in AUTHORS:
-            files = workspace(record).files
-            memo = blinded(files.get(self._names.memo, result.verdict.answer), self._names.hidden)
+            names = self._names
+            written = workspace(record).files.get(names.memo, result.verdict.answer)
+            memo = blinded(written, names.hidden, names.kept)
         notes, turns = tuple(str(note.text) for note in record.state.notes), record.state.transcript
         return Finished(result, memo, record.brief, notes, turns[-1].fields if turns else {})

@@ -16,7 +16,7 @@ from tests.support.cli import moot_here
 from tests.support.debates import asks_for, fields, speaker
 from tests.support.host import play
 
-DEBATED, ALONE = "Take the slow road and measure first.", "Take the fast road and never look."
+DEBATED, ALONE = "Take the slow road, in 5 days.", "Take the fast road, in 5 days."
 PROTOCOL = """
 format = 1
 [seats.pro]
@@ -41,7 +41,7 @@ from = "decide"
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "road.toml").write_text(PROTOCOL)
-    (tmp_path / "notes.md").write_text("The bridge is out.")
+    (tmp_path / "notes.md").write_text("The bridge is out. Drive 2 days, and sail 3 days.")
     for name in "ab":
         brief = f'question = "Which road to {name}?"\ndocuments = ["notes.md"]'
         (tmp_path / f"{name}.toml").write_text(brief)
@@ -62,11 +62,11 @@ def script(judge=for_the_debate):
     def reply(request):
         if not request.schema:
             return fake_reply(request)
-        changes = {"answer": ALONE}
+        changes = {"answer": ALONE, "calculations": ["2 days + 3 days = 5 days"]}
         if asks_for(request, "errors_in_a"):
             changes = judge(request)
         elif asks_for(request, "changed"):
-            changes = {"answer": DEBATED, "changed": "The debate changed all."}
+            changes = changes | {"answer": DEBATED, "changed": "The debate changed all."}
         return json.dumps(fields(request, **changes))
 
     return reply
@@ -117,6 +117,7 @@ async def test_the_judge_has_the_sources_and_two_memos_of_one_form(folder):
     a, b = (re.findall("^#.*", memo, re.MULTILINE) for memo in memos(judged[0]))
     assert "## Why" in a
     assert a == b
+    assert all("2 days + 3 days = 5 days" in memo for memo in memos(judged[0]))
     assert "debate" not in "".join(memos(judged[0])).lower()
 
 
@@ -127,6 +128,11 @@ async def test_a_debate_waits_at_its_gate_and_the_judge_gets_the_note(folder):
     scores, requests = await evaluate(folder, script(), "a", gates="pause")
     assert ["We have a boat." in request.prompt for request in requests] == [True, True]
     assert scores.briefs[0].notes == ("We have a boat.",)
+
+
+async def test_a_waiting_gate_takes_its_default_once_gates_are_automatic(folder):
+    await evaluate(folder, script(), "a", gates="pause")
+    assert (await evaluate(folder, script(), "a"))[0].status == "complete"
 
 
 async def test_a_run_without_a_memo_loses_unjudged(folder):
