@@ -32,6 +32,7 @@ from runtime.engine.manager import NO_HOOKS, Hooks, Manager, Running
 from runtime.engine.options import Options
 from runtime.engine.replay import Replay, replay_run
 from runtime.engine.revisions import protocol_of, require_readable
+from runtime.engine.run_index import remember
 from runtime.engine.saved import SavedRun, read_saved
 from runtime.journal.events import Event
 from runtime.journal.setups import Setups
@@ -69,6 +70,7 @@ class Debate(Generic[OutputT]):
         self._running, self._host, self._output = running, host, output
         self.id: str = running.id
         self.folder: Path = running.folder.absolute()
+        remember(self.folder, self.history())
 
     async def wait(self) -> RunResult[OutputT]:
         """The result, once the workspace is written. Giving up the wait leaves the debate be."""

@@ -16,6 +16,7 @@ from runtime.values.errors import InputError, MootError
 COMMANDS = {
     "run": "Hold a debate. The word `run` may be left out.",
     "resume": "Go on with a run that was paused, interrupted or failed.",
+    "runs": "List and search your debates.",
     "task": "Show the open requests of a run whose seats the host plays.",
     "reply": "Hand in the reply to one of those requests.",
     "replay": "Run a debate again from its journal, calling no model.",

@@ -1,4 +1,4 @@
-"""The RUN argument: a run folder, or the id of a run in a store."""
+"""The RUN argument: a run folder, `last`, or the start of an id, here or in a store."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from runtime.cli.flags import Given, together
-from runtime.cli.terminal import tell
+from runtime.cli.terminal import shown, tell
+from runtime.engine.run_index import locate, remember
 from runtime.engine.saved import SavedRun, decode_saved, read_saved
 from runtime.journal.codec import Codec
 from runtime.journal.events import Event, RunClosed
@@ -16,10 +17,26 @@ from runtime.values.errors import InputError, JournalError
 
 _POLL_SECONDS = 0.25
 
+
+def located(run: str, store: str | None = None) -> str:
+    """The run's folder, or its whole id in `store`."""
+    if store:
+        from runtime.cluster.postgres.connection import run_named
+
+        return run_named(store, run)
+    folder = locate(run)
+    return run if folder == Path(run) else shown(folder)
+
+
+def _located(context: click.Context, _: click.Parameter, run: str) -> str:
+    return located(run, context.params.get("store"))
+
+
 store_option = click.option(
-    "--store", metavar="postgresql://…", help="Read the run from this store, by its id."
+    "--store", metavar="postgresql://…", is_eager=True, help="Read the run from this store."
 )
-run_argument = together(click.argument("run"), store_option)
+folder_argument = click.argument("run", callback=_located)
+run_argument = together(folder_argument, store_option)
 """Adds `run` and `store` to what a command is given."""
 
 
@@ -29,6 +46,8 @@ def read_run(given: Given, *, salvage: bool = False) -> SavedRun:
         saved = decode_saved(_name(given), _stored_lines(given), salvage=salvage)
     else:
         saved = read_saved(Path(given["run"]), salvage=salvage)
+    if saved.folder:
+        remember(saved.folder, saved.events)
     if saved.notice:
         tell(saved.notice)
     return saved

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runtime.engine import repository_export
-from runtime.engine.manager import WORKSPACES, Hooks, Manager, Running, folder_for
+from runtime.engine.manager import Hooks, Manager, Running, folder_for
 from runtime.engine.options import Options
 from runtime.engine.replay import copy_journal
 from runtime.engine.revisions import protocol_of, revise
 from runtime.engine.run import new_id
+from runtime.engine.run_index import WORKSPACES
 from runtime.engine.saved import SavedRun
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore

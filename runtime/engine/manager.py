@@ -17,6 +17,7 @@ from runtime.engine.gates import GateCallback, Gatekeeper
 from runtime.engine.inputs import Inputs, ProtocolSource, read_inputs
 from runtime.engine.options import Options, Output
 from runtime.engine.run import Run, new_id, started
+from runtime.engine.run_index import WORKSPACES
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
@@ -38,8 +39,6 @@ from runtime.values.gates import Answer
 from runtime.values.result import FINAL, Result
 from runtime.values.setup import Setup
 from runtime.workspace.writer import FolderWriter
-
-WORKSPACES = "debate-workspace"
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,17 @@
 """A run as its journal stands, read without its lock."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from runtime.journal.codec import Codec, DamagedJournal
 from runtime.journal.events import Event
 from runtime.journal.reading import JOURNAL, read_lines, run_folder
 from runtime.values.errors import InputError, JournalError
+from runtime.values.result import FINAL, Result
+from runtime.values.text import Text
 
 
 class SavedRun(NamedTuple):
@@ -27,6 +32,21 @@ def read_saved(run: Path, *, salvage: bool = False) -> SavedRun:
         size = "1 byte" if torn == 1 else f"{torn:,} bytes"
         return saved._replace(notice=f"Dropped the journal's torn last line ({size}).")
     return saved
+
+
+def read_result(folder: Path) -> Result:
+    """Only a finished run's `result.json` is sure to be up to date."""
+    from runtime.engine.revisions import require_readable
+    from runtime.protocols.results.record import Record
+
+    with suppress(OSError, msgspec.DecodeError):
+        written = (folder / "result.json").read_bytes()
+        result = msgspec.json.decode(written, type=Result, dec_hook=lambda _, text: Text(text))
+        if result.status in FINAL:
+            return result
+    events = read_saved(folder).events
+    require_readable(events)
+    return Record(events).result
 
 
 def decode_saved(name: str, lines: list[bytes], *, salvage: bool = False) -> SavedRun:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runtime.values.gates import Gate
+from runtime.values.parent import Parent
 
 FORMAT = 1
 
@@ -190,3 +191,5 @@ class Result(Struct, frozen=True, kw_only=True):
     """The file that the command line shows."""
     figures: tuple[Figure, ...] = ()
     """Those of the verdict's turns and of any later ones, where the protocol has them checked."""
+    parent: Parent | None = None
+    """Set for a fork, a question and a revisit."""

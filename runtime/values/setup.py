@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from runtime.values.brief import Brief
 from runtime.values.calls import Profile, ToolSpec
+from runtime.values.parent import FollowUp
 from runtime.values.text import Text
 
 LEAD = "lead"
@@ -56,6 +57,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     """Seconds from each start or resume, after which the run pauses."""
     metadata: dict[str, str] = {}
     """The caller's own labels. No model sees them."""
+    follows: FollowUp | None = None
 
     @property
     def has_host_seats(self) -> bool:

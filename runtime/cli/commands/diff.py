@@ -10,7 +10,7 @@ import trio
 
 from runtime.api.library import open_runtime
 from runtime.cli.format.exchanges import unified
-from runtime.cli.run_argument import read_run, store_option
+from runtime.cli.run_argument import located, read_run, store_option
 from runtime.cli.terminal import one_line, say, say_json
 from runtime.engine.compare import BLANK, Change, Comparison, Moment
 from runtime.engine.saved import SavedRun
@@ -33,7 +33,8 @@ def command(a: str, b: str, store: str | None, as_json: bool) -> None:
 
     def read(run: str) -> SavedRun:
         local = Path(run).name == JOURNAL or (Path(run) / JOURNAL).is_file()
-        return read_run({"run": run, "store": None if local else store})
+        within = None if local else store
+        return read_run({"run": located(run, within), "store": within})
 
     async def diff(first: SavedRun, second: SavedRun) -> Comparison:
         async with open_runtime(settings=Settings()) as runtime:

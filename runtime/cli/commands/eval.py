@@ -116,7 +116,7 @@ async def _evaluate(given: flags.Given) -> "Evaluation | Contest":
 
 
 def _batch(manager: "Manager", given: flags.Given) -> "Evaluation | Contest":
-    from runtime.engine.manager import WORKSPACES
+    from runtime.engine.run_index import WORKSPACES
     from runtime.evaluation.arms import Arms
     from runtime.evaluation.dataset import read_dataset
     from runtime.evaluation.memos.contest import Contest

@@ -8,6 +8,7 @@ import click
 from runtime.cli.commands.task import json_option, show, timeout_option
 from runtime.cli.format.tasks import why_stopped
 from runtime.cli.host_run import HostRun
+from runtime.cli.run_argument import located
 from runtime.cli.terminal import say, tell, typed
 
 
@@ -22,7 +23,7 @@ def command(folder: str, id: str, wait: bool, timeout: float, as_json: bool) -> 
 
     Many workers may reply at once. A wrong id or a second reply is refused, and changes nothing.
     """
-    run = HostRun(folder)
+    run = HostRun(located(folder))
     run.requests.named(id)
     if sys.stdin.isatty():
         tell("Type or paste the reply, then press Ctrl-D on a line of its own.")

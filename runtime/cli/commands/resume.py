@@ -6,7 +6,7 @@ import click
 
 from runtime.api.handles import Debate, Runtime
 from runtime.cli.host_flags import kept_flags
-from runtime.cli.run_argument import read_run
+from runtime.cli.run_argument import folder_argument, read_run
 from runtime.cli.session.resume_options import continuing_flags, go_on, tell_lost_permissions
 from runtime.cli.terminal import tell
 from runtime.journal.points import finished, run_id
@@ -15,7 +15,7 @@ from runtime.values.gates import Answer
 
 
 @click.command()
-@click.argument("run")
+@folder_argument
 @continuing_flags
 def command(**given: Any) -> None:
     """Go on with a run that was paused, interrupted or failed. No recorded call is repeated.

@@ -4,6 +4,7 @@ import click
 
 from runtime.cli.format import tasks
 from runtime.cli.host_run import HostRun
+from runtime.cli.run_argument import located
 from runtime.cli.terminal import say, tell
 from runtime.engine.host_seats import has_left
 from runtime.journal.setups import Setups
@@ -41,7 +42,7 @@ def command(
     Alone, it lists the seats that need a worker. With --seat it prints the whole prompt, and with
     --after only what is new since that request.
     """
-    show(HostRun(folder), seat, after, timeout if wait else 0, page, as_json)
+    show(HostRun(located(folder)), seat, after, timeout if wait else 0, page, as_json)
 
 
 def show(

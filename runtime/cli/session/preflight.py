@@ -17,8 +17,9 @@ from runtime.cli.terminal import command_line, counted, dollars, one_line, shown
 from runtime.engine import fitting, model_selection
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
-from runtime.engine.manager import WORKSPACES, Hooks, Manager, require_unused
+from runtime.engine.manager import Hooks, Manager, require_unused
 from runtime.engine.options import Options
+from runtime.engine.run_index import WORKSPACES
 from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
 from runtime.models.pool import Models
 from runtime.protocols.language.loading import BUNDLED, load

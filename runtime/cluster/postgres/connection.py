@@ -76,6 +76,31 @@ def _parse(url: str) -> dict[str, str]:
     return found
 
 
+def run_named(url: str, name: str) -> str:
+    """The id that `last`, the start of an id or its last part names. Else `name` as it is."""
+    server = PostgresServer(url)
+    import psycopg
+
+    from runtime.cluster.postgres.schema import version
+
+    found = []
+    try:
+        with server.connect() as connection:
+            if version(connection, server.name) and RUN_ID.fullmatch(name):
+                found = connection.execute(
+                    """SELECT id FROM moot.runs
+                       WHERE (%(name)s = 'last' AND protocol <> 'ask') OR starts_with(id, %(name)s)
+                          OR starts_with(split_part(id, '-', 3), %(name)s)
+                       ORDER BY id = %(name)s DESC, created DESC LIMIT 2""",
+                    {"name": name},
+                ).fetchall()
+    except psycopg.Error as error:
+        raise server.unavailable(error) from None
+    if len(found) > 1 and name not in ("last", found[0][0]):
+        raise InputError(f'"{name}" fits several runs, such as {found[0][0]}. Give more of the id.')
+    return str(found[0][0]) if found else name
+
+
 def read_lines(url: str, run_id: str, after: int = 0) -> list[bytes]:
     """A stored run's journal lines after number `after`, without line breaks. It writes nothing."""
     server = PostgresServer(url)
