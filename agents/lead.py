@@ -12,12 +12,11 @@ from runtime.agents.steps.intake import IntakeStep
 from runtime.agents.steps.seats import Seats
 from runtime.agents.steps.step import StepRunner
 from runtime.journal import events as ev
-from runtime.protocols.language.schema import restore
 from runtime.protocols.results.verdict import Ruling, deciding_turns, may_decide
 from runtime.protocols.state import flow, items
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.routing import Step, debating
-from runtime.protocols.state.state import CAST, RESTARTED, DebateState
+from runtime.protocols.state.state import CAST, MISSING, RESTARTED, DebateState
 from runtime.system.logs import log
 from runtime.values.gates import Answer
 from runtime.values.result import Status
@@ -55,7 +54,7 @@ class Lead(Actor[Advance]):
         if not state.steps_begun:
             self._documents = await IntakeStep(run, self._begin(last, number)).run()
             return None
-        step = flow.next_step(state, restore(setup.protocol))
+        step = flow.next_step(state, state.protocol_of(setup))
         if step is None:
             self._require_verdict(setup)
             return "degraded" if state.degraded else "complete"
@@ -117,7 +116,11 @@ class Lead(Actor[Advance]):
             if seat not in self._state.gone:
                 self._run.drop(seat, TAKEN_OUT)
         await self._seats.update()
-        models = {setup.model(seat, context.assigned) for seat in context.debaters}
+        # Seats that stand for different items need not differ in their models too.
+        models = {
+            (protocol.seats[seat].subject, setup.model(seat, context.assigned))
+            for seat in context.debaters
+        }
         if protocol.casting and debating(protocol, phase) and len(models) < len(context.debaters):
             text = "One model argued more than one side, so the sides share its blind spots."
             self._run.flag(CAST, "same_model", text, phase.id)
@@ -140,12 +143,16 @@ class Lead(Actor[Advance]):
         listed = run.record(items.answered(context, proposed, answer))
         for item in listed.pruned if rule and rule.drop_seats else ():
             run.drop(item.recipient, f"The user dropped it. {item.marks}".strip())
+        places = [seat.item for seat in state.protocol.seats.values() if seat.each_of == phase.id]
+        if any(places) and (left := listed.items[max(places) :]):
+            text = f"No seat was left for {len(left)} of the items of {phase.id}."
+            run.flag(context.step.key, MISSING, text, phase.id)
         if phase.items.cast:
             cast = {item.recipient: str(item.text) for item in listed.items}
             run.record(ev.Decided(key=f"{CAST}/{context.step.key}", value=cast))
 
     def _require_verdict(self, setup: Setup) -> None:
-        protocol = restore(setup.protocol)
+        protocol = self._state.protocol_of(setup)
         if not (turns := deciding_turns(protocol, self._state)):
             phases = " or ".join(protocol.verdict.source)
             reason = f"There is no verdict, since nobody spoke in {phases}."

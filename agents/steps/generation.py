@@ -121,7 +121,7 @@ class _Generation:
             )
         if all(tool.name != use.name for tool in request.tools):
             return ToolResult(Text("You have no such tool."), failed=True)
-        documents = self._context.brief.documents
+        documents = self._context.documents_of(self._job.seat)
         return await self._seat.call_tool(
             key, use.name, use.arguments, lambda box: box.run(use.name, use.arguments, documents)
         )
@@ -153,7 +153,7 @@ class _Generation:
             key,
             "passages",
             {"query": query},
-            lambda box: box.passages(query, groups, context.brief.documents, size),
+            lambda box: box.passages(query, groups, context.documents_of(job.seat), size),
         )
         self._findings.append(Finding("", result.text, key))
         return result.text

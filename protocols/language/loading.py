@@ -1,9 +1,8 @@
 """From a protocol file, a mode and parameter values to one resolved protocol."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 from msgspec import Struct
@@ -24,6 +23,7 @@ from runtime.protocols.language.schema import (
     Seat,
     Value,
 )
+from runtime.protocols.language.seating import copies
 from runtime.protocols.language.validation import validate
 from runtime.text.names import nearest, pick
 from runtime.text.structs import convert
@@ -37,7 +37,6 @@ _REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _TEXT_FILE = re.compile(r"[^\s{}]+\.(?:md|txt|j2|jinja)", re.IGNORECASE)
 _INLINE = "The protocol"
 _NOT_COPIED = ("id", "like", "title")
-_LETTERS = [*ascii_lowercase, *(f"a{letter}" for letter in ascii_lowercase)]
 
 
 class _Variations(Struct, frozen=True):
@@ -73,28 +72,39 @@ def locate(protocol: str | Path) -> Path:
 
 
 def load(
-    protocol: str | Path, mode: str | None = None, values: Mapping[str, object] | None = None
+    protocol: str | Path,
+    mode: str | None = None,
+    values: Mapping[str, object] | None = None,
+    documents: Sequence[str] | None = None,
 ) -> Protocol:
-    """Read, resolve and validate. Raises `InputError` with the file, the key and the cause."""
+    """Read, resolve and validate. Raises `InputError` with the file, the key and the cause.
+
+    `documents` names those of the brief, for a protocol that has a seat for each.
+    """
     path = locate(protocol)
-    return _resolve(read_toml(path), path, mode, values)
+    return _resolve(read_toml(path), path, mode, values, documents)
 
 
 def load_inline(
     protocol: str | Mapping[str, Any],
     mode: str | None = None,
     values: Mapping[str, object] | None = None,
+    documents: Sequence[str] | None = None,
 ) -> Protocol:
     """The same for TOML text or its dictionary. It has no folder, so it can name no file."""
     if isinstance(protocol, str):
         data = parse_toml(wellformed(protocol).removeprefix("\ufeff"), _INLINE)
     else:
         data = as_table(protocol, _INLINE)
-    return _resolve(data, None, mode, values)
+    return _resolve(data, None, mode, values, documents)
 
 
 def _resolve(
-    data: dict[str, Any], path: Path | None, mode: str | None, values: Mapping[str, object] | None
+    data: dict[str, Any],
+    path: Path | None,
+    mode: str | None,
+    values: Mapping[str, object] | None,
+    documents: Sequence[str] | None,
 ) -> Protocol:
     source, stem = (str(path), path.stem) if path else (_INLINE, "inline")
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
@@ -128,7 +138,7 @@ def _resolve(
         modes={name: replace(each, phases={}) for name, each in variations.modes.items()},
         parameters=parameters,
     )
-    resolved = _seated(_with_texts(written, path), chosen, source)
+    resolved = _seated(_with_texts(written, path), chosen, source, documents)
     validate(resolved, source)
     return resolved
 
@@ -216,10 +226,13 @@ def _titled(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
+def _seated(
+    protocol: Protocol, mode: Mode, source: str, documents: Sequence[str] | None
+) -> Protocol:
     """The protocol without what its mode drops, and with every seat and speaker by name."""
+    too_many = f"{source}: seats: there are more than the limit of {MAX_SEATS}."
     if sum(seat.count for seat in protocol.seats.values()) > MAX_SEATS:
-        raise InputError(f"{source}: seats: there are more than the limit of {MAX_SEATS}.")
+        raise InputError(too_many)
 
     def named(name: str, options: Mapping[str, object], at: str) -> str:
         try:
@@ -232,12 +245,18 @@ def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
     groups: dict[str, list[str]] = {LEAD: [LEAD], SYNTHESIZER: [SYNTHESIZER]}
     groups |= {"debaters": [], "judges": []}
     for name, seat in protocol.seats.items():
-        copies = {} if name in dropped else _copies(name, seat)
-        if taken := next((each for each in (name, *copies) if each in groups), ""):
+        titled = replace(seat, title=seat.title or _titled(name))
+        try:
+            made = {} if name in dropped else copies(name, titled, protocol, documents)
+        except InputError as error:
+            raise InputError(f"{source}: seats.{name}: {error}") from None
+        if taken := next((each for each in (name, *made) if each in groups), ""):
             raise InputError(f'{source}: seats.{name}: "{taken}" is taken. Choose another name.')
-        seats |= copies
-        groups[f"{seat.role}s"] += copies
-        groups |= {name: list(copies)} | {copy: [copy] for copy in copies}
+        seats |= made
+        groups[f"{seat.role}s"] += made
+        groups |= {name: list(made)} | {copy: [copy] for copy in made}
+    if len(seats) > MAX_SEATS:
+        raise InputError(too_many)
 
     def cast(phase: Phase) -> Phase:
         at = f"phases.{phase.id}.speakers"
@@ -249,19 +268,3 @@ def _seated(protocol: Protocol, mode: Mode, source: str) -> Protocol:
     sources = tuple(s for s in protocol.verdict.source if s not in mode.drop_phases)
     verdict = replace(protocol.verdict, source=sources)
     return replace(protocol, seats=seats, phases=phases, verdict=verdict)
-
-
-def _copies(name: str, seat: Seat) -> dict[str, Seat]:
-    """One seat, or `count` lettered ones that take the listed models in turn."""
-    title = seat.title or _titled(name)
-    if seat.count == 1:
-        return {name: replace(seat, title=title, model=seat.model[:1])}
-    return {
-        f"{name}_{letter}": replace(
-            seat,
-            title=f"{title} {letter.upper()}",
-            count=1,
-            model=(seat.model[index % len(seat.model)],) if seat.model else (),
-        )
-        for index, letter in enumerate(_LETTERS[: seat.count])
-    }

@@ -32,6 +32,12 @@ def settle(
             raise InputError(f"{source}: parameter {name} must be at least {low}, not {value}.")
         if isinstance(value, int) and high is not None and value > high:
             raise InputError(f"{source}: parameter {name} must be at most {high}, not {value}.")
+        # An empty list is one that was not given.
+        if isinstance(value, tuple) and value:
+            if low is not None and len(value) < low:
+                raise InputError(f"Give at least {low} {name}, not {len(value)}.")
+            if high is not None and len(value) > high:
+                raise InputError(f"Give at most {high} {name}, not {len(value)}.")
     return settled
 
 

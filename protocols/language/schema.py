@@ -3,6 +3,7 @@
 Journals store these structs without their defaults, so a default can never change.
 """
 
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
@@ -22,6 +23,9 @@ MAX_TURNS = 2000
 
 INTAKE = "intake"
 """The phase in which the lead readies the brief. Every protocol has it, and none declares it."""
+
+DOCUMENTS = "documents"
+"""Stands for the brief's documents in `sees` and `each_of`."""
 
 NEVER = "false"
 """The `when` of a phase that a parameter has switched off."""
@@ -77,6 +81,16 @@ class Seat(Table, frozen=True):
     model: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     count: Annotated[int, Meta(ge=1)] = 1
+    each: tuple[str, ...] = ()
+    each_of: str = ""
+    documents: tuple[str, ...] | None = None
+    subject: str = ""
+    item: Count = 0
+
+    @property
+    def for_documents(self) -> bool:
+        """Whether there is one such seat for each document."""
+        return self.each_of.partition(":")[0] == DOCUMENTS
 
 
 class Casting(Table, frozen=True):
@@ -290,6 +304,11 @@ class Protocol(Table, frozen=True, kw_only=True):
         return tuple(name for name, seat in self.seats.items() if seat.role == "debater")
 
     @property
+    def subjects(self) -> dict[str, str]:
+        """The item that each seat stands for, if any."""
+        return {name: seat.subject for name, seat in self.seats.items() if seat.subject}
+
+    @property
     def phase_ids(self) -> tuple[str, ...]:
         """Including those that the mode leaves out, which templates may still ask about."""
         dropped = self.modes[self.mode].drop_phases if self.mode else ()
@@ -297,6 +316,11 @@ class Protocol(Table, frozen=True, kw_only=True):
 
     def debates(self, name: str) -> bool:
         return name in self.seats and self.seats[name].role == "debater"
+
+    def gives(self, name: str, document: str) -> bool:
+        """Whether a speaker may have the document at all: in its prompt, or through a tool."""
+        patterns = self.seats[name].documents if name in self.seats else None
+        return patterns is None or any(fnmatchcase(document, each) for each in patterns)
 
     def is_extra(self, phase_id: str) -> bool:
         return any(phase.extra for phase in self.phases if phase.id == phase_id)

@@ -29,7 +29,7 @@ MATERIAL = ("documents", "cases", "scrapped")
 """What `sees` can name besides phases."""
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
-_PROMPT_NAMES = ("seat", "round", "take", "params", "mode", "agents")
+_PROMPT_NAMES = ("seat", "subject", "subjects", "round", "take", "params", "mode", "agents")
 _LOCAL_NAMES = ("turn", "turns", "previous", "item", "estimate", "round", "take")
 _INTAKE_GATES = ("clarify", "insist", "context")
 """A phase's gate is known by the phase's id, and would be taken for one of these."""
@@ -61,7 +61,7 @@ class _Validator:
         self._protocol = protocol
         self._source = source
         self._phases = {phase.id: phase for phase in protocol.phases}
-        self._names = {*state.NAMES, *protocol.phase_ids}
+        self._names = {*state.NAMES, "subjects", *protocol.phase_ids}
         self._attributes: dict[str, Collection[str]] = {
             **{phase.id: (*phase.output, *state.OF_A_PHASE) for phase in protocol.phases},
             "params": (*protocol.parameters, "get", "items", "keys", "values"),
@@ -92,6 +92,7 @@ class _Validator:
             self._sees(at, phase)
             self._reply(at, phase)
             self._gate(at, phase)
+        self._seats_for_items()
         self._intake()
         self._verdict()
         self._files()
@@ -203,7 +204,8 @@ class _Validator:
                 seen = self._earlier(f"{at}.sees", name, phase, itself=phase.order == "sequential")
                 if scope in ("pruned", "reasons") and not seen.items:
                     self.fail(f"{at}.sees", f'"{name}" has no items to prune.')
-                if scope == "own" and seen.items and not _by_seat(seen):
+                seated = any(seat.each_of == name for seat in self._protocol.seats.values())
+                if scope == "own" and seen.items and not (_by_seat(seen) or seated):
                     self.fail(f"{at}.sees", f'the items of "{name}" are no seat\'s. Drop "own:".')
 
     def _loops_back(self, name: str, phase: Phase) -> bool:
@@ -290,6 +292,24 @@ class _Validator:
         self._template(f"{at}.gate.when", gate.when, names, test=True)
         self._template(f"{at}.gate.question", gate.question, names)
         self._template(f"{at}.gate.warning", gate.warning, names)
+
+    def _seats_for_items(self) -> None:
+        protocol = self._protocol
+        for name, seat in protocol.seats.items():
+            at = f"seats.{name}.each_of"
+            if seat.for_documents and protocol.intake.offer_document:
+                self.fail(at, "a document from intake would have no seat. Drop offer_document.")
+            if not seat.item:
+                continue
+            self._known(at, seat.each_of, self._phases, "phase")
+            index = protocol.index(seat.each_of)
+            for phase in protocol.phases[: index + 1]:
+                if name in (*phase.speakers, phase.to):
+                    self.fail(at, f'the seat is not made until after "{seat.each_of}".')
+            for phase in protocol.phases[index:]:
+                again = [phase.restart_from, phase.repeat_from or phase.id if phase.rounds else ""]
+                if any(protocol.index(start) <= index for start in again if start):
+                    self.fail(at, f'"{seat.each_of}" makes seats, so it cannot be repeated.')
 
     def _intake(self) -> None:
         needs = self._protocol.intake

@@ -65,6 +65,8 @@ def task_for(stage: StepContext, seat: str) -> Text:
     strengths = protocol.casting.strengths if protocol.casting else {}
     context = {
         "seat": seat,
+        "subject": protocol.subjects.get(seat, ""),
+        "subjects": protocol.subjects,
         "round": step.round,
         "take": step.take,
         "params": protocol.params,

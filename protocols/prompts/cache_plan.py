@@ -33,14 +33,14 @@ def cache_plan(stage: StepContext, seat: str, routes: Sequence[Route]) -> CacheP
     return replace(plan, shared=not unshared, since=unshared)
 
 
-def _kind(stage: StepContext, speaker: str) -> tuple[str, frozenset[str]]:
-    """The speaker's model, and the groups of tools that its requests will hold."""
+def _kind(stage: StepContext, speaker: str) -> tuple[object, ...]:
+    """The speaker's model, and the groups of tools and the documents that its requests hold."""
     setup, seat = stage.setup, stage.protocol.seats.get(speaker)
     enabled = {tool.group for tool in setup.tools} | ({"web"} if setup.web_search else set())
     if not stage.digested:
         enabled.discard("documents")
     granted = frozenset(group.removeprefix(CUSTOM) for group in (seat.tools if seat else ()))
-    return setup.model(speaker, stage.assigned), granted & enabled
+    return setup.model(speaker, stage.assigned), granted & enabled, seat and seat.documents
 
 
 def _alike(protocol: Protocol, one: Phase, other: Phase) -> bool:

@@ -14,7 +14,6 @@ from msgspec.structs import asdict, replace
 
 from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
-from runtime.protocols.language.schema import restore
 from runtime.protocols.results import flags
 from runtime.protocols.results.answers import same
 from runtime.protocols.results.movement import Movements
@@ -53,7 +52,7 @@ class Record:
         self.started = datetime.fromtimestamp(first.at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         self.state = state = DebateState(events)
         self.setup = state.setups[-1]
-        self.protocol = restore(self.setup.protocol)
+        self.protocol = state.protocol_of(self.setup)
         self.brief = state.brief(self.setup)
         self.conclusion = conclusion(events)
         """None while the run is going, or if its process died."""

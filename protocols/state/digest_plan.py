@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from runtime.protocols.language.schema import DOCUMENTS, restore
 from runtime.values.brief import Document
 from runtime.values.setup import LEAD, Setup
 
@@ -21,12 +22,25 @@ class DigestPlan(Struct, frozen=True):
     """The tokens that the lead reads in one call."""
 
 
-def plan_digests(documents: Sequence[Document], setup: Setup) -> DigestPlan | None:
-    """None when the documents take at most a quarter of the smallest context, and 50 pages."""
+def _room(setup: Setup) -> int:
+    """A quarter of the smallest context, and at most 50 pages."""
     specs = (*setup.models.values(), *setup.agents.values())
-    room = min(WHOLE_UP_TO, min(setup.profiles[spec].context for spec in specs) // 4)
-    if sum(document.text.tokens for document in documents) <= room:
+    return min(WHOLE_UP_TO, min(setup.profiles[spec].context for spec in specs) // 4)
+
+
+def fits_whole(documents: Sequence[Document], setup: Setup) -> bool:
+    return sum(document.text.tokens for document in documents) <= _room(setup)
+
+
+def plan_digests(documents: Sequence[Document], setup: Setup) -> DigestPlan | None:
+    """None when every reader can have its documents whole."""
+    protocol = restore(setup.protocol)
+    readers = {s for phase in protocol.phases if DOCUMENTS in phase.sees for s in phase.speakers}
+    # With no reader in the protocol, or with cases to draft, the lead may still read them all.
+    readers |= {LEAD} if protocol.intake.cases or not readers else set()
+    shares = ([each for each in documents if protocol.gives(s, each.name)] for s in readers)
+    if all(fits_whole(share, setup) for share in shares):
         return None
-    tokens = max(min(room // len(documents), 2 * DIGEST_WORDS), 60)
+    tokens = max(min(_room(setup) // len(documents), 2 * DIGEST_WORDS), 60)
     piece = min(setup.profiles[setup.models[LEAD]].context // 2, 100_000)
     return DigestPlan(tokens // 2, tokens, piece)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from runtime.journal.events import Item, Purpose, ToolCall
 from runtime.protocols.language.schema import Phase, Protocol
 from runtime.protocols.state.routing import Step
-from runtime.values.brief import Brief
+from runtime.values.brief import Brief, Document
 from runtime.values.setup import LEAD, Setup
 from runtime.values.text import EMPTY, Text
 
@@ -28,6 +28,9 @@ class StepContext(Struct, frozen=True):
     """The run failed at this event, within this step. Bad replies before it no longer count."""
     tool_calls: tuple[ToolCall, ...] = ()
     """Those of earlier steps."""
+
+    def documents_of(self, seat: str) -> tuple[Document, ...]:
+        return tuple(each for each in self.brief.documents if self.protocol.gives(seat, each.name))
 
 
 class CachePlan(Struct, frozen=True):

@@ -11,8 +11,9 @@ from runtime.journal import events as ev
 from runtime.journal.events import Item, Message, Quote
 from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import INTAKE, Phase, Protocol, restore
+from runtime.protocols.language.seating import filled
 from runtime.protocols.state.routing import Step, debating, needed
-from runtime.text.words import count_words
+from runtime.text.words import count_words, shorten
 from runtime.values.brief import Brief
 from runtime.values.gates import Gate
 from runtime.values.result import Figure
@@ -21,6 +22,8 @@ from runtime.values.text import Text
 
 CAST = "cast"
 """Begins the key of the decision that gives each seat an agent."""
+
+_SUBJECT_WORDS = 12
 
 RESTARTED, MISSING = "restarted", "missing"
 """The kinds of flag that change the state."""
@@ -160,7 +163,7 @@ class DebateState:
                 # A fork can bring new phases.
                 self.phases = {name: PhaseState() for name in protocol.phase_ids} | self.phases
                 if not self.steps_begun:
-                    self.setup, self.protocol = event.setup, protocol
+                    self.setup, self.protocol = event.setup, self.protocol_of(event.setup)
             case ev.PhaseStarted():
                 self._begin(event)
             case ev.Briefed():
@@ -168,6 +171,7 @@ class DebateState:
             case ev.Listed():
                 phase = self.phases.setdefault(event.phase, PhaseState())
                 phase.items, phase.pruned = event.items, event.pruned
+                self.protocol = self.protocol_of(self.setup)
             case ev.Decided() if event.key.startswith(f"{CAST}/"):
                 self.assigned = event.value
             case ev.GateOpened():
@@ -187,7 +191,7 @@ class DebateState:
 
     def _begin(self, event: ev.PhaseStarted) -> None:
         self.setup = self.setups[event.setup]
-        self.protocol = protocol = restore(self.setup.protocol)
+        self.protocol = protocol = self.protocol_of(self.setup)
         phase = next((each for each in protocol.phases if each.id == event.phase), None)
         self.step = Step(phase or Phase(id=event.phase), event.round, event.take)
         self.steps_begun += 1
@@ -266,6 +270,22 @@ class DebateState:
             return list(dict.fromkeys((message.sender, *self.present(self.protocol))))
         return [message.sender, *(() if message.recipient == LEAD else (message.recipient,))]
 
+    def protocol_of(self, setup: Setup) -> Protocol:
+        """With the seats that its phases have made so far."""
+        protocol = restore(setup.protocol)
+        makers = {seat.each_of for seat in protocol.seats.values() if seat.item}
+        subjects = {
+            phase.id: [
+                item.name
+                if phase.items.label
+                else shorten(" ".join(item.text.split()), _SUBJECT_WORDS)
+                for item in self.phases[phase.id].items
+            ]
+            for phase in protocol.phases
+            if phase.id in makers and phase.items
+        }
+        return filled(protocol, subjects)
+
     def present(self, protocol: Protocol) -> tuple[str, ...]:
         """The debaters who are still in."""
         return tuple(seat for seat in protocol.debaters if seat not in self.gone)
@@ -276,8 +296,10 @@ class DebateState:
 
     def names(self, setup: Setup) -> dict[str, Any]:
         """The values of `NAMES` and of the phases."""
-        protocol, brief = restore(setup.protocol), self.brief(setup)
+        protocol, brief = self.protocol_of(setup), self.brief(setup)
         return {
+            # First, since a stored protocol may have a phase of this name.
+            "subjects": protocol.subjects,
             **self.phases,
             "question": brief.question,
             "constraints": brief.constraints,

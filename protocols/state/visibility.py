@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from runtime.journal.events import Item, Message
 from runtime.protocols.checks.evidence import marks
+from runtime.protocols.state.digest_plan import fits_whole
 from runtime.protocols.state.items import numbered
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.state import DebateState, Turn
@@ -63,13 +64,23 @@ def in_view(
     sees = context.step.phase.sees
     items = fixed(context.brief)
     if "documents" in sees:
-        items += documents
+        items += _documents(reader, context, documents)
     if "cases" in sees:
         items += as_cases(context.brief)
     items += [*_asked(state), *state.notes]
     for entry in sees:
         items += _seen(entry, reader, context, state)
     return items
+
+
+def _documents(reader: str, context: StepContext, documents: Sequence[Item]) -> Sequence[Item]:
+    """A seat with only some of the documents reads them whole, if they alone would fit."""
+    own = context.documents_of(reader)
+    if len(own) == len(documents):
+        return documents
+    if fits_whole(own, context.setup):
+        return [whole(document) for document in own]
+    return [item for item in documents if context.protocol.gives(reader, item.name)]
 
 
 def _asked(state: DebateState) -> Iterator[Item]:
@@ -99,6 +110,8 @@ def _seen(entry: str, reader: str, context: StepContext, state: DebateState) -> 
             yield Item(f"reason/{item.id}", "note", item.marks, "on taking a point off the agenda")
     elif phase.items and scope == "own":
         yield from (item for item in said.items if item.recipient == reader)
+        if (seat := protocol.seats.get(reader)) and seat.item and seat.each_of == name:
+            yield replace(said.items[seat.item - 1], recipient=reader)
     elif phase.items:
         for item in said.items:
             owner = protocol.title(item.recipient)

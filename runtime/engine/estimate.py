@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from runtime.models.pool import Models
-from runtime.protocols.language.schema import Field, Phase, Protocol, restore
+from runtime.protocols.language.schema import DOCUMENTS, Field, Phase, Protocol, restore
 from runtime.protocols.prompts.builder import GROUND_RULES, word_limits
 from runtime.protocols.results.verdict import may_decide
 from runtime.protocols.state import routing
-from runtime.protocols.state.digest_plan import plan_digests
+from runtime.protocols.state.digest_plan import fits_whole, plan_digests
 from runtime.values.calls import Usage
 from runtime.values.setup import EVERYONE, LEAD, Setup
 from runtime.values.text import estimate_tokens
@@ -106,7 +107,16 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_PlannedCal
         yield _PlannedCall(lead, 0, fixed + 1000, 60, "low")
     if len(brief.cases) < protocol.intake.cases:
         yield _PlannedCall(lead, 0, fixed + sum(sizes), 200 * protocol.intake.cases, "medium")
-    said = Counter(documents=sum(sizes), cases=sum(estimate_tokens(c.text) for c in brief.cases))
+
+    @cache
+    def documents_of(seat: str) -> int:
+        given = [n for n, each in enumerate(brief.documents) if protocol.gives(seat, each.name)]
+        own = [brief.documents[n] for n in given]
+        if fits_whole(own, setup):
+            return sum(each.text.tokens for each in own)
+        return sum(sizes[n] for n in given)
+
+    said = Counter(cases=sum(estimate_tokens(c.text) for c in brief.cases))
     mail: Counter[str] = Counter()
     known: dict[str, set[str]] = {}
     for step, routes in routing.planned(protocol):
@@ -120,6 +130,7 @@ def _calls(protocol: Protocol, setup: Setup, high: bool) -> Iterator[_PlannedCal
         for author, recipient in routes:
             spec = setup.models[author]
             known.setdefault(author, set()).update(phase.sees)
+            said[DOCUMENTS] = documents_of(author)
             shared = fixed + sum(said[name] for name in known[author])
             own = mail[author] + estimate_tokens(phase.prompt) + 200
             output = _output(phase, setup, spec, len(protocol.debaters), high)

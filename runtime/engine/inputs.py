@@ -1,6 +1,6 @@
 """Reading what the user handed over: the protocol and the brief. It blocks, so use a thread."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, BinaryIO, NamedTuple
@@ -70,21 +70,26 @@ def read_inputs(
         cases = _cases((*written.cases, *given.cases))
     constraints = constraints_of((*written.constraints, *given.constraints))
     brief = Brief(question, documents, cases, constraints, notices)
+    if any(seat.for_documents for seat in resolved.seats.values()):
+        resolved, _ = _protocol(protocol, given, [each.name for each in brief.documents])
     _check(resolved, brief)
     home = paths[0].absolute().parent if paths and not example else Path.cwd()
     bundled = path is not None and path.resolve().parent == BUNDLED.resolve()
     return Inputs(resolved, brief, bundled, example, home, _metadata(given.metadata))
 
 
-def _protocol(source: ProtocolSource, given: BriefOptions) -> tuple[Protocol, Path | None]:
+def _protocol(
+    source: ProtocolSource, given: BriefOptions, documents: Sequence[str] | None = None
+) -> tuple[Protocol, Path | None]:
     field = "parameters" if given.parameters else "protocol"
+    field = field if documents is None else "documents"
     if isinstance(source, Mapping) or (isinstance(source, str) and "\n" in source):
         with concerning(field):
-            return load_inline(source, given.mode, given.parameters), None
+            return load_inline(source, given.mode, given.parameters, documents), None
     with concerning("protocol"):
         path = locate(source)
     with concerning(field):
-        return load(path, given.mode, given.parameters), path
+        return load(path, given.mode, given.parameters, documents), path
 
 
 def _metadata(given: Mapping[str, str]) -> dict[str, str]:

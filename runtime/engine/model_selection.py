@@ -1,6 +1,7 @@
 """Which model takes each seat, and which models a run is allowed to call."""
 
 from collections.abc import Callable, Mapping
+from itertools import cycle
 from typing import NamedTuple
 
 from runtime.engine.options import Options, Tuning
@@ -83,7 +84,7 @@ def choose(
     agents = _agents(protocol, options, models, bundled)
     open_seats = [seat for seat in protocol.debaters if seat not in chosen]
     spare = [spec for spec in agents.values() if spec not in chosen.values()]
-    chosen |= dict(zip(open_seats, spare, strict=False))
+    chosen |= dict(zip(open_seats, cycle(spare) if len(spare) > 1 else spare, strict=False))
     spare = spare or _agreed(options, models)
     resort = ""
     for name in (*protocol.seats, LEAD, SYNTHESIZER):

@@ -65,7 +65,8 @@ def revise(
         for name, value in old.params.items()
         if defaults.get(name, value) != value and name.casefold() not in given
     }
-    protocol = load(path, mode, {**kept, **(values or {})})
+    documents = [document.name for document in setup.brief.documents]
+    protocol = load(path, mode, {**kept, **(values or {})}, documents)
     if (form := output_of(old)) and not output_of(protocol):
         protocol = with_output(protocol, form)
     return Revision(protocol, path.resolve().parent == BUNDLED.resolve(), tuple(kept))

@@ -13,7 +13,7 @@ from runtime.engine.options import Options, Tuning
 from runtime.models.pool import Models
 from runtime.models.spec import agent_name
 from runtime.protocols.checks.builtin import Check, custom_check
-from runtime.protocols.language.schema import CUSTOM, Protocol
+from runtime.protocols.language.schema import CUSTOM, Protocol, restore
 from runtime.protocols.results.record import Record
 from runtime.settings import Settings
 from runtime.text.names import pick
@@ -89,13 +89,13 @@ async def amend(
     protocol: Protocol | None = None,
 ) -> Setup:
     """The setup with which a run goes on. Commands, endpoints and tools need permission anew."""
-    old, protocol = record.setup, protocol or record.protocol
+    # Not the record's own protocol, which lacks the seats that the debate has yet to make.
+    old, stored = record.setup, restore(record.setup.protocol)
+    protocol = protocol or stored
     _require_sound(protocol, options.tuning, checks)
     chosen, agents = model_selection.flagged(protocol, options.tuning), old.agents
     inherited = {name: old.models[LEAD] for name in protocol.seats if not protocol.debates(name)}
-    inherited = (
-        dict.fromkeys(protocol.debaters, old.models[record.protocol.debaters[0]]) | inherited
-    )
+    inherited = dict.fromkeys(protocol.debaters, old.models[stored.debaters[0]]) | inherited
     seated = inherited | old.models
     if any(map(protocol.debates, chosen)):
         seated, agents = (
@@ -106,7 +106,8 @@ async def amend(
     setup = _with_options(old, protocol, options, toolbox)
     absent = {*setup.without, *record.state.gone}
     if options.tuning.without:
-        _require_quorum(protocol, absent)
+        unmade = stored.seats.keys() - record.protocol.seats.keys()
+        _require_quorum(protocol, absent | unmade)
     called = {name: spec for name, spec in seated.items() if name not in absent}
     for spec in (*called.values(), *agents.values(), *setup.fallbacks.values()):
         model_selection.require_allowed(spec, options, models, "The journal")

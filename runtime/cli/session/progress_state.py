@@ -83,6 +83,8 @@ class ProgressState:
 
     def read(self, event: ev.Event) -> ProgressLine | None:
         self._debate.apply(event)
+        if isinstance(event, ev.PhaseStarted):  # The last phase may have made seats.
+            self._protocol = self._debate.protocol
         self._track(event)
         match event:
             case ev.PhaseStarted(skipped=True):
@@ -125,7 +127,7 @@ class ProgressState:
             case ev.RunResumed():
                 self._calls.clear()
             case ev.PhaseStarted():
-                self._resting = dict.fromkeys(self._resting, "waiting")
+                self._resting = dict.fromkeys((LEAD, *self._protocol.seats), "waiting")
             case ev.CallReserved():
                 self._resting[event.seat] = "waiting"
                 self._calls[event.seat][event.key] = ""
