@@ -31,7 +31,7 @@ class Candidate(NamedTuple):
 
 # The plan's guesses at tokens. docs/measurements.md compares them with real runs.
 _PER_WORD = 1.3
-_PER_FIELD = 6
+_PER_FIELD = 7
 _PER_CHOICE = 3
 _PER_QUOTE = 20
 _PER_TASK = 170

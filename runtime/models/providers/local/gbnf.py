@@ -8,7 +8,9 @@ _UNSAFE = re.compile(r'["\\\x00-\x1f]')
 class Rules:
     """A grammar being built, from its leaves to its root. Equal rules are stored once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, foreign: bool = True) -> None:
+        self.foreign = foreign
+        """Whether words may have letters outside ASCII."""
         self._names: dict[str, str] = {}
 
     def add(self, *choices: str) -> str:

@@ -26,12 +26,13 @@ _OPEN_ITEMS = 3
 _LARGEST = 10**12
 
 
-def grammar_for(shape: Shape, schema: Schema | None, tokens: int) -> str:
+def grammar_for(shape: Shape, schema: Schema | None, tokens: int, *, foreign: bool = True) -> str:
     """GBNF for the replies that fit `schema`, or else `shape`, sized for `tokens`.
 
-    Every grammar is finite, so no reply can go on for ever.
+    Every grammar is finite, so no reply can go on for ever. Without `foreign` its words are in
+    ASCII letters: a model that is short of room flees into other scripts, at many tokens a word.
     """
-    rules = Rules()
+    rules = Rules(foreign=foreign)
     if schema is not None:
         return rules.render(_Typed(rules, shape, schema, tokens).value(schema))
     low, high = shape.words or (1, _DEFAULT_WORDS)

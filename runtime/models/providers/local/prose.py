@@ -34,6 +34,10 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\s])")
 _CLAUSE_END = re.compile(r"[,;:]\s+")
 
 
+def has_foreign_letters(text: str) -> bool:
+    return any(letter.isalpha() for letter in re.findall(f"[{_FOREIGN}]", text))
+
+
 def mend(text: str) -> str:
     """End a sentence that met the word limit after its last whole word, with an ellipsis."""
     return _SPILLED.sub("...", text)
@@ -161,7 +165,8 @@ def _gap(count: int, enough: int, limit: int) -> str:
 
 def _word(rules: Rules, first: str = "A-Za-z0-9") -> str:
     # Only a number has inner stops: a model that is made to stop would go on through them.
-    letter = rules.add(f"[-'’/_]? [A-Za-z0-9{_FOREIGN}]")
-    word = f'[{first}{_FOREIGN}] {letter}{{0,23}} ("%" | "++" | [\'’])?'
+    foreign = _FOREIGN if rules.foreign else ""
+    letter = rules.add(f"[-'’/_]? [A-Za-z0-9{foreign}]")
+    word = f'[{first}{foreign}] {letter}{{0,23}} ("%" | "++" | [\'’])?'
     figure = '"$"? [0-9] [0-9]{0,11} ([.,] [0-9] [0-9]{0,5}){0,3} [%A-Za-z]{0,2}'
     return rules.add(word, figure) if "0-9" in first else rules.add(word)

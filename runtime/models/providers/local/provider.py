@@ -20,7 +20,7 @@ from runtime.models.providers.local.download import (
 )
 from runtime.models.providers.local.grammar import grammar_for
 from runtime.models.providers.local.messages import Completed, Failed, Message, Piece, Ready
-from runtime.models.providers.local.prose import mend
+from runtime.models.providers.local.prose import has_foreign_letters, mend
 from runtime.models.providers.local.queue import CallQueue
 from runtime.models.providers.local.sizing import BASE_CONTEXT, memory, profile_for
 from runtime.system.children import ChildDied, PythonChild, wait_in_thread
@@ -193,7 +193,9 @@ def _job(request: Request, room: int, limit: int) -> dict[str, Any]:
         "messages": [
             {"role": r, "content": text.replace("<|", "< |")} for r, text in turns if text
         ],
-        "grammar": grammar_for(request.shape, request.json_schema, room),
+        "grammar": grammar_for(
+            request.shape, request.json_schema, room, foreign=has_foreign_letters(request.prompt)
+        ),
         "max_tokens": limit,
         "seed": int(request.digest, 16) % 2**31,
     }

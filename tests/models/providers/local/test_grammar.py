@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from runtime.models.providers.local.gbnf import Rules, number
 from runtime.models.providers.local.grammar import grammar_for
-from runtime.models.providers.local.prose import mend, quotations
+from runtime.models.providers.local.prose import has_foreign_letters, mend, quotations
 from runtime.values.calls import Shape
 from runtime.values.text import Text
 
@@ -192,3 +192,13 @@ def test_a_string_keeps_its_own_word_range_or_is_a_quotation():
     replies = [json.loads(text) for text in walks(grammar, 40)]
     assert {len(reply["label"].split()) for reply in replies} == {2, 3, 4, 5}
     assert {reply["quote"] for reply in replies} == {"", *quotations([PAPER])}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "foreign"),
+    [("Is 3 × 4 “twelve”…?", False), ("¿Migramos mañana?", True), ("移行すべきですか", True)],
+)
+@pytest.mark.parametrize("schema", [None, {"type": "string"}])
+def test_other_scripts_are_allowed_only_when_the_prompt_has_one(prompt, foreign, schema):
+    grammar = grammar_for(Shape((1, 5)), schema, 100, foreign=has_foreign_letters(prompt))
+    assert (r"\u3041" in grammar) == foreign
