@@ -113,6 +113,7 @@ class Field(Table, frozen=True):
     max: float | None = None
     words: Range | None = None
     sentences: Range | None = None
+    from_seat: Literal["title", "brief"] | None = None
 
 
 class Requirement(Table, frozen=True):

@@ -252,7 +252,9 @@ class _Validator:
             self._template(f"{at}.items.label", items.label, ("item", "titles"), own=own)
             self._template(f"{at}.items.text", items.text, ("item", "titles"), own=own)
 
-    def _fields(self, at: str, fields: Mapping[str, Field], taken: Collection[str]) -> None:
+    def _fields(
+        self, at: str, fields: Mapping[str, Field], taken: Collection[str], *, of_seat: bool = False
+    ) -> None:
         for name, field in fields.items():
             self._name(f"{at}.{name}", name, taken)
             if (field.type != "text") + bool(field.options) + bool(field.fields) > 1:
@@ -262,12 +264,19 @@ class _Validator:
             bounds = [bound for bound in (field.min, field.max) if bound is not None]
             if bounds != sorted(bounds) or not all(map(math.isfinite, bounds)):
                 self.fail(f"{at}.{name}", "min and max must be finite, and min at most max.")
+            several = field.options or field.fields or field.many or field.each
+            if field.from_seat and not (of_seat and field.type == "text" and not several):
+                self.fail(
+                    f"{at}.{name}.from_seat",
+                    'it is for one text among the fields of a field with each = "seat".',
+                )
             if field.many and field.many[1] > 100:
                 self.fail(f"{at}.{name}.list", "a list holds 100 values at most.")
             self._range(f"{at}.{name}.list", field.many)
             self._range(f"{at}.{name}.words", field.words)
             self._range(f"{at}.{name}.sentences", field.sentences)
-            self._fields(f"{at}.{name}.fields", field.fields, ())
+            one_each = field.each == "seat" and not (field.many or field.optional)
+            self._fields(f"{at}.{name}.fields", field.fields, (), of_seat=one_each)
 
     def _range(self, at: str, bounds: tuple[int, int] | None) -> None:
         if bounds and (bounds[0] > bounds[1] or not bounds[1]):

@@ -116,6 +116,7 @@ class Prompt:
             style=style,
             hide=anonymizer.hide,
             words=self._words,
+            declared=stage.protocol.seats,
         )
         self._checks = [c for c in checks_of(job.phase) if style.declares or not c.fields]
         self._added = {name: field for c in self._checks for name, field in c.fields.items()}

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from runtime.protocols.language.schema import Field
+from runtime.protocols.language.schema import Field, Seat
 from runtime.protocols.prompts.styles import Style
 
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
@@ -26,6 +26,8 @@ class Vocabulary(Struct, frozen=True):
     """Puts aliases in place of the debaters' names."""
     words: tuple[int, int] | None = None
     """The limits of the whole reply."""
+    declared: Mapping[str, Seat] = {}
+    """The protocol's seats, by their real names."""
 
     def each(self, field: Field) -> dict[str, str]:
         return self.seats if field.each == "seat" else self.cases
@@ -67,8 +69,22 @@ def _schema(field: Field, names: Vocabulary) -> dict[str, Any]:
         )
         schema = {"type": "array", "items": schema, **bounds}
     if field.each:
-        schema = _object(dict.fromkeys(names.each(field), schema))
+        schema = _object(
+            {shown: _about(real, field, schema, names) for shown, real in names.each(field).items()}
+        )
     return schema | {"description": text} if (text := _help(field, names)) else schema
+
+
+def _about(key: str, field: Field, schema: dict[str, Any], names: Vocabulary) -> dict[str, Any]:
+    """A small model gets no say in a `from_seat` field, where it might reverse a seat's stance."""
+    if names.reading or not names.style.copies_seats:
+        return schema
+    fixed = {
+        name: {"type": "string", "enum": [names.hide(names.style.trimmed(text))]}
+        for name, each in field.fields.items()
+        if each.from_seat and (text := getattr(names.declared[key], each.from_seat))
+    }
+    return schema | {"properties": schema["properties"] | fixed} if fixed else schema
 
 
 def _one(field: Field, names: Vocabulary) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Style:
     shows_marks = True
     """Whether a turn comes with what code found in it."""
     checks_field_limits = True
+    copies_seats = False
+    """Whether a `from_seat` field is fixed to what the protocol says of the seat."""
     writes_jointly = True
     """Whether one reply can hold several DMs."""
     declares = True
@@ -71,6 +73,7 @@ class ShortStyle(Style):
     """A small model reads slowly and follows little. A grammar holds it to shorter limits."""
 
     lists_debaters = shows_marks = checks_field_limits = writes_jointly = declares = False
+    copies_seats = True
 
     def __init__(self, length: float = 1.0) -> None:
         self._length = length
