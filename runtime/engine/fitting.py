@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
     """The shares of the usual turn length at which it is worth using, from the longest."""
 
 
-# The plan's guesses at tokens. docs/measurements.md compares them with real runs.
+# The plan's guesses at tokens, set by the counts of real runs of a bundled protocol.
 _PER_WORD = 1.3
 _PER_FIELD = 7
 _PER_CHOICE = 3
