@@ -1,6 +1,6 @@
 """The caller's own class for a verdict: its form for the judges, and their answer as one."""
 
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 import msgspec
 from typing_extensions import TypeVar
@@ -17,7 +17,7 @@ class OutputType(Generic[OutputT]):
     """Whatever msgspec can read, or a pydantic model, which is known by its methods."""
 
     def __init__(self, cls: type[OutputT]) -> None:
-        self._class: Any = cls
+        self._class = cast(Any, cls)
         self._pydantic = hasattr(self._class, "model_json_schema")
         self.name: str = getattr(cls, "__name__", "output_type")
         with concerning("output_type"):
