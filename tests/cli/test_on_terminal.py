@@ -58,7 +58,7 @@ def test_a_debate_shows_its_gates_seats_and_dms_and_leaves_a_clean_screen(tmp_pa
     screen = terminal.screen
     assert len(re.findall(r"^  \w+ wrote to \w+: ", screen, re.MULTILINE)) == 24
     assert not re.search(r"thinking|writing|waiting", screen)
-    assert screen.index("## Executive summary") < screen.index("Folder  here")
+    assert screen.index("## Decision") < screen.index("Folder  here")
     assert terminal.raw.rfind(b"\x1b[?25h") > terminal.raw.rfind(b"\x1b[?25l")  # The cursor.
     events = read_journal(tmp_path / "here").events
     edited, selected = (e.answer for e in events if isinstance(e, ev.GateAnswered))

@@ -130,7 +130,7 @@ def test_a_small_model_is_warned_of_once_above_the_answer(fake, tmp_path):
     (tmp_path / "s.toml").write_text(f'[endpoints."{url}"]\nsmall = true')
     ran = moot_here(FIRST, "--settings", "s.toml")
     assert ran.out.count("should not be trusted") == 1
-    assert ran.out.index("should not be trusted") < ran.out.index("**Answer:**")
+    assert ran.out.index("should not be trusted") < ran.out.index("## Decision")
     assert "screening" not in ran.out
 
 

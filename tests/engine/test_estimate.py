@@ -34,7 +34,7 @@ def test_the_ranges_hold_what_the_debate_takes(protocol, mode, words):
 
 
 def test_four_position_on_fifty_pages_fits_the_default_budget():
-    held, _ = simulated("four_position", FIFTY_PAGES, None)
+    held, _ = simulated("four_position", FIFTY_PAGES, None, review=True)
     setup = held.events[0].setup
     assert sum(count_words(each.text) for each in setup.brief.documents) > 0.99 * FIFTY_PAGES
     assert min(count_words(turn.text) for turn in held.turns(phase="paper")) > 1900

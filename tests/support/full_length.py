@@ -166,9 +166,13 @@ async def on_claude(protocol, words, *, seconds=CALL_SECONDS, reply=full_reply, 
 
 
 @cache
-def simulated(protocol, words, mode=None, *, bare=False, seconds=CALL_SECONDS, **parameters):
+def simulated(
+    protocol, words, mode=None, *, bare=False, review=None, seconds=CALL_SECONDS, **parameters
+):
     """`on_claude` for code outside trio. Each debate is held once in a process."""
-    options = {"mode": mode, "parameters": parameters, "seconds": seconds} | (BARE if bare else {})
+    options = {"mode": mode, "parameters": parameters, "seconds": seconds, "review": review} | (
+        BARE if bare else {}
+    )
     clock = trio.testing.MockClock(autojump_threshold=0)
     held, fake = trio.run(partial(on_claude, protocol, words, **options), clock=clock)
     assert held.result.status == "complete", held.result.reason
