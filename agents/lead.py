@@ -12,7 +12,8 @@ from runtime.agents.steps.intake import IntakeStep
 from runtime.agents.steps.seats import Seats
 from runtime.agents.steps.step import StepRunner
 from runtime.journal import events as ev
-from runtime.protocols.results.verdict import Ruling, deciding_turns, may_decide
+from runtime.protocols.results.findings import findings_of
+from runtime.protocols.results.verdict import Ruling, deciding_turns, may_decide, with_outcome
 from runtime.protocols.state import flow, items
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.routing import Step, debating
@@ -57,7 +58,8 @@ class Lead(Actor[Advance]):
         step = flow.next_step(state, state.protocol_of(setup))
         if step is None:
             self._require_verdict(setup)
-            return "degraded" if state.degraded else "complete"
+            findings = findings_of(state.protocol, state)
+            return "degraded" if state.degraded or (findings and findings.unread) else "complete"
         if step.take > last.take:
             text = f"The debate was scrapped in {last.phase.id}, and began again."
             run.flag(last.key, RESTARTED, text, last.phase.id)
@@ -121,7 +123,8 @@ class Lead(Actor[Advance]):
             (protocol.seats[seat].subject, setup.model(seat, context.assigned))
             for seat in context.debaters
         }
-        if protocol.casting and debating(protocol, phase) and len(models) < len(context.debaters):
+        warns = protocol.casting and protocol.casting.warn
+        if warns and debating(protocol, phase) and len(models) < len(context.debaters):
             text = "One model argued more than one side, so the sides share its blind spots."
             self._run.flag(CAST, "same_model", text, phase.id)
         runner = StepRunner(self._run, self._seats, context, self._documents)
@@ -158,4 +161,6 @@ class Lead(Actor[Advance]):
             reason = f"There is no verdict, since nobody spoke in {phases}."
             raise Ended("failed", "protocol", reason)
         # A fault in the verdict's expressions must fail the run, not the reading of it.
-        log.info("verdict", answer=Ruling(protocol, turns, self._state.names(setup)).verdict.answer)
+        names, findings = self._state.names(setup), findings_of(protocol, self._state)
+        verdict = (findings or Ruling(protocol, turns, names)).verdict
+        log.info("verdict", answer=with_outcome(verdict, protocol, names).answer)

@@ -7,6 +7,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from runtime.agents.context import SeatContext, Unwanted, together
+from runtime.agents.steps.field_checks import check_fields
 from runtime.journal.events import Item, ModelCall
 from runtime.protocols.prompts.builder import Prompt, TooLong, permitted_tools
 from runtime.protocols.prompts.parsing import UnreadableReply
@@ -81,7 +82,10 @@ class _Generation:
             try:
                 if stop != "end":
                     raise UnreadableReply(_CAUSES[stop])
-                return prompt.read(call.reply.text, self._findings)
+                draft = prompt.read(call.reply.text, self._findings)
+                if await check_fields(seat, context, call.key, draft.fields):
+                    return replace(draft, text=prompt.text_of(draft.fields))
+                return draft
             except UnreadableReply as error:
                 failure = Failure(str(error), refused=stop == "refused")
             failures += call.seq > context.retry_after

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from runtime.agents.context import Ended, RunContext, SeatContext, together
 from runtime.agents.debater import Cue
 from runtime.agents.steps.draft_checks import check_draft
+from runtime.agents.steps.field_checks import check_results
 from runtime.agents.steps.seats import Seats
 from runtime.journal.events import Item, Message, SeatDropped
 from runtime.protocols.checks import figures
@@ -18,6 +19,7 @@ from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.prompts.builder import task_for
 from runtime.protocols.prompts.cache_plan import cache_plan
 from runtime.protocols.state import routing
+from runtime.protocols.state.items import to_answer
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
 from runtime.protocols.state.state import MISSING, titles
 from runtime.protocols.state.visibility import in_view, unheard
@@ -47,6 +49,8 @@ class StepRunner:
             for name, phase in state.phases.items()
         }
         routes = routing.routes(self._phase, context.debaters, sent, state.gone)
+        routes = [route for route in routes if self._has_work(route[0])]
+        extra = [*await check_results(self._run, context), *extra]
         for seat, group in groupby(routes, lambda route: route[0]):
             task, shared = task_for(context, seat), cache_plan(context, seat, routes)
             self._jobs[seat] = [
@@ -80,6 +84,13 @@ class StepRunner:
             if seat not in self._state.gone
         ]
         await together(partial(again, cue) for cue in cues)
+
+    def _has_work(self, seat: str) -> bool:
+        """A speaker who is to answer items, and has none in view, sits the step out."""
+        if not any(field.answers for field in self._phase.output.values()):
+            return True
+        seen = in_view(seat, self._context, self._documents, self._state)
+        return any(to_answer(self._phase, seen).values())
 
     def _key(self, seat: str, recipient: str) -> str:
         return f"{self._step.key}/{seat}" + (f"/to/{recipient}" if self._phase.direct else "")

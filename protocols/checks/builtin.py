@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from runtime.protocols.checks import checked_fields
 from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM
@@ -31,6 +32,7 @@ def problems(draft: Draft, job: Job, stage: StepContext, sources: Sources) -> It
     for phrase in find_phrases(text, phase.avoid):
         yield f'It uses "{phrase}", which this debate rules out.'
     yield from filter(None, (check.problem(draft, job, stage, sources) for check in last))
+    yield from checked_fields.problems(phase.output, draft.fields)
     for path, field, values, _ in held(phase.output, draft.fields) if draft.field_limits else ():
         texts = [v for v in values if v and isinstance(v, str) and not field.options]
         for unit, bounds, counts in (

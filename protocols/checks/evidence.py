@@ -11,7 +11,7 @@ from runtime.protocols.checks.claims import ANY_SEAT, MATERIAL, Claim, Names, cl
 from runtime.protocols.checks.figure_marks import findings
 from runtime.protocols.checks.markup import EXCERPT
 from runtime.protocols.checks.quotes import Sources, place
-from runtime.protocols.language.schema import Phase
+from runtime.protocols.language.schema import CHECKS, Phase
 from runtime.protocols.prompts.outputs import held
 from runtime.protocols.state.jobs import Draft
 from runtime.protocols.state.state import Turn
@@ -193,6 +193,8 @@ class Ledger:
         ):
             if item.kind == "turn":
                 yield self._turn(self._turns.get(item.id, item), item.text)
+            elif item.id.startswith(f"{CHECKS}/"):
+                yield _Source(item.id, "tool", item.name, item.text)
             elif item.kind != "document":
                 yield _Source(item.id, item.kind, f"{item.kind} {item.name}".strip(), item.text)
 

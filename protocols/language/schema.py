@@ -27,10 +27,16 @@ INTAKE = "intake"
 DOCUMENTS = "documents"
 """Stands for the brief's documents in `sees` and `each_of`."""
 
+CHECKS = "checks"
+"""Stands in `sees` for the results of the checks that the user allowed."""
+
+ITEMS = "items:"
+"""Begins the `each` of a field that answers every item of a phase."""
+
 NEVER = "false"
 """The `when` of a phase that a parameter has switched off."""
 
-TOOL_GROUPS = ("documents", "files", "checks", "web", "custom")
+TOOL_GROUPS = ("documents", "files", "checks", "scripts", "web", "custom")
 CUSTOM = "custom:"
 """Begins the name of a check or tool group that a Python program plugs in."""
 
@@ -62,6 +68,13 @@ class Mode(Table, frozen=True):
     phases: dict[str, dict[str, Any]] = {}
 
 
+class ChangeRule(Table, frozen=True):
+    """The brief is a change to code, whose diff becomes documents."""
+
+    part_tokens: Annotated[int, Meta(ge=100)] = 16_000
+    generated: tuple[str, ...] = ()
+
+
 class Intake(Table, frozen=True):
     """What a brief must hold before the debate starts."""
 
@@ -70,6 +83,8 @@ class Intake(Table, frozen=True):
     one_sentence: bool = False
     screen: str = ""
     offer_document: bool = False
+    question: str = ""
+    change: ChangeRule | None = None
 
 
 class Seat(Table, frozen=True):
@@ -97,22 +112,31 @@ class Casting(Table, frozen=True):
     """Debaters run on different models, which the lead assigns by their strengths."""
 
     strengths: dict[str, str] = {}
+    warn: bool = True
 
 
 class Field(Table, frozen=True):
     """One field of a typed reply."""
 
     help: str = ""
-    type: Literal["text", "bool", "int", "number", "seat", "agent", "quote"] = "text"
+    type: Literal[
+        "text", "bool", "int", "number", "seat", "agent", "quote", "location", "proof"
+    ] = "text"
     options: tuple[str, ...] = ()
     fields: dict[str, "Field"] = {}
     many: Range | None = field(default=None, name="list")
-    each: Literal["seat", "case"] | None = None
+    each: str | None = None
     optional: bool = False
     min: float | None = None
     max: float | None = None
     words: Range | None = None
     sentences: Range | None = None
+
+    @property
+    def answers(self) -> str:
+        """The phase whose items it has an entry for, if any."""
+        return self.each.removeprefix(ITEMS) if self.each and self.each.startswith(ITEMS) else ""
+
     from_seat: Literal["title", "brief"] | None = None
 
 
@@ -130,6 +154,7 @@ class Items(Table, frozen=True):
     label: str = ""
     text: str = ""
     cast: bool = False
+    keep: str = ""
 
 
 class GateRule(Table, frozen=True):
@@ -201,6 +226,16 @@ class VerdictRule(Table, frozen=True):
     reason: str = ""
     compare: str = ""
     position: str = ""
+    fails: str = ""
+
+
+class FindingsRule(Table, frozen=True):
+    """The phases whose items raise findings, answer them and rule on them."""
+
+    source: str = field(name="from")
+    answers: str = ""
+    rulings: str = ""
+    fail_on: Literal["never", "critical", "high", "medium", "low"] = "never"
 
 
 class MemoRule(Table, frozen=True):
@@ -291,6 +326,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     casting: Casting | None = None
     phases: tuple[Phase, ...]
     verdict: VerdictRule
+    findings: FindingsRule | None = None
     memo: MemoRule = MemoRule()
     movement: Movement = Movement()
     files: tuple[File, ...] = ()

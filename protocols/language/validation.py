@@ -8,10 +8,12 @@ from typing import NoReturn
 from msgspec.structs import asdict
 
 from runtime.protocols.checks.registry import CHECKS, checks_of
+from runtime.protocols.language import schema
 from runtime.protocols.language.paths import pattern, unsafe_path
 from runtime.protocols.language.schema import (
     CUSTOM,
     INTAKE,
+    ITEMS,
     MAX_TURNS,
     NEVER,
     TOOL_GROUPS,
@@ -22,6 +24,7 @@ from runtime.protocols.language.schema import (
 from runtime.protocols.state import routing, state
 from runtime.protocols.templates.render import TemplateError, attributes, variables
 from runtime.text.names import nearest
+from runtime.values.checked import SEVERITIES
 from runtime.values.errors import InputError
 from runtime.values.setup import EVERYONE, LEAD
 
@@ -31,8 +34,21 @@ MATERIAL = ("documents", "cases", "scrapped")
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _PROMPT_NAMES = ("seat", "subject", "subjects", "round", "take", "params", "mode", "agents")
 _LOCAL_NAMES = ("turn", "turns", "previous", "item", "estimate", "round", "take")
+_ITEM_NAMES = ("item", "id", "turn", "titles")
 _INTAKE_GATES = ("clarify", "insist", "context")
 """A phase's gate is known by the phase's id, and would be taken for one of these."""
+_EVIDENCE = {"reason": Field(), "evidence": Field(type="location", many=(0, 1))}
+_OF_FINDINGS = {
+    "from": {
+        **dict.fromkeys(("title", "failure", "fix"), Field()),
+        "location": Field(type="location"),
+        "severity": Field(options=SEVERITIES),
+    },
+    "answers": _EVIDENCE | {"stance": Field(options=("agree", "refute", "doubt"))},
+    "rulings": _EVIDENCE
+    | {"outcome": Field(options=("uphold", "dismiss")), "severity": Field(options=SEVERITIES)},
+}
+"""What the items of each phase of `[findings]` must hold."""
 _ROUTES = (LEAD, EVERYONE, routing.EACH_OPPONENT, routing.NEIGHBOURS)
 
 
@@ -50,6 +66,11 @@ def _by_seat(phase: Phase) -> bool:
 def _lists_dissent(field: Field) -> bool:
     listed = bool(field.many) and not (field.each or field.optional)
     return listed and {"seat", "reason"} <= {*field.fields}
+
+
+def _kind(field: Field) -> str:
+    kind = " or ".join(sorted(field.options)) or field.type
+    return f"a list of {kind}" if field.many else f"optional {kind}" if field.optional else kind
 
 
 def _turn_of(phases: Iterable[Phase]) -> dict[str, Collection[str]]:
@@ -95,6 +116,7 @@ class _Validator:
         self._seats_for_items()
         self._intake()
         self._verdict()
+        self._findings()
         self._files()
         self._repository()
         size = 0
@@ -195,11 +217,11 @@ class _Validator:
     def _sees(self, at: str, phase: Phase) -> None:
         for entry in phase.sees:
             scope, _, name = entry.rpartition(":")
-            if entry in MATERIAL:
+            if entry in (*MATERIAL, schema.CHECKS) and entry not in self._phases:
                 continue
             self._known(f"{at}.sees", name, (*MATERIAL, *self._phases), "name")
             if scope:
-                self._known(f"{at}.sees", scope, ("own", "pruned", "reasons"), "prefix")
+                self._known(f"{at}.sees", scope, ("own", "peers", "pruned", "reasons"), "prefix")
             if not self._loops_back(name, phase):
                 seen = self._earlier(f"{at}.sees", name, phase, itself=phase.order == "sequential")
                 if scope in ("pruned", "reasons") and not seen.items:
@@ -242,15 +264,27 @@ class _Validator:
         if items := phase.items:
             self._known(f"{at}.items.from", items.source, phase.output, "output field")
             field = phase.output[items.source]
-            if not (field.many or field.each) or len(phase.speakers) != 1:
-                self.fail(f"{at}.items", "items need one speaker, and a field with list or each.")
+            if not (field.many or field.each):
+                self.fail(f"{at}.items", "items need a field with list or each.")
+            if field.each == "seat" and len(phase.speakers) != 1:
+                self.fail(f"{at}.items", "an item for each seat needs one speaker.")
             if phase.direct:
                 self.fail(f"{at}.items", "items would show a DM to every seat. Remove to.")
             if items.cast and (field.type, field.each) != ("agent", "seat"):
                 self.fail(f"{at}.items.cast", 'the field needs type = "agent" and each = "seat".')
-            own = {"item": tuple(field.fields)} if field.fields else {}
-            self._template(f"{at}.items.label", items.label, ("item", "titles"), own=own)
-            self._template(f"{at}.items.text", items.text, ("item", "titles"), own=own)
+            own = _turn_of([phase]) | ({"item": tuple(field.fields)} if field.fields else {})
+            self._template(f"{at}.items.label", items.label, _ITEM_NAMES, own=own)
+            self._template(f"{at}.items.text", items.text, _ITEM_NAMES, own=own)
+            self._template(f"{at}.items.keep", items.keep, _ITEM_NAMES, test=True, own=own)
+        for name, field in phase.output.items():
+            if field.answers:
+                key = f"{at}.output.{name}.each"
+                if not self._earlier(key, field.answers, phase, itself=False).items:
+                    self.fail(key, f'"{field.answers}" has no items to answer.')
+                if all(entry.rpartition(":")[2] != field.answers for entry in phase.sees):
+                    self.fail(
+                        key, f'its speakers would see no items. Add "{field.answers}" to sees.'
+                    )
 
     def _fields(
         self, at: str, fields: Mapping[str, Field], taken: Collection[str], *, of_seat: bool = False
@@ -259,6 +293,11 @@ class _Validator:
             self._name(f"{at}.{name}", name, taken)
             if (field.type != "text") + bool(field.options) + bool(field.fields) > 1:
                 self.fail(f"{at}.{name}", "use only one of type, options and fields.")
+            if field.each not in (None, "seat", "case") and not (field.answers and taken):
+                cause = f'write "seat" or "case"; or, outside any group, "{ITEMS}PHASE".'
+                self.fail(f"{at}.{name}.each", cause)
+            if field.type == "proof" and (field.many or field.each):
+                self.fail(f"{at}.{name}", "a proof is one script. Put it in a group of fields.")
             if field.type == "agent" and not self._protocol.casting:
                 self.fail(f"{at}.{name}.type", "there are no agents to choose. Add [casting].")
             bounds = [bound for bound in (field.min, field.max) if bound is not None]
@@ -331,7 +370,7 @@ class _Validator:
         """What would otherwise fail, or mislead, only after the whole debate was paid for."""
         protocol, rule, at = self._protocol, self._protocol.verdict, f"phases.{phase.id}"
         answer, dissent = phase.output.get("answer"), phase.output.get("dissent")
-        if (rule.tally or len(phase.speakers) > 1) and not rule.answer:
+        if (rule.tally or len(phase.speakers) > 1) and not (rule.answer or protocol.findings):
             if not answer:
                 self.fail("verdict.answer", f'a tally needs a typed answer in "{phase.id}".')
             if answer.optional:
@@ -358,7 +397,7 @@ class _Validator:
             phase = self._phases[name]
             if not phase.speakers or phase.direct:
                 self.fail("verdict.from", f'"{name}" needs speakers who each take one turn.')
-            if protocol.debates(phase.speakers[0]) and not rule.tally:
+            if protocol.debates(phase.speakers[0]) and not (rule.tally or protocol.findings):
                 self.fail(
                     "verdict.from",
                     f'"{phase.speakers[0]}" would both debate and judge. Give the verdict to the '
@@ -379,6 +418,7 @@ class _Validator:
             "position",
         ):
             self._template(f"verdict.{key}", getattr(rule, key), names, test=True, own=own)
+        self._template("verdict.fails", rule.fails, {*self._names, "verdict"}, test=True)
         if rule.draft:
             self._deciding(self._earlier("verdict.draft", rule.draft, deciding[0], itself=False))
         for key, expression in asdict(protocol.memo).items():
@@ -387,6 +427,25 @@ class _Validator:
             if (name := getattr(protocol.movement, key)) and "" in self._attributes:
                 self._known(f"movement.{key}", name, self._attributes[""], "output field")
         self._template("movement.summary", protocol.movement.summary, self._names, test=True)
+
+    def _findings(self) -> None:
+        if not (rule := self._protocol.findings):
+            return
+        named = {"from": rule.source, "answers": rule.answers, "rulings": rule.rulings}
+        for key, name in named.items():
+            dropped = name in self._protocol.phase_ids and name not in self._phases
+            if key != "from" and (dropped or not name):
+                continue
+            self._known(f"findings.{key}", name, self._phases, "phase")
+            phase = self._phases[name]
+            source = phase.output[phase.items.source] if phase.items else Field()
+            if bool(source.answers) == (key == "from"):
+                wanted = "list" if key == "from" else f'each = "{ITEMS}PHASE"'
+                self.fail(f"findings.{key}", f'"{name}" needs items from a field with {wanted}.')
+            for member, field in _OF_FINDINGS[key].items():
+                if member not in source.fields or _kind(source.fields[member]) != _kind(field):
+                    cause = f'the items of "{name}" need the field {member}: {_kind(field)}.'
+                    self.fail(f"findings.{key}", cause)
 
     def _files(self) -> None:
         names = {*self._names, *state.FILE_NAMES, "item"}

@@ -12,11 +12,13 @@ import msgspec
 from msgspec.structs import replace
 
 from runtime.journal.events import Item
+from runtime.protocols.checks.checked_fields import as_asked, fill_unchecked
 from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM, Phase
 from runtime.protocols.prompts import layout, outputs
 from runtime.protocols.prompts.parsing import UnreadableReply, read_reply, strip_thinking
 from runtime.protocols.prompts.styles import Task, style_for
+from runtime.protocols.state.items import to_answer
 from runtime.protocols.state.jobs import Draft, Finding, Job, StepContext
 from runtime.protocols.state.state import titles
 from runtime.protocols.templates.render import render
@@ -113,6 +115,7 @@ class Prompt:
                 for number, case in enumerate(stage.brief.cases, 1)
             },
             agents=tuple(stage.setup.agents),
+            items=to_answer(job.phase, (*self._shared, *self._own)),
             style=style,
             hide=anonymizer.hide,
             words=self._words,
@@ -120,7 +123,8 @@ class Prompt:
         )
         self._checks = [c for c in checks_of(job.phase) if style.declares or not c.fields]
         self._added = {name: field for c in self._checks for name, field in c.fields.items()}
-        self._output = job.phase.output | self._added if job.phase.output else {}
+        self._asked = as_asked(job.phase.output, permitted_tools(stage, job, setup))
+        self._output = self._asked | self._added if job.phase.output else {}
         self._schema = outputs.json_schema(self._output, self._names)
         self.excerpted = False
         """Whether some material had to be shortened to fit."""
@@ -134,15 +138,11 @@ class Prompt:
             # A reply with nothing to declare may leave those lists out.
             schema["required"] = [name for name in schema["required"] if name in phase.output]
             found = read_reply(reply, schema, self.request.blocks[-1].body)
-            fields = outputs.restored(phase.output, found, self._names, self._anonymizer.reveal)
+            fields = outputs.restored(self._asked, found, self._names, self._anonymizer.reveal)
+            fill_unchecked(phase.output, fields)
             given = {name: field for name, field in self._added.items() if name in found}
             declared = outputs.restored(given, found, self._names, self._anonymizer.reveal)
-            named = titles(self._stage.protocol)
-            text = (
-                render(phase.render, fields | {"titles": named})
-                if phase.render
-                else outputs.markdown(fields, named)
-            )
+            text: str = self.text_of(fields)
         elif not (text := self._anonymizer.reveal(strip_thinking(reply))).strip():
             raise UnreadableReply("The reply was empty.")
         seen = (*self._shared, *self._own)
@@ -150,6 +150,12 @@ class Prompt:
         limited, recipient = self._style.checks_field_limits, self._job.recipient
         draft = Draft(said, fields, seen, tuple(findings), self._words, limited, recipient)
         return replace(draft, declared=declared) if self._style.declares else draft
+
+    def text_of(self, fields: dict[str, Any]) -> Text:
+        phase, named = self._job.phase, titles(self._stage.protocol)
+        if phase.render:
+            return Text(render(phase.render, fields | {"titles": named}).strip())
+        return Text(outputs.markdown(fields, named).strip())
 
     def _request(self, setup: Setup, passages: Text) -> Request:
         stage, job, profile = self._stage, self._job, self._profile

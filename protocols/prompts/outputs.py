@@ -20,6 +20,8 @@ class Vocabulary(Struct, frozen=True):
     cases: dict[str, str]
     style: Style
     agents: tuple[str, ...] = ()
+    items: dict[str, list[str]] = {}
+    """The ids that must be answered, by the phase that listed them."""
     reading: bool = False
     """A reply can be read without its optional fields, or with a list of the wrong length."""
     hide: Callable[[str], str] = str
@@ -30,6 +32,8 @@ class Vocabulary(Struct, frozen=True):
     """The protocol's seats, by their real names."""
 
     def each(self, field: Field) -> dict[str, str]:
+        if field.answers:
+            return {id: id for id in self.items[field.answers]}
         return self.seats if field.each == "seat" else self.cases
 
     def options(self, field: Field) -> tuple[str, ...]:

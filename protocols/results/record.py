@@ -16,8 +16,9 @@ from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
 from runtime.protocols.results import flags
 from runtime.protocols.results.answers import same
+from runtime.protocols.results.findings import findings_of
 from runtime.protocols.results.movement import Movements
-from runtime.protocols.results.verdict import Ruling, audited_turns, deciding_turns
+from runtime.protocols.results.verdict import Ruling, audited_turns, deciding_turns, with_outcome
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
@@ -78,6 +79,9 @@ class Record:
         if end and end.status in ("complete", "degraded") and turns:
             ruling = self._ruling(turns)
             verdict, doubts = ruling.verdict, list(ruling.flags())
+            if findings := findings_of(self.protocol, self.state):
+                verdict, doubts = findings.verdict, list(findings.flags())
+            verdict = with_outcome(verdict, self.protocol, self.context)
             if self.protocol.verdict.draft and audited:
                 verdict = replace(verdict, detail=audited[0].fields | verdict.detail)
                 ruling = self._ruling(audited)

@@ -24,12 +24,18 @@ def audited_turns(protocol: Protocol, state: DebateState) -> list[Turn]:
     return state.phases[draft].last if draft else deciding_turns(protocol, state)
 
 
+def with_outcome(verdict: Verdict, protocol: Protocol, context: Mapping[str, Any]) -> Verdict:
+    """The verdict, marked if the protocol's rule says that it fails what was debated."""
+    rule = protocol.verdict.fails
+    return replace(verdict, fails=bool(rule and evaluate(rule, {**context, "verdict": verdict})))
+
+
 def may_decide(protocol: Protocol, phase: Phase) -> bool:
     """Whether a judge's turn in this phase can be the verdict, and so is worth an audit."""
     rule = protocol.verdict
     if rule.draft:
         return phase.id == rule.draft
-    if rule.tally or phase.id not in rule.source:
+    if rule.tally or protocol.findings or phase.id not in rule.source:
         return False
     later = rule.source[rule.source.index(phase.id) + 1 :]
     return all(protocol.phases[protocol.index(name)].when for name in later)

@@ -33,7 +33,9 @@ def fits_whole(documents: Sequence[Document], setup: Setup) -> bool:
 
 
 def plan_digests(documents: Sequence[Document], setup: Setup) -> DigestPlan | None:
-    """None when every reader can have its documents whole."""
+    """None when every reader can have its documents whole, and for a diff: no digest shows one."""
+    if setup.brief.change:
+        return None
     protocol = restore(setup.protocol)
     readers = {s for phase in protocol.phases if DOCUMENTS in phase.sees for s in phase.speakers}
     # With no reader in the protocol, or with cases to draft, the lead may still read them all.

@@ -1,16 +1,17 @@
 """A typed turn split into items, and what a gate does to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from msgspec.structs import replace
 
 from runtime.journal.events import Item, Listed
-from runtime.protocols.language.schema import GateRule
+from runtime.protocols.language.schema import GateRule, Phase
 from runtime.protocols.prompts.outputs import markdown
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.state import Turn, titles
-from runtime.protocols.templates.render import render
+from runtime.protocols.templates.render import evaluate, render
 from runtime.values.gates import Answer, Gate, GateItem, Offer
 from runtime.values.text import Text
 
@@ -18,24 +19,61 @@ MAX_REWRITES = 3
 """How often the user can have one proposal written again."""
 
 
+def entries(phase: Phase, turns: Sequence[Turn]) -> dict[str, tuple[Turn, Any]]:
+    """Each value of the field that the phase splits, with its turn, by the id of its item.
+
+    No id depends on what another speaker wrote. An answer has the id of the item that it answers.
+    """
+    if not phase.items:
+        return {}
+    field = phase.output[phase.items.source]
+    found: dict[str, tuple[Turn, Any]] = {}
+    for turn in turns:
+        held = turn.fields[phase.items.source]
+        if field.each != "seat" and not field.answers:
+            prefix = f"{turn.author}-" if len(phase.speakers) > 1 else ""
+            values = held.values() if field.each else held
+            held = {f"{prefix}{number}": value for number, value in enumerate(values, 1)}
+        for id, value in held.items():
+            found[f"{turn.author}-{id}" if id in found else id] = turn, value
+    return found
+
+
+def to_answer(phase: Phase, seen: Iterable[Item]) -> dict[str, list[str]]:
+    """For each phase whose items this one answers, the ids of those that a speaker has seen."""
+    ids: dict[str, list[str]] = {f.answers: [] for f in phase.output.values() if f.answers}
+    latest: dict[str, str] = {}
+    for item in seen:
+        step, is_item, id = item.id.rpartition("/item/")
+        if is_item and item.phase in ids:
+            if latest.setdefault(item.phase, step) != step:  # A later round replaces the list.
+                latest[item.phase], ids[item.phase] = step, []
+            ids[item.phase].append(id)
+    return ids
+
+
 def split(context: StepContext, turns: Sequence[Turn]) -> list[Item]:
     """The step's items. Those from a field with `each = "seat"` are addressed to their seats."""
     phase, named = context.step.phase, titles(context.protocol)
-    if not (rule := phase.items) or not turns:
+    if not (rule := phase.items):
         return []
-    turn, each = turns[0], phase.output[rule.source].each
-    held = turn.fields[rule.source]
-    values = held if each else {str(number): value for number, value in enumerate(held, 1)}
+    each, found = phase.output[rule.source].each, entries(phase, turns)
+    values = {id: value for id, (_, value) in found.items()}
     if rule.cast:
         values = _distinct(values, list(context.setup.agents))
+    cases = cycle(context.brief.cases)
     items = []
-    for number, (key, value) in enumerate(values.items(), 1):
-        names = {"item": value, "titles": named}
+    for key, value in values.items():
+        turn = found[key][0]
+        names = {"item": value, "id": key, "turn": turn, "titles": named}
+        label = next(cases).name if each == "case" else named.get(key, key)
+        if rule.keep and not evaluate(rule.keep, names):
+            continue
         text = render(rule.text, names) if rule.text else markdown(value, {})
-        label = render(rule.label, names) if rule.label else named.get(key, key)
+        label = render(rule.label, names) if rule.label else label
         items.append(
             Item(
-                id=f"{context.step.key}/item/{key if each == 'seat' else number}",
+                id=f"{context.step.key}/item/{key}",
                 kind="turn",
                 text=Text(text.strip()),
                 name=" ".join(label.split()),
@@ -58,7 +96,7 @@ def _distinct(proposed: Mapping[str, str], agents: list[str]) -> dict[str, str]:
 
 
 def short_id(item: Item) -> str:
-    """How a gate's answer names an item: by its seat, or by its number."""
+    """How a gate's answer names an item: by its seat, its number, or its author and number."""
     return item.id.rpartition("/")[2]
 
 

@@ -78,7 +78,7 @@ def _documents(reader: str, context: StepContext, documents: Sequence[Item]) -> 
     own = context.documents_of(reader)
     if len(own) == len(documents):
         return documents
-    if fits_whole(own, context.setup):
+    if context.brief.change or fits_whole(own, context.setup):
         return [whole(document) for document in own]
     return [item for item in documents if context.protocol.gives(reader, item.name)]
 
@@ -102,6 +102,11 @@ def _seen(entry: str, reader: str, context: StepContext, state: DebateState) -> 
     if name not in state.phases:
         return
     phase, said = protocol.phases[protocol.index(name)], state.phases[name]
+    if scope == "peers":
+        subjects = protocol.subjects
+        peers = {seat for seat in protocol.seats if subjects.get(seat) == subjects.get(reader)}
+        turns = [turn for turn in said.turns if turn.author in peers]
+        said = replace(said, turns=turns, items=tuple(i for i in said.items if i.author in peers))
     if scope == "pruned":
         for item in said.pruned:
             yield replace(item, name=f"{item.name} (pruned by the user)", recipient="")

@@ -10,7 +10,8 @@ import msgspec
 
 from runtime.protocols.checks import figure_marks
 from runtime.protocols.results import answers
-from runtime.text import markdown, words
+from runtime.protocols.results.sarif import sarif
+from runtime.text import literal, markdown, words
 from runtime.text.quotation_marks import MARKS
 
 _CELL_MARKUP = re.compile(r"\\.?|[|<]")
@@ -74,8 +75,11 @@ FILTERS: dict[str, Callable[..., object]] = {
     "cell": cell,
     "demote": lambda value, level: markdown.demote(_text(value), level),
     "estimates": figure_marks.estimates,
+    "fenced": lambda value: literal.fenced(_text(value)),
+    "literal": lambda value: literal.literal(_text(value)),
     "oneline": oneline,
     "same": answers.same,
+    "sarif": sarif,
     "sentence": sentence,
     "series": series,
     "shorten": lambda value, n: words.shorten(_text(value), n),

@@ -131,6 +131,7 @@ class ResumeKeywords(TypedDict, total=False):
     seed: int | None
     root: _Path
     allow_checks: Mapping[str, str]
+    allow_scripts: str
     web_search: bool
     repo: _Path
     commit: bool
@@ -147,6 +148,7 @@ class StartKeywords(ResumeKeywords, total=False):
         Case | str | Sequence[Case | str], _listed('Cases or "NAME: TEXT" strings', str, Case)
     ]
     brief: _Path
+    diff: str | None
     mode: str | None
     parameters: _Parameters
     metadata: Mapping[str, str]

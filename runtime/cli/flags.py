@@ -87,6 +87,11 @@ model_flags = together(
 tool_flags = together(
     click.option("--root", type=PATH, metavar="DIR", help="A folder that seats may read."),
     pairs("--allow-check", "allow_checks", "NAME=COMMAND", "A command that seats may run."),
+    click.option(
+        "--allow-scripts",
+        metavar="COMMAND",
+        help="A command, best a sandbox, that runs a seat's script from standard input.",
+    ),
     click.option("--web-search", is_flag=True, help="Let seats use Claude's web search."),
 )
 

@@ -21,6 +21,7 @@ class _Kept(msgspec.Struct, omit_defaults=True):
     gates: str | None = None
     allow_models: tuple[str, ...] = ()
     allow_checks: dict[str, str] = {}
+    allow_scripts: str = ""
     web_search: bool = False
     commit: bool = False
     root: str | None = None

@@ -6,10 +6,11 @@ from types import MappingProxyType
 from typing import Any, BinaryIO, NamedTuple
 
 from runtime.documents.briefs import BriefFile, parse_case, read_brief
+from runtime.documents.changes import Split, read_change
 from runtime.documents.reading import read_documents
 from runtime.engine.options import BriefOptions, Options
 from runtime.protocols.language.loading import BUNDLED, beside, load, load_inline, locate
-from runtime.protocols.language.schema import Protocol
+from runtime.protocols.language.schema import MAX_SEATS, Protocol
 from runtime.values.brief import Brief, Case
 from runtime.values.errors import InputError, concerning
 from runtime.values.text import wellformed
@@ -33,6 +34,14 @@ class Inputs(NamedTuple):
     home: Path
     """Where the run folder goes by default: beside the first document, or else here."""
     metadata: Mapping[str, str] = MappingProxyType({})
+    repository: Path | None = None
+    """The one that the change was read from."""
+    asked: bool = True
+    """The question is not the protocol's standing one, which needs no screening."""
+
+    def rooted(self, options: Options) -> Options:
+        """To ask for a repository's change is to let seats read that repository."""
+        return options.but(root=self.repository) if self.repository else options
 
 
 def read_inputs(
@@ -49,12 +58,17 @@ def read_inputs(
         written = read_brief(given.file) if given.file else BriefFile()
     question = wellformed(given.question or written.question).strip()
     example = not (question or given.file or given.documents or given.cases or remote)
+    if resolved.intake.change and given.diff is not None:
+        example = False
+    elif given.diff:
+        raise InputError(f"{resolved.name} does not read a change to code.", field="diff")
     if example and path and resolved.example:
         written = read_brief(beside(path, resolved.example))
         question = written.question
         for document in written.documents:
             beside(path, str(document))
-    if not question:
+    asked = bool(question)
+    if not (question := question or resolved.intake.question):
         raise InputError(
             'There is no question. Give one with --question "...", or in a brief.', field="question"
         )
@@ -69,13 +83,30 @@ def read_inputs(
     with concerning("cases"):
         cases = _cases((*written.cases, *given.cases))
     constraints = constraints_of((*written.constraints, *given.constraints))
-    brief = Brief(question, documents, cases, constraints, notices)
+    change, repository = None, None
+    if rule := resolved.intake.change:
+        with concerning("diff" if given.diff else "documents"):
+            if remote and given.diff is not None and not root:
+                raise InputError("This server reads no repository. Send a patch as a document.")
+            split = Split(rule.part_tokens, _most_parts(resolved), rule.generated)
+            folder = Path(root) if root and not example else None
+            change, documents, repository = read_change(given.diff, documents, folder, split)
+            if within and repository not in (None, within.resolve()):
+                raise InputError("This server's root is not the top of its repository.")
+    brief = Brief(question, documents, cases, constraints, notices, change)
     if any(seat.for_documents for seat in resolved.seats.values()):
         resolved, _ = _protocol(protocol, given, [each.name for each in brief.documents])
     _check(resolved, brief)
     home = paths[0].absolute().parent if paths and not example else Path.cwd()
     bundled = path is not None and path.resolve().parent == BUNDLED.resolve()
-    return Inputs(resolved, brief, bundled, example, home, _metadata(given.metadata))
+    metadata = _metadata(given.metadata)
+    return Inputs(resolved, brief, bundled, example, home, metadata, repository, asked)
+
+
+def _most_parts(protocol: Protocol) -> int:
+    """As many as leave room for the seats of each."""
+    each = sum(seat.for_documents for seat in protocol.seats.values())
+    return (MAX_SEATS - len(protocol.seats) + each) // each if each else 1
 
 
 def _protocol(

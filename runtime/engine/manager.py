@@ -23,6 +23,7 @@ from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
 from runtime.journal.points import finished, run_id
 from runtime.journal.reading import JOURNAL, read_journal, run_folder
+from runtime.journal.setups import Setups
 from runtime.journal.store import MemoryStore, Store
 from runtime.models.dispatch.calls import Call, Mismatch
 from runtime.models.pool import Models
@@ -110,6 +111,7 @@ class Manager:
         self, inputs: Inputs, options: Options, last_resort: Callable[[], str] | None = None
     ) -> Setup:
         """Choose the models, and refuse what can be refused before any paid call."""
+        options = inputs.rooted(options)
         await repository_export.require_possible(inputs.protocol, inputs.brief.question, options)
         toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
         return await setups.prepare(
@@ -125,7 +127,7 @@ class Manager:
         require_unused(folder)
         store = FileStore(folder, create=True)
         return await self.adopt(
-            store, FolderWriter(folder), options, hooks, started(new, setup), folder
+            store, FolderWriter(folder), inputs.rooted(options), hooks, started(new, setup), folder
         )
 
     async def resume(self, run: Path, options: Options, hooks: Hooks = NO_HOOKS) -> Running:
@@ -158,7 +160,6 @@ class Manager:
         Without an `opening` event, the run goes on with its own setup as `options` amend it.
         """
         try:
-            toolbox = setups.toolbox_for(options, self.models.settings, self._tools)
             journal = Journal(store)
             journal.observers += self.observers
             if not (opening or journal.events):
@@ -172,6 +173,8 @@ class Manager:
                     # A run that waited in a queue is beginning, not resuming.
                     if len(journal.events) > 1 or setup != record.setup:
                         opening = ev.RunResumed(setup=setup)
+            change = (opening.setup if opening else Setups(journal.events)[-1]).brief.change
+            toolbox = setups.toolbox_for(options, self.models.settings, self._tools, change)
             if opening:
                 journal.append(opening)
                 await journal.commit()

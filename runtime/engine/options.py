@@ -28,6 +28,8 @@ class BriefOptions(Struct, frozen=True, kw_only=True):
     mode: str | None = None
     parameters: Mapping[str, object] = {}
     metadata: Mapping[str, str] = {}
+    diff: str | None = None
+    """A git range. Empty for the current branch, unless a patch is among the documents."""
 
 
 class Tuning(Struct, frozen=True, kw_only=True):
@@ -56,6 +58,8 @@ class Permissions(Struct, frozen=True, kw_only=True):
     """Commands and endpoints that a protocol file or a journal may name."""
     root: str | Path | None = None
     allow_checks: Mapping[str, str] = {}
+    allow_scripts: str = ""
+    """The command that takes a seat's script on standard input."""
     web_search: bool = False
 
 

@@ -19,6 +19,7 @@ from runtime.settings import Settings
 from runtime.text.names import pick
 from runtime.tools import Tool, Toolbox
 from runtime.values.calls import Profile
+from runtime.values.change import Change
 from runtime.values.errors import InputError
 from runtime.values.setup import DEFAULT_BUDGET, LEAD, Setup
 from runtime.values.text import Text
@@ -26,10 +27,13 @@ from runtime.values.text import Text
 MAX_REDOS = 10
 
 
-def toolbox_for(options: Options, settings: Settings, tools: tuple[Tool, ...] = ()) -> Toolbox:
+def toolbox_for(
+    options: Options, settings: Settings, tools: tuple[Tool, ...] = (), change: Change | None = None
+) -> Toolbox:
     permissions = options.permissions
     root = Path(permissions.root) if permissions.root else None
-    return Toolbox(root, {**settings.checks, **permissions.allow_checks}, tools)
+    checks = {**settings.checks, **permissions.allow_checks}
+    return Toolbox(root, checks, tools, change, permissions.allow_scripts)
 
 
 async def prepare(
@@ -68,7 +72,7 @@ async def prepare(
         names={name: agent_name(spec) for name, spec in selection.models.items()},
         profiles=profiles,
         agents=selection.agents,
-        screen=not small_lead,
+        screen=not small_lead and inputs.asked,
         review=protocol.review and not small_lead,
         audit=protocol.verdict.audit,
         max_redos=0 if all_small else 1,

@@ -66,6 +66,10 @@ class DebateRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         UNSET
     )
     metadata: dict[str, str] | UnsetType = UNSET
+    diff: (
+        Annotated[str, Meta(description="For code changes: a git range, `staged` or `branch`.")]
+        | UnsetType
+    ) = UNSET
 
 
 class Offered(Struct, frozen=True):
@@ -208,6 +212,7 @@ class Admission:
             mode=request.mode,
             parameters=request.parameters,
             metadata=request.metadata or {},
+            diff=None if request.diff is UNSET else request.diff,
         )
         async with self._reading:
             return await self._manager.read(path, replace(self._operator, brief=brief), remote=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import trio
 
 from runtime.tools.library import Documents, Files
+from runtime.tools.project import Project
 from runtime.tools.tool import Tool, object_schema
 from runtime.values.brief import Document
 
@@ -51,13 +51,13 @@ def document_tools(documents: Sequence[Document]) -> tuple[Tool, ...]:
     )
 
 
-def file_tools(root: Path) -> tuple[Tool, ...]:
+def file_tools(project: Project) -> tuple[Tool, ...]:
     return (
         Tool(
             "list_files",
             "List the files of the user's project. Hidden and ignored files are left out.",
             object_schema({}, path=_FOLDER, skip=_SKIP),
-            _threaded(lambda **given: Files(root).listing(**given)),
+            _threaded(lambda **given: Files(project.folder()).listing(**given)),
             "files",
         ),
         Tool(
@@ -65,7 +65,7 @@ def file_tools(root: Path) -> tuple[Tool, ...]:
             "Search the text files of the user's project for words or identifiers. Returns the "
             "best-matching passages, each with its path and lines.",
             object_schema(_QUERY, path=_FOLDER, skip=_SKIP),
-            _threaded(lambda **given: Files(root).search(**given)),
+            _threaded(lambda **given: Files(project.folder()).search(**given)),
             "files",
         ),
         Tool(
@@ -73,7 +73,7 @@ def file_tools(root: Path) -> tuple[Tool, ...]:
             "Read a text, PDF or DOCX file of the user's project, with line numbers. A long file "
             "comes a part at a time.",
             object_schema({"path": _text("The path, relative to the project's root.")}, **_PLACE),
-            _threaded(lambda **given: Files(root).read(**given)),
+            _threaded(lambda **given: Files(project.folder()).read(**given)),
             "files",
         ),
     )

@@ -11,7 +11,8 @@ from typing import Any
 import trio
 
 from runtime.documents.pieces import take
-from runtime.system.processes import run_child, scrub
+from runtime.system.processes import Finished, run_child, scrub
+from runtime.tools.project import Project
 from runtime.tools.tool import PAGE_TOKENS, Refused, Tool, object_schema
 from runtime.values.calls import MAX_REPLY_BYTES
 from runtime.values.errors import InputError
@@ -23,9 +24,11 @@ _NEEDS_SHELL = re.compile(r"[|;<>`&]|\$[({A-Za-z_]|^\s*\w+=")
 
 
 class Checks:
-    def __init__(self, commands: Mapping[str, str], folder: Path) -> None:
-        self._folder = folder
-        self._commands = {name: _parse(name, commands[name], folder) for name in sorted(commands)}
+    def __init__(self, commands: Mapping[str, str], project: Project) -> None:
+        self._project = project
+        self._commands = {
+            name: parse_command(name, commands[name], project.root) for name in sorted(commands)
+        }
         # Two runs of a test suite in one folder spoil each other's results.
         self._turn = trio.Lock()
 
@@ -42,25 +45,32 @@ class Checks:
 
     async def _run(self, arguments: dict[str, Any]) -> str:
         name = arguments["name"]
+        folder = await trio.to_thread.run_sync(self._project.path, "run")
         try:
             async with self._turn:
                 finished = await run_child(
                     self._commands[name],
-                    cwd=self._folder,
+                    cwd=folder,
                     timeout=CHECK_SECONDS,
                     limit=MAX_REPLY_BYTES // 2,
                 )
         except OSError as error:
             raise Refused(f"The check {name} could not start: {error.strerror or error}.") from None
-        streams = {"Output": finished.stdout, "Error output": finished.stderr}
-        printed = {label: text for label, text in streams.items() if text.strip()}
-        output = ""
-        for label, text in printed.items():
-            ends = await trio.to_thread.run_sync(_ends, text, PAGE_TOKENS // len(printed))
-            output += f"\n\n{label}:\n{ends}"
+        output = await report(finished)
         if finished.timed_out:
             raise Refused(f"The check {name} was stopped after {CHECK_SECONDS} seconds.{output}")
         return f"The check {name} ended with exit code {finished.code}.{output}"
+
+
+async def report(finished: Finished) -> str:
+    """What a command printed, as paragraphs to follow a sentence on how it ended."""
+    streams = {"Output": finished.stdout, "Error output": finished.stderr}
+    printed = {label: text for label, text in streams.items() if text.strip()}
+    output = ""
+    for label, text in printed.items():
+        ends = await trio.to_thread.run_sync(_ends, text, PAGE_TOKENS // len(printed))
+        output += f"\n\n{label}:\n{ends}"
+    return output
 
 
 def _ends(text: str, max_tokens: int) -> str:
@@ -72,7 +82,7 @@ def _ends(text: str, max_tokens: int) -> str:
     return f"{head.rstrip()}\n[The middle of the output is cut here.]\n{tail.lstrip(chr(10))}"
 
 
-def _parse(name: str, line: str, folder: Path) -> list[str]:
+def parse_command(name: str, line: str, folder: Path) -> list[str]:
     if not re.fullmatch(r"\w[\w .:-]{0,63}", name):
         raise InputError(f'{name[:80]!r} cannot name a check. Use a short word, such as "tests".')
     try:
@@ -92,4 +102,5 @@ def _parse(name: str, line: str, folder: Path) -> list[str]:
             f"The check {name} runs {program!r}, which is not an executable on PATH or a path "
             f"from {folder}. Install it, or give its full path."
         )
-    return [program, *words[1:]]
+    # It may run in a checkout, which lacks untracked programs and must not replace the user's own.
+    return [str(folder / program) if "/" in program else program, *words[1:]]

@@ -2,7 +2,6 @@
 
 import re
 from itertools import islice
-from pathlib import Path
 
 from runtime.documents.decoding import SAMPLE, decode_or_guess
 from runtime.documents.errors import Unreadable
@@ -18,9 +17,8 @@ _MAX_WORDS = 2000
 _WORD = re.compile(r"(?:\\[nt])?([\w./@+-]+)")
 
 
-def cited_paths(root: Path, reply: str) -> list[str]:
-    """Those that the file tools could read too, from `root` down."""
-    folder = Folder(root)
+def cited_paths(folder: Folder, reply: str) -> list[str]:
+    """Those that the file tools could read too, from the folder down."""
     found: dict[str, None] = {}
     words = dict.fromkeys(word.rstrip(".") for word in _WORD.findall(reply))
     for word in islice(filter(None, words), _MAX_WORDS):
@@ -32,10 +30,10 @@ def cited_paths(root: Path, reply: str) -> list[str]:
     return list(found)[:MAX_FILES]
 
 
-def cited_text(root: Path, path: str) -> str:
+def cited_text(folder: Folder, path: str) -> str:
     """Empty for a file that is not text."""
     try:
-        with open_file(Folder(root).resolve(path)) as file:
+        with open_file(folder.resolve(path)) as file:
             data = file.read(MAX_REPLY_BYTES)
         if identify(path, data[:SAMPLE]) in ("pdf", "docx"):
             return ""

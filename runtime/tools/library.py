@@ -50,8 +50,8 @@ class Documents:
 class Files:
     """The files under the root, for one call."""
 
-    def __init__(self, root: Path) -> None:
-        self._folder = Folder(root)
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self.notes: list[str] = []
         """What this call did not look at."""
 

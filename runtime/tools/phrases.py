@@ -22,6 +22,8 @@ def describe(tool: str, arguments: Mapping[str, Any]) -> str:
     subject = arguments.get(key) if phrase else None
     if tool == "list_files" and subject in (None, "", "."):
         return "listed the files"
+    if tool == "run_script":
+        return "ran a script"
     return phrase.format(_short(subject)) if isinstance(subject, str) else f"used {_short(tool)}"
 
 

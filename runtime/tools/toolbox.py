@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import msgspec
 import trio
 
+from runtime.documents.folder import Folder
 from runtime.documents.pieces import take
 from runtime.system.logs import log
 from runtime.system.processes import scrub
@@ -20,11 +22,16 @@ from runtime.tools.builtin import document_tools, file_tools, in_thread
 from runtime.tools.checks import Checks
 from runtime.tools.cited import cited_paths, cited_text
 from runtime.tools.library import Documents, Files
+from runtime.tools.locations import locate
+from runtime.tools.project import Project
+from runtime.tools.scripts import Scripts
 from runtime.tools.search import PASSAGE_TOKENS, fitting, rank
 from runtime.tools.source import Source
 from runtime.tools.tool import PAGE_TOKENS, RESULT_TOKENS, Refused, Tool
 from runtime.values.brief import Document
 from runtime.values.calls import MAX_REPLY_BYTES, ToolResult, ToolSpec
+from runtime.values.change import Change
+from runtime.values.checked import Location, Proof
 from runtime.values.errors import InputError
 from runtime.values.text import Text, estimate_tokens, wellformed
 
@@ -39,12 +46,19 @@ class Toolbox:
         root: Path | None = None,
         checks: Mapping[str, str] = MappingProxyType({}),
         extra: Sequence[Tool] = (),
+        change: Change | None = None,
+        scripts: str = "",
     ) -> None:
+        """With a `change`, the files are those of its revision in the repository at `root`."""
         if root is not None and not (os.path.isdir(root) and os.access(root, os.R_OK | os.X_OK)):  # noqa: PTH112
             raise InputError(f"The root {root} is not a folder that can be read. Check the path.")
-        self._root = None if root is None else Path(root).resolve()
-        self._check = Checks(checks, self._root or Path.cwd()).tool() if checks else None
-        tools = [*(file_tools(self._root) if self._root else ()), self._check, *extra]
+        self._project = None if root is None else Project(Path(root).resolve(), change)
+        where = self._project or Project(Path.cwd())
+        self._check = Checks(checks, where).tool() if checks else None
+        self._scripts = Scripts(scripts, where) if scripts else None
+        self._script = self._scripts.tool() if self._scripts else None
+        files = file_tools(self._project) if self._project else ()
+        tools = [*files, self._check, self._script, *extra]
         self._tools = tuple(tool for tool in tools if tool)
         self._document_specs = tuple(map(_spec, document_tools(())))
         self._specs = tuple(map(_spec, self._tools))
@@ -76,8 +90,8 @@ class Toolbox:
         return ToolResult(_bounded(text), failed)
 
     async def _call(self, tool: Tool, arguments: dict[str, Any]) -> str:
-        # A check keeps its own time, so that it can show its output so far.
-        with trio.move_on_after(math.inf if tool is self._check else TOOL_SECONDS):
+        # A command keeps its own time, so that it can show its output so far.
+        with trio.move_on_after(math.inf if tool in (self._check, self._script) else TOOL_SECONDS):
             result: object = await tool.run(arguments)
             return result if isinstance(result, str) else msgspec.json.encode(result).decode()
         raise Refused(f"The tool was stopped after {TOOL_SECONDS} seconds.")
@@ -86,13 +100,13 @@ class Toolbox:
         self, query: str, groups: Collection[str], documents: Sequence[Document], max_tokens: int
     ) -> ToolResult:
         """What a search would have found, for a model that cannot call tools."""
-        root = self._root if "files" in groups else None
+        project = self._project if "files" in groups else None
         documents = documents if "documents" in groups else ()
 
         def sources() -> Iterator[Source]:
             yield from Documents(documents).sources()
-            if root:
-                yield from Files(root).sources()
+            if project:
+                yield from Files(project.folder()).sources()
 
         def best() -> str:
             found = rank(query, sources(), min(PASSAGE_TOKENS, max(max_tokens // 2, 1)))
@@ -102,19 +116,38 @@ class Toolbox:
             return "\n\n".join(fitting(rendered, min(max_tokens, MAX_REPLY_BYTES // 4)))
 
         try:
-            return ToolResult(Text(await in_thread(best) if root or documents else ""))
+            return ToolResult(Text(await in_thread(best) if project or documents else ""))
         except Refused:  # The root is gone.
             return ToolResult(Text("The project's folder cannot be read."), failed=True)
 
     async def cited_paths(self, reply: str) -> ToolResult:
         """The files under the root that `reply` names, one a line."""
-        root = self._root
-        found = await in_thread(lambda: "\n".join(cited_paths(root, reply))) if root else ""
-        return ToolResult(Text(found))
+        return await self._reading(lambda folder: "\n".join(cited_paths(folder, reply)))
 
     async def cited_text(self, path: str) -> ToolResult:
-        root = self._root
-        return ToolResult(Text(await in_thread(lambda: cited_text(root, path)) if root else ""))
+        return await self._reading(lambda folder: cited_text(folder, path))
+
+    async def _reading(self, read: Callable[[Folder], str]) -> ToolResult:
+        project = self._project
+        return ToolResult(Text(await in_thread(lambda: read(project.folder())) if project else ""))
+
+    async def locate(
+        self, claimed: Location, documents: Sequence[Document], *, files: bool
+    ) -> ToolResult:
+        """The place as it really is, as JSON. Without `files`, only the documents can show it."""
+
+        def find() -> str:
+            folder = self._project.folder() if self._project and files else None
+            return msgspec.json.encode(locate(claimed, folder, documents)).decode()
+
+        return ToolResult(Text(await in_thread(find)))
+
+    async def prove(self, script: str) -> ToolResult:
+        """What came of running the script, as JSON."""
+        proof = Proof(script, report="It was not run.")
+        with suppress(Refused):
+            proof = await self._scripts.prove(script) if self._scripts else proof
+        return ToolResult(Text(msgspec.json.encode(proof).decode()))
 
 
 def _bounded(text: str) -> Text:

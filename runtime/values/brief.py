@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from runtime.values.change import Change
 from runtime.values.text import Text
 
 
@@ -37,3 +38,4 @@ class Brief(Struct, frozen=True, omit_defaults=True):
     cases: tuple[Case, ...] = ()
     constraints: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    change: Change | None = None

@@ -34,6 +34,8 @@ class Verdict(Struct, frozen=True):
     detail: dict[str, Any] = {}
     agreement: tuple[str, ...] = ()
     """The seats whose last typed position is the verdict's."""
+    fails: bool = False
+    """The protocol's `verdict.fails` holds, so the command line exits with 5."""
 
 
 class Flag(Struct, frozen=True):

@@ -86,6 +86,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
         else:
             setup = await prepare(read_inputs(protocol, options), options, models, toolbox, checks)
             journal.append(started("test", setup))
+        toolbox = toolbox_for(options, settings, tuple(tools), setup.brief.change)
         result = await Run(
             journal,
             writer,

@@ -6,6 +6,7 @@ import click
 
 from runtime.cli import flags
 from runtime.cli.modes import WITH_MODES, protocol_and_mode
+from runtime.values.checked import SEVERITIES
 
 
 @click.command("run", context_settings=WITH_MODES)
@@ -27,6 +28,18 @@ from runtime.cli.modes import WITH_MODES, protocol_and_mode
 )
 @click.option("--constraint", "constraints", metavar="TEXT", multiple=True, help="What is fixed.")
 @click.option("--brief", type=flags.PATH, metavar="FILE", help="The four above, as a TOML file.")
+@click.option(
+    "--diff",
+    default="",
+    metavar="RANGE",
+    help="For a protocol that reads a change: a git range, or `staged`. Default: a patch given "
+    "with --doc, or else this branch and uncommitted work.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES, case_sensitive=False),
+    help="Exit with 5 if a finding this grave stands. The same as --set fail_on=...",
+)
 @flags.mode_flags
 @flags.model_flags
 @flags.switch("audit", "Judge again, with the order reversed and the names hidden.")
@@ -47,6 +60,8 @@ def command(words: tuple[str, ...], **given: Any) -> None:
     protocol, given["mode"] = protocol_and_mode(words, given["mode"])
     if given["question"] is not None and not given["question"].strip():
         raise click.UsageError("--question is empty. Leave it out to debate the example.")
+    if given["fail_on"]:
+        given["parameters"]["fail_on"] = given["fail_on"]
     if given["dry_run"]:
         from runtime.cli.session.dry_run import dry_run
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from runtime.cli.host_run import HostRun
 from runtime.cli.terminal import command_line, counted, program, shown
-from runtime.engine.host_seats import has_left
+from runtime.engine.host_seats import has_left, readable_root
 from runtime.journal.events import CallParked
 from runtime.models.host.prompts import page, prompt
 from runtime.models.host.requests import Offer
@@ -37,7 +37,9 @@ def _hand_in(run: HostRun, requests: Sequence[CallParked]) -> str:
 def as_json(run: HostRun, request: CallParked, after: CallParked | None) -> str:
     """One line, whose prompt does not lean on any other line."""
     fresh = run.requests.needs_fresh_worker(request, after)
-    text = prompt([request], None if fresh else after, run.flags.get("root"))
+    text = prompt(
+        [request], None if fresh else after, readable_root(run.events, run.flags.get("root"))
+    )
     line = {
         "id": request.key,
         "seat": request.seat,
@@ -53,7 +55,9 @@ def as_json(run: HostRun, request: CallParked, after: CallParked | None) -> str:
 def for_worker(run: HostRun, seat: str, offer: Offer, after: CallParked | None, number: int) -> str:
     """A page of the worker's requests, or why it has none."""
     if offer.taken:
-        text, pages = page(prompt(offer.taken, after, run.flags.get("root")), number)
+        text, pages = page(
+            prompt(offer.taken, after, readable_root(run.events, run.flags.get("root"))), number
+        )
         if number == pages:
             return f"{text}\n\n{_hand_in(run, offer.taken)}"
         rest = (_task(run, seat, after, "--page", str(n)) for n in range(number + 1, pages + 1))

@@ -53,6 +53,7 @@ EXIT_CODES = {
     "cancelled": INTERRUPTED,
 }
 
+_VERDICT_FAILS = 5
 _FRAME = 0.1
 _PATIENCE = 2
 """Seconds in which a second signal is ignored: a wrapper may pass on the one that we both got."""
@@ -62,6 +63,10 @@ def run_session(given: Given, begin: Begin) -> NoReturn:
     """Show the debate that `begin` starts, put its gates to the user, and exit with its code."""
     configure_logs(given)
     sys.exit(_Session(given).run(begin))
+
+
+def _exit_code(result: RunResult) -> int:
+    return _VERDICT_FAILS if result.verdict and result.verdict.fails else EXIT_CODES[result.status]
 
 
 class _Session:
@@ -167,7 +172,7 @@ class _Session:
             drop_stdout()
             if not isinstance(error, BrokenPipeError):
                 complain(f"Cannot write to standard output: {error.strerror}.")
-                return EXIT_CODES[result.status] or FAILED
+                return _exit_code(result) or FAILED
         if result.gate and not (self._keyboard.attended and self._options.tuning.gates == "ask"):
             show_gate(self._stderr, result.gate, result.gate.default)
             takes = ", ".join(("approve", "note", *result.gate.offers))
@@ -177,7 +182,7 @@ class _Session:
         elif result.reason:
             tell(f"\n{result.status.capitalize()}: {result.reason}")
         hand_off(folder, result, self._options.output, bool(self._given.get("strict")))
-        return EXIT_CODES[result.status]
+        return _exit_code(result)
 
     def _say_how_to_go_on(self, cause: str) -> None:
         if debate := self._debate:

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import trio
 
 from runtime.api.handles import Debate
 from runtime.api.loops import TrioHost
-from runtime.cli.flags import Given
 from runtime.cli.format.summary import models_of
 from runtime.cli.modes import describe, every_mode
 from runtime.cli.session import embedded
@@ -37,7 +37,7 @@ For advice that you can use, choose a larger model:
 
 
 class Preflight:
-    def __init__(self, protocol: str, given: Given) -> None:
+    def __init__(self, protocol: str, given: dict[str, Any]) -> None:
         self._protocol, self._given = protocol, given
         self._keyboard = Keyboard(given)
         self._last_resort = ""
@@ -49,6 +49,8 @@ class Preflight:
         if asking and not options.brief.mode:
             options = options.but(mode=await self._choose_mode())
         inputs = await read(manager, self._protocol, options)
+        if inputs.repository:  # The line that resumes the run, and a host's replies, need it too.
+            self._given["root"] = inputs.repository
         self._tell(*about_brief(inputs))
         if asking:
             options = await self._offer_agents(inputs, options, manager.models)
@@ -159,6 +161,8 @@ def about_brief(inputs: Inputs) -> Iterator[str]:
         yield f"No question was given, so this is the example of {protocol.name}."
     yield f"Protocol: {protocol.name}" + (f", in the mode {protocol.mode}" if protocol.mode else "")
     yield f"Question: {one_line(brief.question, 300)}"
+    if change := brief.change:
+        yield f"Change: {one_line(change.title, 200)} ({counted(len(change.files), 'file')})"
     if documents := brief.documents:
         names = ", ".join(document.name for document in documents[:6])
         more = f" and {len(documents) - 6:,} more" if len(documents) > 6 else ""

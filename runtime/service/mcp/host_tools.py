@@ -7,7 +7,7 @@ from typing import Annotated
 import trio
 from msgspec import Meta, Struct
 
-from runtime.engine.host_seats import has_left
+from runtime.engine.host_seats import has_left, readable_root
 from runtime.journal.events import CallParked, Event
 from runtime.journal.setups import Setups
 from runtime.models.host.prompts import page, prompt
@@ -92,7 +92,7 @@ class HostTools:
             return _staffing(requests) if requests.open else None
         taken, withheld = requests.offer(seat, after)
         if taken:
-            return self._page(taken, after, given.page)
+            return self._page(taken, after, given.page, readable_root(events, self._root))
         if withheld:
             return Task(
                 f"Stop, and report that {seat} needs a fresh worker. Its next request must not "
@@ -100,8 +100,10 @@ class HostTools:
             )
         return Task(f"Stop. {seat} has nothing more to do.") if has_left(events, seat) else None
 
-    def _page(self, taken: Sequence[CallParked], after: CallParked | None, number: int) -> Task:
-        text, pages = page(prompt(taken, after, self._root), number)
+    def _page(
+        self, taken: Sequence[CallParked], after: CallParked | None, number: int, root: Path | None
+    ) -> Task:
+        text, pages = page(prompt(taken, after, root), number)
         step = "Call submit_reply for each of `requests`. Give seconds=0 for all but the last."
         if number < pages:
             same = _with(taken[0].seat, after.key if after else "")
