@@ -147,7 +147,8 @@ class _Generation:
             "documents",
             "files",
         }
-        if profile.tools or not groups:
+        # With a change, the question says too little to search by.
+        if profile.tools or not groups or context.brief.change:
             return EMPTY
         last = [item.text for item in self._memory if item.recipient == job.seat][-1:]
         query = " ".join((context.brief.question, *last))[:2000]

@@ -12,7 +12,7 @@ from runtime.values.errors import InputError
 from runtime.values.text import estimate_tokens
 
 if TYPE_CHECKING:
-    from unidiff import PatchedFile
+    from unidiff.patch import PatchedFile
 
 _PATCH = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 _HEADING = re.compile(r"=== (?P<path>.*) === .*")
@@ -39,7 +39,8 @@ def is_patch(name: str, text: str) -> bool:
 
 
 def parse(patch: str, name: str) -> list[FileDiff]:
-    from unidiff import PatchSet, UnidiffParseError
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet
 
     try:
         files = PatchSet(io.StringIO(patch.replace("\r\n", "\n"), newline="\n"))

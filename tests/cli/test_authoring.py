@@ -13,7 +13,7 @@ from runtime.cli import COMMANDS
 from runtime.cli.commands import run
 from runtime.protocols.language.loading import BUNDLED, bundled
 from scripts.editor_schema import schema_text
-from tests.support.cli import CHECKOUT, environment, moot_here
+from tests.support.cli import CHECKOUT, environment, example_flags, moot_here
 from tests.support.fake_claude import FakeClaude
 
 TUTORIAL = CHECKOUT / "examples/tutorial"
@@ -55,9 +55,8 @@ def test_list_gives_each_mode_its_size():
 @pytest.mark.parametrize("source", bundled())
 def test_a_copy_works_as_it_is_with_its_example(source, tmp_path):
     assert moot_here("new", "mine", "--from", source.upper(), cwd=tmp_path).code == 0
-    copy, original = (
-        moot_here(name, "--dry-run", "--json", cwd=tmp_path).json for name in ("mine.toml", source)
-    )
+    plan = ("--dry-run", "--json", *example_flags(source))
+    copy, original = (moot_here(name, *plan, cwd=tmp_path).json for name in ("mine.toml", source))
     assert copy == original | {"protocol": "mine"}
     assert (tmp_path / SCHEMA.name).read_bytes() == SCHEMA.read_bytes()
 

@@ -7,7 +7,7 @@ from runtime.models.registry import PROVIDERS, Kind
 from runtime.models.testing.scripted import ScriptedProvider
 from runtime.protocols.language.loading import bundled, load
 from runtime.settings import Price
-from tests.support.cli import moot_here
+from tests.support.cli import example_flags, moot_here
 
 MODES = [(name, mode) for name in bundled() for mode in load(name).modes or [""]]
 QUICKEST = ("judged", "")
@@ -49,7 +49,9 @@ def test_the_plan_shows_every_phase(moot, name, mode):
     for index, phase in enumerate(load(name, mode).phases):
         assert f"  {index + 1}. {phase.id}" in plan
         assert f"  p{index}[" in drawing
-    assert moot(name, *flags, *MODEL, "--dry-run", "--json").json["mode"] == mode
+    assert (
+        moot(name, *flags, *MODEL, *example_flags(name), "--dry-run", "--json").json["mode"] == mode
+    )
 
 
 def test_a_phase_that_is_switched_off_is_shown_so_and_leaves_no_memory(moot, tmp_path):
@@ -69,7 +71,9 @@ def test_a_phase_that_is_switched_off_is_shown_so_and_leaves_no_memory(moot, tmp
 )
 def test_a_run_can_be_read_replayed_forked_and_measured(moot, tmp_path, name, mode):
     flags, protocol = ["--mode", mode] if mode else [], load(name, mode)
-    result = moot(name, *flags, *MODEL, "--yes", "--out", "run", "--json").json
+    result = moot(
+        name, *flags, *MODEL, *example_flags(name), "--yes", "--out", "run", "--json"
+    ).json
     assert result["status"] == "complete"
     for view in ([], ["--costs"], ["--mailbox", protocol.debaters[0]]):
         assert moot("inspect", "run", *view).out

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from runtime.cli import main
+from runtime.protocols.language.loading import BUNDLED, load
 from runtime.system.logs import LOGGER
 
 COMMAND = (sys.executable, "-m", "runtime")
@@ -35,6 +36,12 @@ class Ran(NamedTuple):
 def environment(env=None):
     """This process's variables, with `env` over them."""
     return {**os.environ, "PYTHONPATH": str(CHECKOUT), **(env or {})}
+
+
+def example_flags(name):
+    """A protocol that reads a change would take the current branch, and not its example."""
+    protocol = load(name)
+    return ("--brief", BUNDLED / protocol.example) if protocol.intake.change else ()
 
 
 def moot(*args, env=None, cwd=None, stdin=b"", timeout=300):

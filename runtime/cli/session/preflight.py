@@ -26,7 +26,7 @@ from runtime.protocols.language.loading import BUNDLED, load
 from runtime.protocols.language.schema import Protocol
 from runtime.system.logs import log
 from runtime.values.errors import InputError
-from runtime.values.setup import SYNTHESIZER, Setup
+from runtime.values.setup import HOST, SYNTHESIZER, Setup
 
 _BETTER = """\
 For advice that you can use, choose a larger model:
@@ -195,7 +195,11 @@ def _without_tools(protocol: Protocol, setup: Setup) -> Iterator[str]:
     permitted = {tool.group for tool in setup.tools} & {"files", "checks"}
     seats = (name for name, seat in protocol.seats.items() if permitted & set(seat.tools))
     for spec in dict.fromkeys(setup.models[name] for name in seats):
-        if not setup.profiles[spec].tools:
+        if setup.profiles[spec].tools or spec == HOST:  # A host's workers have their own.
+            continue
+        if setup.brief.change:
+            yield f"Notice: {spec} cannot call tools. Of your files, it sees only the diff."
+        else:
             yield (
                 f"Notice: {spec} cannot call tools. It runs no checks, and sees of your files only "
                 "the passages that best match the question."
