@@ -23,6 +23,7 @@ from runtime.protocols.language.schema import (
     Seat,
     Value,
 )
+from runtime.protocols.language.scoring import reserved_criteria, with_scores
 from runtime.protocols.language.seating import copies
 from runtime.protocols.language.validation import validate
 from runtime.text.names import nearest, pick
@@ -139,6 +140,7 @@ def _resolve(
         parameters=parameters,
     )
     resolved = _seated(_with_texts(written, path), chosen, source, documents)
+    resolved = with_scores(resolved, reserved_criteria(resolved))
     validate(resolved, source)
     return resolved
 

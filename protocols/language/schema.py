@@ -138,6 +138,7 @@ class Field(Table, frozen=True):
         return self.each.removeprefix(ITEMS) if self.each and self.each.startswith(ITEMS) else ""
 
     from_seat: Literal["title", "brief"] | None = None
+    weight: int = 0
 
 
 class Requirement(Table, frozen=True):
@@ -196,6 +197,7 @@ class Phase(Table, frozen=True):
     review: str = ""
     output: dict[str, Field] = {}
     memo: Literal["", "new", "revised"] = ""
+    scores: str = ""
     render: str = ""
     items: Items | None = None
     gate: GateRule | None = None

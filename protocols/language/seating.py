@@ -85,6 +85,16 @@ def _most_items(protocol: Protocol, phase_id: str) -> int:
     return field.many[1]
 
 
+def fewest(protocol: Protocol) -> Protocol:
+    """The protocol as it is when each phase lists as few items as it may."""
+    listed = {
+        phase.id: ["an item"] * many[0]
+        for phase in protocol.phases
+        if phase.items and (many := phase.output[phase.items.source].many)
+    }
+    return filled(protocol, listed)
+
+
 def filled(protocol: Protocol, listed: Mapping[str, Sequence[str]]) -> Protocol:
     """The protocol with only those reserved seats for which a phase has listed a subject."""
     if not any(seat.item for seat in protocol.seats.values()):

@@ -21,6 +21,7 @@ from runtime.protocols.language.schema import (
     Phase,
     Protocol,
 )
+from runtime.protocols.language.scoring import SCORECARD, WEIGHT
 from runtime.protocols.state import routing, state
 from runtime.protocols.templates.render import TemplateError, attributes, variables
 from runtime.text.names import nearest
@@ -73,8 +74,12 @@ def _kind(field: Field) -> str:
     return f"a list of {kind}" if field.many else f"optional {kind}" if field.optional else kind
 
 
+def _field_names(phase: Phase) -> tuple[str, ...]:
+    return (*phase.output, *((SCORECARD,) if phase.scores else ()))
+
+
 def _turn_of(phases: Iterable[Phase]) -> dict[str, Collection[str]]:
-    return {"turn": (*(name for phase in phases for name in phase.output), *state.OF_A_TURN)}
+    return {"turn": (*(name for phase in phases for name in _field_names(phase)), *state.OF_A_TURN)}
 
 
 class _Validator:
@@ -84,7 +89,7 @@ class _Validator:
         self._phases = {phase.id: phase for phase in protocol.phases}
         self._names = {*state.NAMES, "subjects", *protocol.phase_ids}
         self._attributes: dict[str, Collection[str]] = {
-            **{phase.id: (*phase.output, *state.OF_A_PHASE) for phase in protocol.phases},
+            **{phase.id: (*_field_names(phase), *state.OF_A_PHASE) for phase in protocol.phases},
             "params": (*protocol.parameters, "get", "items", "keys", "values"),
         }
         # The fields of a phase that the mode drops are unknown here, and may still be named.
@@ -112,6 +117,7 @@ class _Validator:
             self._speakers(at, phase)
             self._sees(at, phase)
             self._reply(at, phase)
+            self._scores(at, phase)
             self._gate(at, phase)
         self._seats_for_items()
         self._intake()
@@ -256,7 +262,7 @@ class _Validator:
             self.fail(f"{at}.render", "there are no fields to render. Add output.")
         if phase.sections and phase.output and not phase.render:
             self.fail(f"{at}.sections", "typed fields have no headings. Write them in render.")
-        self._template(f"{at}.render", phase.render, (*phase.output, "titles"))
+        self._template(f"{at}.render", phase.render, (*_field_names(phase), "titles"))
         for index, requirement in enumerate(phase.require):
             names = {*self._names, "turn", "previous", "round"}
             key, own = f"{at}.require[{index}].that", _turn_of([phase])
@@ -316,6 +322,19 @@ class _Validator:
             self._range(f"{at}.{name}.sentences", field.sentences)
             one_each = field.each == "seat" and not (field.many or field.optional)
             self._fields(f"{at}.{name}.fields", field.fields, (), of_seat=one_each)
+
+    def _scores(self, at: str, phase: Phase) -> None:
+        if not phase.scores:
+            return
+        source = self._earlier(f"{at}.scores", phase.scores, phase, itself=False)
+        listed = source.output.get(source.items.source) if source.items else None
+        weight = listed.fields.get(WEIGHT) if listed and listed.many and listed.many[0] else None
+        if not weight or weight.type != "int" or (weight.min or 0) < 1 or weight.optional:
+            cause = f'needs one item or more, each with a {WEIGHT} of type = "int" and min = 1'
+            self.fail(f"{at}.scores", f'"{source.id}" {cause}.')
+        if source.when or (source.gate and source.gate.kind == "edit"):
+            cause = "cannot be skipped or edited, since code needs its weights. Offer redo"
+            self.fail(f"{at}.scores", f'"{source.id}" {cause}.')
 
     def _range(self, at: str, bounds: tuple[int, int] | None) -> None:
         if bounds and (bounds[0] > bounds[1] or not bounds[1]):

@@ -15,9 +15,11 @@ from runtime.journal.events import Item
 from runtime.protocols.checks.checked_fields import as_asked, fill_unchecked
 from runtime.protocols.checks.registry import checks_of, quote_checks
 from runtime.protocols.language.schema import CUSTOM, Phase
+from runtime.protocols.language.scoring import SCORECARD
 from runtime.protocols.prompts import layout, outputs
 from runtime.protocols.prompts.parsing import UnreadableReply, read_reply, strip_thinking
 from runtime.protocols.prompts.styles import Task, style_for
+from runtime.protocols.results.scorecard import scorecard_of
 from runtime.protocols.state.items import to_answer
 from runtime.protocols.state.jobs import Draft, Finding, Job, StepContext
 from runtime.protocols.state.state import titles
@@ -142,6 +144,10 @@ class Prompt:
             fill_unchecked(phase.output, fields)
             given = {name: field for name, field in self._added.items() if name in found}
             declared = outputs.restored(given, found, self._names, self._anonymizer.reveal)
+            if phase.scores:
+                # Through JSON, so that it is the same now as when read from the journal.
+                card = msgspec.json.encode(scorecard_of(fields, phase, self._stage.protocol))
+                fields[SCORECARD] = msgspec.json.decode(card)
             text: str = self.text_of(fields)
         elif not (text := self._anonymizer.reveal(strip_thinking(reply))).strip():
             raise UnreadableReply("The reply was empty.")

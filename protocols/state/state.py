@@ -11,6 +11,7 @@ from runtime.journal import events as ev
 from runtime.journal.events import Item, Message, Quote
 from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import INTAKE, Phase, Protocol, restore
+from runtime.protocols.language.scoring import WEIGHT, Criterion, with_scores
 from runtime.protocols.language.seating import filled
 from runtime.protocols.state.routing import Step, debating, needed
 from runtime.text.words import count_words, shorten
@@ -271,20 +272,30 @@ class DebateState:
         return [message.sender, *(() if message.recipient == LEAD else (message.recipient,))]
 
     def protocol_of(self, setup: Setup) -> Protocol:
-        """With the seats that its phases have made so far."""
+        """With the seats and the criteria that its phases have listed so far."""
         protocol = restore(setup.protocol)
         makers = {seat.each_of for seat in protocol.seats.values() if seat.item}
-        subjects = {
-            phase.id: [
-                item.name
-                if phase.items.label
-                else shorten(" ".join(item.text.split()), _SUBJECT_WORDS)
-                for item in self.phases[phase.id].items
-            ]
-            for phase in protocol.phases
-            if phase.id in makers and phase.items
-        }
-        return filled(protocol, subjects)
+        scored = {phase.scores for phase in protocol.phases}
+        subjects = {p.id: self._subjects(p) for p in protocol.phases if p.id in makers}
+        criteria = {p.id: self._criteria(p) for p in protocol.phases if p.id in scored}
+        protocol = filled(protocol, subjects)
+        return with_scores(protocol, criteria) if criteria else protocol
+
+    def _subjects(self, phase: Phase) -> list[str]:
+        """The label of each item that stands, or else the start of its text."""
+        items = self.phases[phase.id].items
+        if phase.items and phase.items.label:
+            return [item.name for item in items]
+        return [shorten(" ".join(item.text.split()), _SUBJECT_WORDS) for item in items]
+
+    def _criteria(self, phase: Phase) -> list[Criterion]:
+        said = self.phases[phase.id]
+        if not (phase.items and said.items):
+            return []
+        entries = said[phase.items.source]
+        numbers = (int(item.id.rpartition("/")[2]) for item in said.items)
+        weights = (entries[number - 1][WEIGHT] for number in numbers)
+        return list(map(Criterion, self._subjects(phase), weights))
 
     def present(self, protocol: Protocol) -> tuple[str, ...]:
         """The debaters who are still in."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from runtime.models.pool import Models
 from runtime.protocols.language.schema import DOCUMENTS, Field, Phase, Protocol, restore
+from runtime.protocols.language.seating import fewest
 from runtime.protocols.prompts.builder import GROUND_RULES, word_limits
 from runtime.protocols.results.verdict import may_decide
 from runtime.protocols.state import routing
@@ -63,7 +64,9 @@ def estimate(setup: Setup, models: Models | None) -> Estimate:
     protocol = restore(setup.protocol)
     calls, tokens, costs = [], [], []
     for high in (False, True):
-        used = list(_usages(setup, _calls(protocol, setup, high), high))
+        used = list(
+            _usages(setup, _calls(protocol if high else fewest(protocol), setup, high), high)
+        )
         prices = [models.price(spec) if models else None for spec, _, _ in used]
         calls.append(round(sum(count for _, _, count in used)))
         tokens.append(round(sum(usage.total * count for _, usage, count in used)))

@@ -1,5 +1,6 @@
 """Which model takes each seat, and which models a run is allowed to call."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import cycle
 from typing import NamedTuple
@@ -27,6 +28,7 @@ NO_MODEL = (
 )
 
 _TWO_CLAUDES = {"claude-sonnet": DEFAULT_DEBATER, "claude-opus": DEFAULT_LEAD}
+_THIRD_CLAUDE = "anthropic:claude-haiku-5-5"
 
 
 class ModelSelection(NamedTuple):
@@ -154,7 +156,10 @@ def _agents(protocol: Protocol, options: Options, models: Models, bundled: bool)
     if has_anthropic_credentials():
         agents.setdefault("claude", DEFAULT_DEBATER)
         if len(agents) < len(protocol.debaters):
-            return _TWO_CLAUDES | {
-                n: s for n, s in agents.items() if s not in _TWO_CLAUDES.values()
-            }
+            others = {n: s for n, s in agents.items() if s not in _TWO_CLAUDES.values()}
+            agents = _TWO_CLAUDES | others
+        # Only seats that stand for the same item need to differ.
+        alike = Counter(protocol.seats[name].subject for name in protocol.debaters)
+        if len(agents) < max(alike.values()) and _THIRD_CLAUDE not in agents.values():
+            agents["claude-haiku"] = _THIRD_CLAUDE
     return agents

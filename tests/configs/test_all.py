@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from runtime.protocols.language.loading import bundled, load
+from runtime.protocols.language.seating import fewest
 from runtime.protocols.state.routing import count_turns
 from tests.support.debates import debate
 
@@ -21,7 +22,7 @@ async def test_the_example_runs_as_planned_and_every_call_gets_the_constraints(n
     run = await debate(name, mode=mode, gates="auto", constraints=fixed, review=True)
 
     assert run.result.status == "complete"
-    assert run.result.turns == count_turns(load(name, mode))
+    assert run.result.turns == count_turns(fewest(load(name, mode)))
     assert run.result.verdict.confidence in ("high", "medium", "low")
     assert all("Never on Fridays." in call.request.prompt for call in run.calls())
     assert not run.flags("template")
@@ -49,7 +50,7 @@ async def test_a_question_replaces_the_whole_example_and_stays_inert_text(name, 
 def test_no_python_source_names_a_bundled_protocol_or_seat_or_tests_for_a_phase():
     protocols = [load(name, mode) for name, mode in MODES]
     # These are also words of the language itself, or of plain English.
-    common = {"judge", "judged", "vote", "advocates", "seat_a", "critic", "skeptic"}
+    common = {"judge", "judged", "vote", "advocates", "seat_a", "critic", "skeptic", "choose"}
     names = {n for p in protocols for n in (p.name, *p.seats)}
     phases = {phase.id for p in protocols for phase in p.phases}
     distinctive = re.compile(rf"\b(?:{'|'.join(names - common)})\b")

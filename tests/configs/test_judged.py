@@ -199,3 +199,19 @@ async def test_a_panel_on_different_models_is_tallied(answers, answer, dissent):
 
     assert run.result.verdict.answer == answer
     assert [each.seat for each in run.result.verdict.dissent] == dissent
+
+
+@pytest.mark.parametrize(
+    ("confidence", "asked", "turns"), [("high", False, 4), ("high", True, 7), ("medium", False, 7)]
+)
+async def test_confident_agreement_goes_straight_to_the_judge(confidence, asked, turns):
+    def script(request):
+        if asks_for(request, "answer"):
+            return fields(request, answer="yes")
+        sure = confidence if speaker(request) == "seat_c" else "high"
+        return fields(request, position="yes", confidence=sure)
+
+    run = await debate("judged", script, parameters={"always_debate": asked})
+
+    assert (run.result.turns, "R1" in lines(run)) == (turns, turns > 4)
+    assert lines(run)["JUDGE"] == "yes. The seats agree."

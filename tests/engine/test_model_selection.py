@@ -106,3 +106,20 @@ def test_the_user_is_told_of_a_model_that_cannot_read_the_root(tmp_path, tools):
 def test_settings_for_an_agent_that_does_not_exist_are_refused():
     with pytest.raises(InputError, match=r"agents.claude.*claude-code and codex"):
         Models(Settings(agents={"claude": AgentSettings()}))
+
+
+@pytest.mark.parametrize(
+    ("allowed", "seats", "models"),
+    [
+        ([], 3, ["sonnet", "opus", "haiku"]),
+        (["codex"], 3, ["sonnet", "opus", "codex"]),
+        ([], 4, ["sonnet", "opus", "haiku", "sonnet"]),
+    ],
+)
+def test_seats_that_should_differ_take_the_models_in_turn(monkeypatch, allowed, seats, models):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    protocol, options = load("council", None, {"seats": seats}), Options.of(allow_models=allowed)
+    taken = choose(protocol, options, Models(Settings()), bundled=True).models
+
+    for seat, model in zip(protocol.debaters, models, strict=True):
+        assert model in taken[seat]

@@ -24,7 +24,7 @@ from tests.support.debates import debate
 from tests.support.fake_answers import WORDS, blocks_of
 from tests.support.fake_claude import FakeClaude
 
-LEAD_MODEL, SEAT_MODEL = "claude-opus-5-6", "claude-sonnet-5-6"
+LEAD_MODEL, SEAT_MODEL, THIRD_MODEL = "claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"
 CALL_SECONDS = 2.0
 BARE = {"review": False, "screen": False, "max_redos": 0}
 """Options that leave only the protocol's own calls."""
@@ -158,7 +158,7 @@ async def on_claude(protocol, words, *, seconds=CALL_SECONDS, reply=full_reply, 
     with mock.patch.dict(os.environ, fake.environment("http://127.0.0.1:9"), clear=True):
         providers = {
             f"anthropic:{model}": _Prompted(model, fake, replies, reply)
-            for model in (LEAD_MODEL, SEAT_MODEL)
+            for model in (LEAD_MODEL, SEAT_MODEL, THIRD_MODEL)
         }
         defaults = {"model": None, "review": None, "screen": None, "gates": "auto", "seed": 0}
         given = defaults | brief(protocol, words) | options

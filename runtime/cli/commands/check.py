@@ -6,7 +6,7 @@ import click
 
 from runtime.cli import flags
 from runtime.cli.format.outline import mermaid, outline
-from runtime.cli.modes import WITH_MODES, every_mode, protocol_and_mode
+from runtime.cli.modes import WITH_MODES, every_mode, protocol_among
 from runtime.cli.terminal import say
 from runtime.documents.briefs import read_brief
 from runtime.protocols.language.loading import beside, load, locate
@@ -25,13 +25,13 @@ def command(
     FILE is a TOML file or a bundled name. A .md file is taken for an exported transcript, and is
     measured against its caps.
     """
-    file, mode = protocol_and_mode(words, mode)
+    file, mode, values = protocol_among(words, mode, parameters)
     if file.lower().endswith(".md"):
         from runtime.cli.format.repository import check_transcript
 
         return check_transcript(Path(file), strict)
-    protocol = load(file, mode, parameters)
-    modes = every_mode(file, protocol, parameters)
+    protocol = load(file, mode, values)
+    modes = every_mode(file, protocol, values)
     if protocol.example:
         read_brief(beside(locate(file), protocol.example))
     say("\n".join(mermaid(protocol) if drawn else outline(protocol, modes)))

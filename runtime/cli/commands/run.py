@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from runtime.cli import flags
-from runtime.cli.modes import WITH_MODES, protocol_and_mode
+from runtime.cli.modes import WITH_MODES, protocol_among
 from runtime.values.checked import SEVERITIES
 
 
@@ -56,8 +56,11 @@ def command(words: tuple[str, ...], **given: Any) -> None:
 
     PROTOCOL is a TOML file or a bundled name. With no question, it debates its own example.
     --doc, --case, --constraint and the options of the form NAME=VALUE may be repeated.
+    A protocol's list parameter has a flag of its own: --option A --option B sets `options`.
     """
-    protocol, given["mode"] = protocol_and_mode(words, given["mode"])
+    protocol, given["mode"], given["parameters"] = protocol_among(
+        words, given["mode"], given["parameters"]
+    )
     if given["question"] is not None and not given["question"].strip():
         raise click.UsageError("--question is empty. Leave it out to debate the example.")
     if given["fail_on"]:
