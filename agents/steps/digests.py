@@ -10,7 +10,12 @@ from runtime.documents.pieces import split
 from runtime.journal.events import Decided, Item
 from runtime.protocols.language import builtin_phases
 from runtime.protocols.language.schema import INTAKE
-from runtime.protocols.state.digest_plan import DigestPlan, plan_digests
+from runtime.protocols.state.digest_plan import (
+    DigestPlan,
+    earlier_digest,
+    is_digested,
+    plan_digests,
+)
 from runtime.protocols.state.jobs import Draft, Job, StepContext
 from runtime.protocols.state.visibility import fixed, whole
 from runtime.text.words import excerpt
@@ -29,7 +34,7 @@ async def prepare_documents(run: RunContext, context: StepContext) -> list[Item]
     plan = convert(run.record(proposed).value, DigestPlan | None)
     if plan is None:
         return [whole(document) for document in documents]
-    long = [document.name for document in documents if document.text.tokens > plan.tokens]
+    long = [document.name for document in documents if is_digested(document, plan, context.setup)]
     names = ", ".join(long[:10]) + (f" and {len(long) - 10} more" if len(long) > 10 else "")
     if long:
         text = (
@@ -45,8 +50,10 @@ async def prepare_documents(run: RunContext, context: StepContext) -> list[Item]
 async def _digest(
     run: RunContext, context: StepContext, plan: DigestPlan, number: int, document: Document
 ) -> Item:
-    if document.text.tokens <= plan.tokens:
+    if not is_digested(document, plan, context.setup):
         return whole(document)
+    if kept := earlier_digest(document, context.setup):
+        return Item(kept.id, "digest", kept.text, name=kept.name)
     phase = builtin_phases.digesting(plan.words)
 
     async def condense(key: str, piece: str, name: str) -> str:

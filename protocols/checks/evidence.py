@@ -175,7 +175,9 @@ class Ledger:
 
     def _turn(self, turn: Turn | Item, text: Text) -> _Source:
         which = f"round {turn.round}, " if turn.round > 1 else ""
-        if isinstance(turn, Turn) and turn.recipient not in (LEAD, EVERYONE):
+        if turn.recipient not in ("", LEAD, EVERYONE) and not (
+            isinstance(turn, Item) and turn.name
+        ):
             which += f"to {turn.recipient}, "
         id = turn.key if isinstance(turn, Turn) else turn.id
         return _Source(id, "turn", f"{turn.phase} by {turn.author}", text, turn.author, which)

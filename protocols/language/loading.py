@@ -29,6 +29,7 @@ from runtime.protocols.language.validation import validate
 from runtime.text.names import nearest, pick
 from runtime.text.structs import convert
 from runtime.values.errors import InputError, concerning
+from runtime.values.parent import FollowUpKind
 from runtime.values.setup import LEAD, SYNTHESIZER
 from runtime.values.text import wellformed
 
@@ -100,6 +101,26 @@ def load_inline(
     return _resolve(data, None, mode, values, documents)
 
 
+def follow_up(
+    protocol: Protocol, kind: FollowUpKind, values: Mapping[str, object] | None = None
+) -> Protocol:
+    """The protocol of a question or a revisit. It has `protocol`'s seats, unless it names any."""
+    declared = protocol.revisit if kind == "revisit" else {}
+    data = declared or read_toml(BUNDLED / "follow_ups" / f"{kind}.toml")
+    # Only the roles are read again: a title may hold a user's text, which must stay text.
+    roles = {name: {"role": seat.role} for name, seat in protocol.seats.items()}
+    resolved = _resolve({"name": protocol.name, "seats": roles} | data, None, None, values, None)
+    if "seats" not in data:
+        speakers = {name for phase in resolved.phases for name in phase.speakers}
+        seats = {
+            name: replace(seat, each_of="", item=0)
+            for name, seat in protocol.seats.items()
+            if name in speakers or protocol.debates(name)
+        }
+        resolved = replace(resolved, seats=seats)
+    return replace(resolved, revisit=protocol.revisit)
+
+
 def _resolve(
     data: dict[str, Any],
     path: Path | None,
@@ -142,6 +163,11 @@ def _resolve(
     resolved = _seated(_with_texts(written, path), chosen, source, documents)
     resolved = with_scores(resolved, reserved_criteria(resolved))
     validate(resolved, source)
+    if resolved.revisit:
+        try:
+            follow_up(resolved, "revisit")
+        except InputError as error:
+            raise InputError(str(error).replace(_INLINE, f"{source}: revisit", 1)) from None
     return resolved
 
 

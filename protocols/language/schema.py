@@ -257,6 +257,7 @@ class MemoRule(Table, frozen=True):
     unknowns: str = ""
     would_change_if: str = ""
     changed: str = ""
+    update: str = ""
 
 
 class Movement(Table, frozen=True):
@@ -333,6 +334,7 @@ class Protocol(Table, frozen=True, kw_only=True):
     movement: Movement = Movement()
     files: tuple[File, ...] = ()
     repository: Repository | None = None
+    revisit: dict[str, Any] = {}
 
     @property
     def params(self) -> dict[str, Value]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import NoReturn
+from typing import NoReturn, get_args
 
 from msgspec.structs import asdict
 
@@ -27,6 +27,7 @@ from runtime.protocols.templates.render import TemplateError, attributes, variab
 from runtime.text.names import nearest
 from runtime.values.checked import SEVERITIES
 from runtime.values.errors import InputError
+from runtime.values.parent import EARLIER, Part
 from runtime.values.setup import EVERYONE, LEAD
 
 MATERIAL = ("documents", "cases", "scrapped")
@@ -223,6 +224,9 @@ class _Validator:
     def _sees(self, at: str, phase: Phase) -> None:
         for entry in phase.sees:
             scope, _, name = entry.rpartition(":")
+            if scope == EARLIER:
+                self._known(f"{at}.sees", name, get_args(Part), "part of the earlier debate")
+                continue
             if entry in (*MATERIAL, schema.CHECKS) and entry not in self._phases:
                 continue
             self._known(f"{at}.sees", name, (*MATERIAL, *self._phases), "name")

@@ -12,6 +12,7 @@ from runtime.protocols.language.schema import INTAKE, MemoRule
 from runtime.protocols.results.verdict import deciding_turns
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.text.words import shorten
+from runtime.values.parent import Parent
 from runtime.values.result import Verdict
 
 if TYPE_CHECKING:
@@ -71,6 +72,9 @@ class Memo(Struct, frozen=True, kw_only=True):
     unknowns: tuple[Unknown, ...] = ()
     would_change_if: str = ""
     changed: str = ""
+    update: str = ""
+    """A revisit opens with it: what changed and why, or that the decision stands."""
+    parent: Parent | None = None
     documents: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     remarks: tuple[Remark, ...] = ()
@@ -86,8 +90,9 @@ _ENTRIES = {"reasons": "reason", "unknowns": "unknown"}
 
 
 def memo_of(record: "Record") -> Memo | None:
-    """None until there is a verdict. Raises `TemplateError` for a fault in `[memo]`."""
-    if not (verdict := record.result.verdict):
+    """None without a decision. Raises `TemplateError` for a fault in `[memo]`."""
+    verdict, follows = record.result.verdict, record.setup.follows
+    if not verdict or (follows and follows.parent.kind == "ask"):
         return None
     turns = deciding_turns(record.protocol, record.state)
     # Of several speakers, the one whose fields the verdict took.
@@ -100,6 +105,7 @@ def memo_of(record: "Record") -> Memo | None:
         documents=tuple(document.name for document in record.brief.documents),
         constraints=record.brief.constraints,
         remarks=tuple(_remarks(record)),
+        parent=record.result.parent,
     )
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
-from runtime.protocols.results import flags
+from runtime.protocols.results import flags, lineage
 from runtime.protocols.results.answers import same
 from runtime.protocols.results.findings import findings_of
 from runtime.protocols.results.movement import Movements
@@ -22,6 +22,7 @@ from runtime.protocols.results.verdict import Ruling, audited_turns, deciding_tu
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.protocols.templates.render import TemplateError, evaluate
 from runtime.values.calls import Usage
+from runtime.values.parent import Parent
 from runtime.values.result import Audit, Evidence, Figure, Flag, Result, SeatSummary, Spend
 from runtime.values.setup import LEAD, SYNTHESIZER
 
@@ -50,7 +51,10 @@ class Record:
         assert isinstance(first, ev.RunStarted)
         self.events = events
         self.id = run_id(events)
-        self.started = datetime.fromtimestamp(first.at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._fork = lineage.forked(events)
+        self.started = datetime.fromtimestamp((self._fork or first).at, UTC).strftime(
+            "%Y-%m-%dT%H:%M:%SZ"
+        )
         self.state = state = DebateState(events)
         self.setup = state.setups[-1]
         self.protocol = state.protocol_of(self.setup)
@@ -101,7 +105,11 @@ class Record:
             cause=end.cause if end else "",
             reason=end.reason if end else "",
             verdict=verdict,
-            flags=(*doubts, *flags.gathered(self, audit, ruled)),
+            flags=(
+                *lineage.unseen_facts(self, turns if verdict else ()),
+                *doubts,
+                *flags.gathered(self, audit, ruled),
+            ),
             gate=self.gate if not end or end.status == "paused" else None,
             usage=spend(self.state.calls),
             seats=tuple(self._seats()),
@@ -112,7 +120,13 @@ class Record:
             movement=tuple(self.movements.moves),
             evidence=tuple(self._evidence()),
             figures=tuple(self._figures(turns)),
+            parent=self._parent(),
         )
+
+    def _parent(self) -> Parent | None:
+        if fork := self._fork:
+            return lineage.parent_of_fork(self, fork, spend(self.events[: fork.seq]))
+        return self.setup.follows.parent if self.setup.follows else None
 
     def _ruling(self, turns: Sequence[Turn]) -> Ruling:
         return Ruling(self.protocol, turns, self.context, self.movements.positions, self.state.gone)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from runtime.protocols.language.schema import DOCUMENTS, restore
 from runtime.values.brief import Document
+from runtime.values.parent import Earlier
 from runtime.values.setup import LEAD, Setup
 
 WHOLE_UP_TO = 48_000
@@ -46,3 +47,16 @@ def plan_digests(documents: Sequence[Document], setup: Setup) -> DigestPlan | No
     tokens = max(min(_room(setup) // len(documents), 2 * DIGEST_WORDS), 60)
     piece = min(setup.profiles[setup.models[LEAD]].context // 2, 100_000)
     return DigestPlan(tokens // 2, tokens, piece)
+
+
+def earlier_digest(document: Document, setup: Setup) -> Earlier | None:
+    """The one that a follow-up's parent has paid for."""
+    earlier = setup.follows.earlier if setup.follows else ()
+    return next((it for it in earlier if (it.kind, it.name) == ("digest", document.name)), None)
+
+
+def is_digested(document: Document, plan: DigestPlan, setup: Setup) -> bool:
+    """A follow-up reads its parent's documents as the parent did, and new ones whole if it can."""
+    if setup.follows:
+        return bool(earlier_digest(document, setup)) or not fits_whole([document], setup)
+    return document.text.tokens > plan.tokens

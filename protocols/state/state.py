@@ -302,8 +302,16 @@ class DebateState:
         return tuple(seat for seat in protocol.debaters if seat not in self.gone)
 
     def brief(self, setup: Setup) -> Brief:
-        """As intake left it, with this setup's constraints."""
-        return replace(self._briefed or setup.brief, constraints=setup.brief.constraints)
+        """As intake left it, with this setup's constraints and the documents that a fork added."""
+        brief = self._briefed or setup.brief
+        had = {document.name for document in brief.documents}
+        added = (document for document in setup.brief.documents if document.name not in had)
+        return replace(
+            brief,
+            documents=(*brief.documents, *added),
+            constraints=setup.brief.constraints,
+            notices=tuple(dict.fromkeys((*brief.notices, *setup.brief.notices))),
+        )
 
     def names(self, setup: Setup) -> dict[str, Any]:
         """The values of `NAMES` and of the phases."""

@@ -11,6 +11,7 @@ from runtime.protocols.state.items import numbered
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.state import DebateState, Turn
 from runtime.values.brief import Brief, Document
+from runtime.values.parent import EARLIER
 from runtime.values.setup import EVERYONE, LEAD
 from runtime.values.text import EMPTY, Text
 
@@ -67,15 +68,31 @@ def in_view(
         items += _documents(reader, context, documents)
     if "cases" in sees:
         items += as_cases(context.brief)
-    items += [*_asked(state), *state.notes]
+    # What a fork has added goes to everyone, as a constraint does.
+    at_intake = {item.name for item in documents}
+    items += (whole(each) for each in context.documents_of(reader) if each.name not in at_intake)
+    items += [*_earlier(reader, context), *_asked(state), *state.notes]
     for entry in sees:
-        items += _seen(entry, reader, context, state)
+        if not entry.startswith(f"{EARLIER}:"):
+            items += _seen(entry, reader, context, state)
     return items
+
+
+def _earlier(reader: str, context: StepContext) -> Iterator[Item]:
+    """What a follow-up has of its parent. The user's notes still bind everyone."""
+    judging, sees = not context.protocol.debates(reader), context.step.phase.sees
+    for it in context.setup.follows.earlier if context.setup.follows else ():
+        named = it.kind == "turn" and it.is_named_in(sees)
+        if it.kind == "note" or (named and reader not in it.hidden_from):
+            own = LEAD if it.hidden_from and reader == it.author else ""
+            about = (it.name, it.phase, it.round, it.author, it.recipient or own)
+            yield Item(it.id, it.kind, it.text, *about, it.marks if judging else EMPTY)
 
 
 def _documents(reader: str, context: StepContext, documents: Sequence[Item]) -> Sequence[Item]:
     """A seat with only some of the documents reads them whole, if they alone would fit."""
-    own = context.documents_of(reader)
+    at_intake = {item.name for item in documents}
+    own = [each for each in context.documents_of(reader) if each.name in at_intake]
     if len(own) == len(documents):
         return documents
     if context.brief.change or fits_whole(own, context.setup):

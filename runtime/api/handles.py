@@ -11,10 +11,12 @@ import trio
 from msgspec.structs import asdict
 
 from runtime.api.keywords import (
+    AskKeywords,
     ForkKeywords,
     ProtocolArgument,
     ReplayKeywords,
     ResumeKeywords,
+    RevisitKeywords,
     RunKeywords,
     StartKeywords,
     StrPath,
@@ -24,6 +26,7 @@ from runtime.api.keywords import (
 )
 from runtime.api.loops import CLOSED, Host, called
 from runtime.api.output_type import OutputT, OutputType
+from runtime.engine import follow_up
 from runtime.engine.compare import Comparison, compare
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.fork import cut, fork
@@ -199,6 +202,35 @@ class Runtime:
             return await fork(self._manager, kept, options, answering, given.get("protocol"))
 
         return await self._begin(begin, output)
+
+    async def ask(
+        self, run: StrPath | SavedRun, question: str, **keywords: Unpack[AskKeywords]
+    ) -> Debate:
+        """Put a question to a finished debate's record, or to one `seat` of it.
+
+        The answer is the new run's `verdict.answer`, and its citations are that run's `evidence`.
+        """
+        given = checked(keywords, AskKeywords)
+        return await self._follow(run, follow_up.Wish("ask", question, given.get("seat")), given)
+
+    async def revisit(
+        self, run: StrPath | SavedRun, note: str | None = None, **keywords: Unpack[RevisitKeywords]
+    ) -> Debate:
+        """Reconvene a finished debate's seats for one round, on a note or on new `documents`."""
+        given = checked(keywords, RevisitKeywords)
+        return await self._follow(run, follow_up.Wish("revisit", note), given)
+
+    async def _follow(
+        self, run: StrPath | SavedRun, wish: follow_up.Wish, given: Mapping[str, Any]
+    ) -> Debate:
+        if not isinstance(wish.text, str | None):
+            raise InputError(f"A question or a note is a string, not {wish.text!r:.80}.")
+        hooks, options = self._hooks(given), Options.among(given)
+
+        async def begin() -> Running:
+            return await follow_up.begin(self._manager, await _saved(run), wish, options, hooks)
+
+        return await self._begin(begin, None)
 
     async def replay(self, run: StrPath | SavedRun, **keywords: Unpack[ReplayKeywords]) -> Replay:
         """Run a debate again from its journal, with no model, tool or original file.

@@ -95,6 +95,10 @@ def _wrong(name: str, wanted: str, value: object) -> InputError:
 _Path = Annotated[StrPath | None, path_of]
 _Folder = Annotated[StrPath | None, _folder]
 _Strings = Annotated[str | Sequence[str], _listed("strings", str)]
+_Documents = Annotated[
+    StrPath | Upload | Sequence[StrPath | Upload],
+    _listed("paths or Uploads", str, os.PathLike, Upload),
+]
 _Parameters = Annotated[Mapping[str, object], _by_name("values")]
 
 
@@ -140,10 +144,7 @@ class ResumeKeywords(TypedDict, total=False):
 
 class StartKeywords(ResumeKeywords, total=False):
     question: str
-    documents: Annotated[
-        StrPath | Upload | Sequence[StrPath | Upload],
-        _listed("paths or Uploads", str, os.PathLike, Upload),
-    ]
+    documents: _Documents
     cases: Annotated[
         Case | str | Sequence[Case | str], _listed('Cases or "NAME: TEXT" strings', str, Case)
     ]
@@ -160,6 +161,22 @@ class ForkKeywords(ResumeKeywords, total=False):
     parameters: _Parameters
     out: _Folder
     salvage: bool
+    documents: _Documents
+
+
+class AskKeywords(TypedDict, total=False):
+    seat: str | None
+    model: str | None
+    allow_models: _Strings
+    gates: GatePolicy | None
+    budget: float | None
+    deadline: float | None
+    out: _Folder
+
+
+class RevisitKeywords(ResumeKeywords, total=False):
+    documents: _Documents
+    out: _Folder
 
 
 class ReplayKeywords(TypedDict, total=False):

@@ -16,6 +16,8 @@ from runtime.values.errors import InputError, MootError
 COMMANDS = {
     "run": "Hold a debate. The word `run` may be left out.",
     "resume": "Go on with a run that was paused, interrupted or failed.",
+    "ask": "Put a question to the record of a finished debate.",
+    "revisit": "Reconvene a finished debate on a new fact, document or objection.",
     "runs": "List and search your debates.",
     "task": "Show the open requests of a run whose seats the host plays.",
     "reply": "Hand in the reply to one of those requests.",

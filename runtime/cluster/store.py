@@ -33,9 +33,9 @@ _COURTESY_SECONDS = 5
 _SUBMIT = """
     WITH run AS (
         INSERT INTO moot.runs (id, created, protocol, question, gates, idempotency_key,
-                               fingerprint, task_queue, length, due)
+                               fingerprint, task_queue, length, due, parent)
         SELECT %(id)s, to_timestamp(%(created)s), %(protocol)s, %(question)s, %(gates)s, %(key)s,
-               %(fingerprint)s, %(task_queue)s, 1, now()
+               %(fingerprint)s, %(task_queue)s, 1, now(), %(parent)s
         WHERE (SELECT count(*) FROM moot.runs WHERE status = 'queued') < %(max_queued)s
         ON CONFLICT (idempotency_key) DO NOTHING
         RETURNING id
@@ -79,8 +79,9 @@ _WATCH_DRAFTS = """
 """
 
 _LISTINGS = """
-    SELECT id, protocol, question, status, date_part('epoch', created) AS created FROM moot.runs
-    WHERE id < %(before)s ORDER BY id DESC LIMIT %(limit)s
+    SELECT id, protocol, question, status, date_part('epoch', created) AS created, parent
+    FROM moot.runs WHERE id < %(before)s AND (%(parent)s::text IS NULL OR parent = %(parent)s)
+    ORDER BY id DESC LIMIT %(limit)s
 """
 
 
@@ -104,6 +105,7 @@ class ClusterStore:
             protocol=_storable(run.protocol),
             question=_storable(run.question),
             gates=run.gates,
+            parent=run.parent,
             key=run.once and _digest(run.once.key),
             fingerprint=run.once and run.once.fingerprint,
             task_queue=self._task_queue,
@@ -152,9 +154,10 @@ class ClusterStore:
             return (await self.journals.workspace(run)).result
         return replace(Record(run.events).result, status=run.status)
 
-    async def listings(self, before: str | None, limit: int) -> list[Listing]:
+    async def listings(self, before: str | None, limit: int, parent: str | None) -> list[Listing]:
         bound = "~" if before is None else _storable(before)  # "~" sorts after every id.
-        rows = await self._database.run(_LISTINGS, before=bound, limit=limit)
+        parent = parent and _storable(parent)
+        rows = await self._database.run(_LISTINGS, before=bound, limit=limit, parent=parent)
         return [Listing(*row) for row in rows]
 
     async def events(self, id: str, after: int, wait: float) -> Batch:

@@ -8,7 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from runtime.journal import events as ev
+from runtime.protocols.results.lineage import UNSEEN
 from runtime.protocols.results.record import Record
+from runtime.values.parent import Parent
 from runtime.values.text import Text
 
 BLANK: tuple[object, ...] = (None, "", (), [])
@@ -49,6 +51,9 @@ class Comparison(Struct, frozen=True):
     """How many moments are the same before they part."""
     parting: Parting | None
     outcome: tuple[Change, ...]
+    parents: tuple[Parent | None, Parent | None] = (None, None)
+    warnings: tuple[str, ...] = ()
+    """Why like verdicts may not mean that the difference in the inputs was harmless."""
 
 
 def compare(a: Record, b: Record) -> Comparison:
@@ -60,7 +65,10 @@ def compare(a: Record, b: Record) -> Comparison:
             break
         shared += 1
     inputs, outcome = _changes(_inputs(a), _inputs(b)), _changes(_outcome(a), _outcome(b))
-    return Comparison(a.id, b.id, inputs, shared, parting, outcome)
+    flags = ((name, flag) for name, run in (("A", a), ("B", b)) for flag in run.result.flags)
+    warnings = tuple(f"{name}: {flag.text}" for name, flag in flags if flag.kind == UNSEEN)
+    parents = a.result.parent, b.result.parent
+    return Comparison(a.id, b.id, inputs, shared, parting, outcome, parents, warnings)
 
 
 def _moments(record: Record) -> list[Moment]:

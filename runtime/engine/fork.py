@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import trio
 from msgspec.structs import replace
 
+from runtime.documents.reading import read_documents
 from runtime.engine import repository_export
+from runtime.engine.follow_up import with_documents
 from runtime.engine.manager import Hooks, Manager, Running, folder_for
 from runtime.engine.options import Options
 from runtime.engine.replay import copy_journal
 from runtime.engine.revisions import protocol_of, revise
 from runtime.engine.run import new_id
-from runtime.engine.run_index import WORKSPACES
 from runtime.engine.saved import SavedRun
 from runtime.journal import events as ev
 from runtime.journal.file import FileStore
@@ -20,7 +22,8 @@ from runtime.journal.points import end_of, steps_named
 from runtime.journal.setups import Setups
 from runtime.protocols.language.schema import INTAKE, Phase, Protocol
 from runtime.protocols.results.record import Record
-from runtime.values.errors import InputError
+from runtime.protocols.state.state import DebateState
+from runtime.values.errors import InputError, concerning
 from runtime.values.setup import Setup
 from runtime.workspace.writer import FolderWriter
 
@@ -55,8 +58,7 @@ def cut(run: SavedRun, at: str | None, *, at_gate: bool = False) -> Cut:
         kept, phase = step.seq - 1, step.phase
     setups = Setups(events)
     setup = replace(setups[-1], without=setups.at(kept).without)
-    home = run.folder.resolve().parent if run.folder else Path.cwd() / WORKSPACES
-    return Cut(events[:kept], run.lines[:kept], setup, phase, home)
+    return Cut(events[:kept], run.lines[:kept], setup, phase, run.home)
 
 
 def _gate(events: Sequence[ev.Event], at: str) -> ev.GateOpened:
@@ -113,6 +115,20 @@ def _outline(phase: Phase, key: str) -> object:
     return getattr(phase, key)
 
 
+def _with_documents(kept: Cut, setup: Setup, options: Options) -> Setup:
+    if not any("documents" in phase.sees for phase in protocol_of(setup).phases):
+        raise InputError(
+            'Nobody would read the documents: no phase has "documents" in `sees`.',
+            field="documents",
+        )
+    # Those that came at a gate have names too, though no setup holds them.
+    had = DebateState(kept.events).brief(setup)
+    with concerning("documents"):
+        brief, added = with_documents(had, *read_documents(options.brief.documents))
+    documents = (*setup.brief.documents, *added)
+    return replace(setup, brief=replace(setup.brief, documents=documents, notices=brief.notices))
+
+
 async def fork(
     manager: Manager, kept: Cut, options: Options, hooks: Hooks, file: Path | None = None
 ) -> Running:
@@ -122,6 +138,8 @@ async def fork(
         protocol, bundled, _ = revise(base, file, options.brief.parameters)
         require_same_past(kept, protocol)
         base = replace(base, bundled=bundled)
+    if options.brief.documents:
+        base = await trio.to_thread.run_sync(_with_documents, kept, base, options)
     record = Record([*kept.events, ev.RunResumed(seq=len(kept.events) + 1, setup=base)])
     setup = await manager.amend(record, options, protocol)
     await repository_export.require_possible(protocol_of(setup), setup.brief.question, options)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from runtime.engine.run_index import WORKSPACES
 from runtime.journal.codec import Codec, DamagedJournal
 from runtime.journal.events import Event
 from runtime.journal.reading import JOURNAL, read_lines, run_folder
@@ -21,6 +22,11 @@ class SavedRun(NamedTuple):
     """A run in a database has none."""
     notice: str = ""
     """What was left out of the journal."""
+
+    @property
+    def home(self) -> Path:
+        """Where the folder of a fork or a follow-up goes by default: beside the run's."""
+        return self.folder.resolve().parent if self.folder else Path.cwd() / WORKSPACES
 
 
 def read_saved(run: Path, *, salvage: bool = False) -> SavedRun:

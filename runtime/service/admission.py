@@ -11,6 +11,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
 from runtime.documents.upload import Upload
+from runtime.engine import follow_up
 from runtime.engine.estimate import Estimate, estimate
 from runtime.engine.inputs import Inputs
 from runtime.engine.manager import Manager
@@ -19,12 +20,14 @@ from runtime.engine.options import BriefOptions, Options
 from runtime.engine.setups import toolbox_for
 from runtime.protocols.language.loading import bundled, load, locate
 from runtime.protocols.language.schema import Parameter, Protocol
+from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import count_turns
 from runtime.system.processes import scrub
 from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
 from runtime.values.errors import InputError, concerning
 from runtime.values.gates import GatePolicy
+from runtime.values.result import Result
 from runtime.values.setup import DEFAULT_BUDGET, LEAD, SYNTHESIZER, Setup
 from runtime.values.text import Text
 
@@ -70,6 +73,25 @@ class DebateRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         Annotated[str, Meta(description="For code changes: a git range, `staged` or `branch`.")]
         | UnsetType
     ) = UNSET
+
+
+class FollowUpRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: str | None = None
+    budget: Dollars | None = None
+
+
+class QuestionRequest(FollowUpRequest, frozen=True, kw_only=True):
+    """A question about a finished debate. With `seat`, that seat answers."""
+
+    question: str
+    seat: str | None = None
+
+
+class RevisitRequest(FollowUpRequest, frozen=True, kw_only=True):
+    """A new fact or an objection as `note`, new `documents`, or both."""
+
+    note: str | None = None
+    documents: tuple[DocumentRequest, ...] = ()
 
 
 class Offered(Struct, frozen=True):
@@ -182,6 +204,36 @@ class Admission:
         except InputError as error:
             raise InputError(self._without_paths(str(error)), field=error.field) from None
 
+    async def follow_up(
+        self, request: QuestionRequest | RevisitRequest, parent: Record, answered: Sequence[Result]
+    ) -> Setup:
+        """As `prepare`. The parent's models stay unless the request names one."""
+        self._require_offered("model", request.model)
+        budget = self.budget(request.budget)
+        options = Options(permissions=self._operator.permissions).but(
+            allow_models=self._operator.named_models,
+            model=request.model,
+            budget=min(self.cap, parent.setup.budget) if budget is None else budget,
+        )
+        if isinstance(request, QuestionRequest):
+            wish = follow_up.Wish("ask", request.question, request.seat)
+        else:
+            wish = follow_up.Wish("revisit", request.note)
+            sources = [self._source(*each) for each in enumerate(request.documents)]
+            options = options.but(documents=sources)
+        try:
+            async with self._reading:
+                return await follow_up.prepare(
+                    self._manager, parent, wish, options, answered, remote=True
+                )
+        except InputError as error:
+            raise type(error)(self._without_paths(str(error)), field=error.field) from None
+
+    def _require_offered(self, field: str, spec: str | None) -> None:
+        if spec is not None and spec not in self.models:
+            offered = ", ".join(self.models) or "none. Leave it out"
+            raise InputError(f"The models that a client may name here: {offered}.", field=field)
+
     async def _prepare(self, request: DebateRequest) -> Setup:
         with concerning("protocol"):
             name = pick(request.protocol.replace("-", "_"), self._paths, "protocol")
@@ -248,11 +300,9 @@ class Admission:
         return self._operator.but(seats=seats, fallbacks=fallbacks, gates="pause")
 
     def _chosen(self, defaults: Options, request: DebateRequest) -> Options:
-        wishes = [("seats", spec) for spec in request.seats.values()]
-        for field, spec in wishes if request.model is None else [("model", request.model), *wishes]:
-            if spec not in self.models:
-                offered = ", ".join(self.models) or "none. Leave it out"
-                raise InputError(f"The models that a client may name here: {offered}.", field=field)
+        self._require_offered("model", request.model)
+        for spec in request.seats.values():
+            self._require_offered("seats", spec)
         usual = defaults.tuning
         return defaults.but(
             model=request.model or usual.model,

@@ -38,6 +38,8 @@ class Listing(Struct, frozen=True):
     status: Status | LiveStatus
     created: float
     """Seconds since the Unix epoch."""
+    parent: str = ""
+    """For a question or a revisit, the id of the debate that it follows."""
 
 
 class Batch(NamedTuple):

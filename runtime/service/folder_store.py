@@ -166,10 +166,11 @@ class FolderStore:
             return None
         return await self._disk(self._folders.file, id, path)
 
-    async def listings(self, before: str | None, limit: int) -> list[Listing]:
+    async def listings(self, before: str | None, limit: int, parent: str | None) -> list[Listing]:
         def read() -> list[Listing]:
             ids = [id for id in reversed(self._folders.ids()) if before is None or id < before]
-            return list(map(self._folders.listing, islice(self._folders.read_all(ids), limit)))
+            runs = (run for run in self._folders.read_all(ids) if parent in (None, run.parent))
+            return list(map(self._folders.listing, islice(runs, limit)))
 
         return [
             replace(each, status=live.status) if (live := self._live.get(each.id)) else each

@@ -102,7 +102,7 @@ class RunFolders:
 
     def listing(self, run: StoredRun) -> Listing:
         status = "queued" if run.command else self.result(run).status
-        return Listing(run.id, run.protocol, run.question, status, run.created)
+        return Listing(run.id, run.protocol, run.question, status, run.created, run.parent)
 
     def file(self, id: str, path: str) -> bytes | None:
         """None for a link that leads out of the folder. A journal ends at its last whole line."""

@@ -1,15 +1,19 @@
 """The run service: the rules for submitting, answering, resuming, cancelling and deleting."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
+import trio
 from msgspec.structs import replace
 
+from runtime.engine.follow_up import ASK, Unfinished
 from runtime.engine.run import new_id, started
 from runtime.journal.codec import Codec
 from runtime.journal.events import Event
 from runtime.models.host.requests import Requests
 from runtime.protocols.language.schema import restore
+from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Idempotency, Listing, NotFound, QueueFull
 from runtime.service.store import LIVE, PendingCommand, RunMetadata, RunStore
 from runtime.values.gates import Answer, Gate, GatePolicy
@@ -20,6 +24,8 @@ _CANCELLABLE = (*LIVE, "paused")
 _RESUMABLE = ("paused", "failed", "cancelled")
 _LISTED_QUESTION = 500
 _PATIENCE = 30
+_REMEMBERED = 200
+"""How many of a debate's latest follow-ups a new one looks at."""
 
 
 class RunService:
@@ -34,7 +40,8 @@ class RunService:
     async def submit(self, setup: Setup, gates: GatePolicy, once: Idempotency | None) -> str:
         """Queue a debate and return its id: for a retry, the first one's."""
         protocol, question = restore(setup.protocol).name, setup.brief.question[:_LISTED_QUESTION]
-        run = RunMetadata(new_id(), protocol, question, round(time.time(), 3), gates, once)
+        parent = setup.follows.parent.id if setup.follows else ""
+        run = RunMetadata(new_id(), protocol, question, round(time.time(), 3), gates, once, parent)
         first = replace(started(run.id, setup), seq=1, at=run.created)
         if await self._store.add(run, Codec().encode(first)):
             return run.id
@@ -44,6 +51,26 @@ class RunService:
                 raise Conflict("That idempotency key was used for another request.")
             return id
         raise QueueFull("Too many debates are waiting. Try again shortly.")
+
+    async def follow_up(
+        self,
+        id: str,
+        prepare: Callable[[Record, Sequence[Result]], Awaitable[Setup]],
+        once: Idempotency | None,
+    ) -> str:
+        """Queue the child run that `prepare` makes of a debate and the questions about it."""
+        events = (await self._store.events(id, 0, 0)).events
+        parent, answered = await trio.to_thread.run_sync(Record, events), []
+        children = await self._store.listings(None, _REMEMBERED, id)
+        for child in sorted(children, key=lambda each: each.created, reverse=True):
+            if child.protocol == ASK:
+                with suppress(NotFound):
+                    answered.append(await self._store.result(child.id))
+        try:
+            setup = await prepare(parent, answered)
+        except Unfinished as error:
+            raise Conflict(str(error)) from None
+        return await self.submit(setup, "pause", once)
 
     async def answer(self, id: str, gate: str | None, answer: Answer) -> None:
         """Answer the open gate, which must be `gate` if that is given, and go on."""
@@ -104,9 +131,11 @@ class RunService:
             raise NotFound("The debate has no such file. Its `files` lists those that it has.")
         return content
 
-    async def listings(self, before: str | None, limit: int) -> list[Listing]:
-        """The newest debates whose ids sort before `before`."""
-        return await self._store.listings(before, limit)
+    async def listings(
+        self, before: str | None, limit: int, parent: str | None = None
+    ) -> list[Listing]:
+        """The newest debates whose ids sort before `before`: all, or one debate's follow-ups."""
+        return await self._store.listings(before, limit, parent)
 
     async def events(self, id: str, after: int, wait: float) -> Batch:
         """The events after number `after`. If it is live, wait up to `wait` seconds for one."""

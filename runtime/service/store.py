@@ -31,6 +31,7 @@ class RunMetadata(Struct, frozen=True, omit_defaults=True):
     created: float
     gates: GatePolicy
     once: Idempotency | None = None
+    parent: str = ""
 
 
 Rule = Callable[[Status | LiveStatus, Gate | None], PendingCommand]
@@ -70,7 +71,9 @@ class RunStore(Protocol):
     async def file(self, id: str, path: str) -> bytes | None:
         """The journal, or a file of a stopped debate's workspace."""
 
-    async def listings(self, before: str | None, limit: int) -> list[Listing]: ...
+    async def listings(
+        self, before: str | None, limit: int, parent: str | None
+    ) -> list[Listing]: ...
 
     async def events(self, id: str, after: int, wait: float) -> Batch: ...
 

@@ -30,6 +30,10 @@ class Parent(Struct, frozen=True, kw_only=True):
     """A fork's `usage` counts these calls and their cost. A follow-up counts only its own."""
 
     def __str__(self) -> str:
+        return self.summary
+
+    @property
+    def summary(self) -> str:
         return {
             "fork": f"A fork of {self.id} at {self.at}",
             "ask": f"A question about {self.id}",

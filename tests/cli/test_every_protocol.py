@@ -38,7 +38,7 @@ def moot(monkeypatch, tmp_path):
 def test_no_command_is_left_out_unawares():
     here = {"check", "run", "inspect", "replay", "resume", "fork", "diff", "view", "accept", "eval"}
     with_tests_of_their_own = {"list", "new", "doctor", "task", "reply", "serve", "mcp", "worker"}
-    with_tests_of_their_own |= {"runs", "ask", "revisit"} & set(COMMANDS)
+    with_tests_of_their_own |= {"runs", "ask", "revisit"}
     assert set(COMMANDS) == here | with_tests_of_their_own
 
 

@@ -1,6 +1,7 @@
 """What the run service must do over every store. Subclass it, and give it `open_backend`."""
 
 from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 import trio
@@ -12,6 +13,7 @@ from runtime.journal.codec import Codec
 from runtime.models.host.requests import Requests
 from runtime.models.pool import Models
 from runtime.models.testing.scripted import ScriptedProvider, fake_reply
+from runtime.service.admission import Admission, QuestionRequest, RevisitRequest
 from runtime.service.backend import Conflict, Idempotency, NotFound
 from runtime.settings import Price, Settings
 from runtime.values.calls import Request
@@ -98,14 +100,14 @@ class Client:
     """A backend, with what a test needs to drive it."""
 
     def __init__(self, backend, manager, protocol):
-        self.backend, self._manager, self._protocol = backend, manager, protocol
+        self.backend, self.manager, self._protocol = backend, manager, protocol
 
     async def submit(self, gates="auto", once=None, question="Is it so?", **chosen):
         options = Options.of(
             **{"model": "scripted", "screen": False, "review": False} | chosen, question=question
         )
-        inputs = await self._manager.read(self._protocol, options)
-        return await self.backend.submit(await self._manager.prepare(inputs, options), gates, once)
+        inputs = await self.manager.read(self._protocol, options)
+        return await self.backend.submit(await self.manager.prepare(inputs, options), gates, once)
 
     async def follow(self, id, after=0):
         """Every event after `after`, until the debate stops."""
@@ -154,6 +156,32 @@ class BackendContract:
             assert {"result.json", "report.html", result.summary} <= files.keys()
             assert Codec().decode(files["journal.jsonl"].splitlines()) == events
             assert (await backend.counts())["complete"] == 1
+
+    async def test_follow_ups_are_children_that_outlast_the_server_and_their_parent(self):
+        async def follow_up(client, id, request):
+            prepare = partial(Admission(client.manager, OPERATOR).follow_up, request)
+            return await client.rested(await client.backend.follow_up(id, prepare, None))
+
+        async with self.opened() as (client, backend):
+            id, gated = await client.submit(), await client.submit("pause")
+            events = await client.follow(id)
+            await client.follow(gated)
+            with pytest.raises(Conflict, match="no verdict"):
+                await follow_up(client, gated, QuestionRequest(question="Why?"))
+            async with trio.open_nursery() as nursery:
+                for question in ("Why blue?", "Why green?"):
+                    nursery.start_soon(follow_up, client, id, QuestionRequest(question=question))
+        async with self.opened() as (client, backend):
+            again = await follow_up(client, id, RevisitRequest(note="It rained."))
+            assert (again.status, again.parent.id) == ("complete", id)
+            children = await backend.listings(None, 9, id)
+            assert sorted(each.protocol for each in children) == ["ask", "ask", "gated"]
+            assert {each.parent for each in children} == {id}
+            assert await client.follow(id) == events
+            await backend.delete(id)
+            calls = [e for e in await client.follow(again.id) if isinstance(e, ev.ModelCall)]
+            read = "".join(block.body for block in calls[-1].request.blocks)
+            assert all(each in read for each in ("Why blue?", "Why green?", "It rained."))
 
     async def test_the_hosts_replies_may_come_at_once_and_outlast_the_server(self):
         async def waiting(client, id):

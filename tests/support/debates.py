@@ -3,8 +3,10 @@
 import json
 from dataclasses import dataclass
 
+from runtime.engine import follow_up
 from runtime.engine.gates import Gatekeeper
 from runtime.engine.inputs import read_inputs
+from runtime.engine.manager import Manager
 from runtime.engine.options import Options
 from runtime.engine.run import Run, started
 from runtime.engine.setups import amend, prepare, toolbox_for
@@ -72,6 +74,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
     on_gate, answers = keywords.pop("on_gate", None), keywords.pop("answers", None)
     tools, checks = keywords.pop("tools", ()), keywords.pop("checks", {})
     on_journal = keywords.pop("on_journal", lambda journal: None)
+    parent, wish = keywords.pop("parent", None), keywords.pop("wish", None)
     providers = providers or {"scripted": ScriptedProvider(script)}
     settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
     defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
@@ -83,6 +86,10 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
         if lines:
             setup = await amend(Record(journal.events), options, models, toolbox, checks)
             journal.append(ev.RunResumed(setup=setup))
+        elif wish:
+            manager = Manager(None, models, tools, checks)
+            setup = await follow_up.prepare(manager, Record(parent), wish, Options())
+            journal.append(started("child", setup))
         else:
             setup = await prepare(read_inputs(protocol, options), options, models, toolbox, checks)
             journal.append(started("test", setup))

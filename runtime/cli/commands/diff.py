@@ -48,6 +48,9 @@ def command(a: str, b: str, store: str | None, as_json: bool) -> None:
 
 
 def _told(comparison: Comparison) -> Iterator[str]:
+    for run, parent in zip("AB", comparison.parents, strict=True):
+        if parent:
+            yield f"{run}: {parent}."
     yield from _changes("inputs", comparison.inputs)
     yield ""
     shared = f"{comparison.shared:,} turns and gate answers"
@@ -58,6 +61,7 @@ def _told(comparison: Comparison) -> Iterator[str]:
     else:
         yield f"They share all {shared}."
     yield from _changes("verdicts", comparison.outcome)
+    yield from (f"\nWarning for {warning}" for warning in comparison.warnings)
 
 
 def _place(run: str, moment: Moment | None) -> str:

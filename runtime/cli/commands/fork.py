@@ -7,7 +7,12 @@ import click
 from runtime.api.handles import Debate, Runtime
 from runtime.cli.flags import PATH, Given, pairs
 from runtime.cli.run_argument import read_run, run_argument
-from runtime.cli.session.resume_options import continuing_flags, go_on, tell_lost_permissions
+from runtime.cli.session.resume_options import (
+    continuing_flags,
+    document_flag,
+    go_on,
+    tell_lost_permissions,
+)
 from runtime.cli.terminal import counted, dollars, tell
 from runtime.engine.fork import Cut, cut
 from runtime.engine.revisions import revise
@@ -20,6 +25,7 @@ from runtime.values.gates import Answer
 @click.option("--at", metavar="PHASE", help="The first phase to run again, or PHASE/ROUND.")
 @click.option("--salvage", is_flag=True, help="Use a damaged journal up to its last good event.")
 @click.option("--constraint", "constraints", multiple=True, metavar="TEXT", help="Add this one.")
+@document_flag
 @click.option("--protocol", metavar="FILE", help="The protocol to follow after the cut.")
 @pairs("--set", "parameters", "PARAMETER=VALUE", "Change a parameter after the cut.")
 @click.option("--out", type=PATH, metavar="DIR", help="The new run folder. Default: beside RUN.")

@@ -1,17 +1,22 @@
-"""What `resume` and `fork` share: their flags, and what they check before a run goes on."""
+"""What the commands that go on from a recorded run share: their flags, and their checks."""
 
+import sys
 from collections.abc import Awaitable, Callable, Sequence
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 import click
 import msgspec
+import trio
 
 from runtime.api.handles import Debate, Runtime
 from runtime.api.loops import TrioHost
 from runtime.cli import flags
 from runtime.cli.format.replay_findings import findings
 from runtime.cli.session.debate import run_session
-from runtime.cli.terminal import tell, typed
+from runtime.cli.terminal import shown, tell, typed
+from runtime.documents.limits import MAX_FILE_BYTES
+from runtime.documents.upload import Upload
 from runtime.engine.manager import Hooks, Manager
 from runtime.engine.options import Options
 from runtime.engine.replay import replay
@@ -35,6 +40,37 @@ continuing_flags = flags.together(
 )
 
 
+document_flag = click.option(
+    "--doc",
+    "documents",
+    metavar="PATH",
+    multiple=True,
+    help="A new file or folder for the seats to read, or - for standard input.",
+)
+
+
+def follow_up(given: flags.Given, begin: Callable[..., Awaitable[Debate]]) -> NoReturn:
+    """Hold the child run that `begin(runtime, **keywords)` starts."""
+
+    async def start(manager: Manager, options: Options, hooks: Hooks) -> Debate:
+        debate = await begin(Runtime(manager, TrioHost(), hooks), **await _keywords(options))
+        follows = Setups(debate.history())[-1].follows
+        if follows and not given["log_json"]:
+            tell(f"{follows.parent}, in {shown(debate.folder)}")
+        return debate
+
+    run_session(given, start)
+
+
+async def _keywords(options: Options) -> dict[str, Any]:
+    """The library reads no standard input, so it gets that as an upload."""
+    if "-" in (documents := options.brief.documents):
+        read = partial(sys.stdin.buffer.read, MAX_FILE_BYTES + 1)
+        piped = Upload("stdin", await trio.to_thread.run_sync(read, abandon_on_cancel=True))
+        options = options.but(documents=[piped if each == "-" else each for each in documents])
+    return options.by_name()
+
+
 def go_on(
     given: flags.Given,
     events: Sequence[Event],
@@ -49,7 +85,7 @@ def go_on(
     async def rehearse_and_begin(manager: Manager, options: Options, hooks: Hooks) -> Debate:
         if rehearse:
             await _rehearse(given, events)
-        return await begin(Runtime(manager, TrioHost(), hooks), answer, **options.by_name())
+        return await begin(Runtime(manager, TrioHost(), hooks), answer, **await _keywords(options))
 
     run_session(given, rehearse_and_begin)
 

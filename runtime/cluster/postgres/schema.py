@@ -66,6 +66,10 @@ MIGRATIONS: tuple[str, ...] = (
         texts bytea NOT NULL DEFAULT '{}'
     );
     """,
+    """
+    ALTER TABLE moot.runs ADD COLUMN parent text COLLATE "C" NOT NULL DEFAULT '';
+    CREATE INDEX ON moot.runs (parent, id);
+    """,
 )
 
 _LOCK = int.from_bytes(b"moot")

@@ -4,6 +4,7 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +15,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from runtime.engine.estimate import Estimate
-from runtime.service.admission import Admission, DebateRequest, Dollars, Offered
+from runtime.service.admission import (
+    Admission,
+    DebateRequest,
+    Dollars,
+    Offered,
+    QuestionRequest,
+    RevisitRequest,
+)
 from runtime.service.backend import Conflict, Idempotency, Listing, Unavailable
 from runtime.service.http import metrics
 from runtime.service.http.guard import HEALTH
@@ -38,6 +46,7 @@ _KEY = RouteParameter(
 _BEFORE = RouteParameter(
     "before", "query", Annotated[str, Meta(pattern=r"^[ -~]{0,64}$")], "The last page's `next`."
 )
+_PARENT = RouteParameter("parent", "query", _BEFORE.kind, "Only this debate's follow-ups.")
 _LIMIT = RouteParameter("limit", "query", Annotated[int, Meta(ge=1, le=200)], "Default: 50.")
 _LAST_EVENT = RouteParameter("Last-Event-ID", "header", _Seq, "Go on after this event.")
 _AFTER = RouteParameter("after", "query", _Seq, "The same, for a first request. The header wins.")
@@ -100,9 +109,13 @@ class Api:
         admission.observers.append(self.meter.see)
         every, one = "/v1/debates", "/v1/debates/{id}"
         following = (_LAST_EVENT, _AFTER, _DRAFTS)
+
+        def starting(path: str, handler: Any, body: type[Struct]) -> Operation:
+            return Operation("POST", path, handler, Receipt, 202, body, [_KEY], [409, 429])
+
         self.operations = (
-            Operation("POST", every, self.start, Receipt, 202, DebateRequest, [_KEY], [409, 429]),
-            Operation("GET", every, self.debates, Page, parameters=[_BEFORE, _LIMIT]),
+            starting(every, self.start, DebateRequest),
+            Operation("GET", every, self.debates, Page, parameters=[_BEFORE, _LIMIT, _PARENT]),
             Operation("GET", one, self.result, Result),
             Operation("DELETE", one, self.delete, None, 204),
             Operation(
@@ -117,6 +130,8 @@ class Api:
             Operation(
                 "POST", f"{one}/resume", self.resume, Receipt, 202, Resumption, refusals=[409]
             ),
+            starting(f"{one}/questions", self.ask, QuestionRequest),
+            starting(f"{one}/revisits", self.revisit, RevisitRequest),
             Operation("POST", "/v1/estimates", self.estimate, Estimate, body=DebateRequest),
             Operation("GET", "/v1/protocols", self.protocols, Catalogue),
             Operation("GET", HEALTH, self.health, Health, refusals=[503]),
@@ -130,18 +145,34 @@ class Api:
 
         It goes on without the client, and across restarts of the server.
         """
-        key, once = _given(request, _KEY), None
         wanted = await _body(request, DebateRequest)
-        if key is not None:
-            spelled = msgspec.json.encode(wanted, order="deterministic")
-            once = Idempotency(key, hashlib.sha256(spelled).hexdigest())
+        once = _once(request, wanted)
         id = await self._backend.submit(await self._admission.prepare(wanted), wanted.gates, once)
         return await self._receipt(id)
+
+    async def ask(self, request: Request) -> Response:
+        """Put a question to a finished debate's record.
+
+        The reply names a new run, whose verdict is the answer and whose evidence is its citations.
+        """
+        return await self._follow_up(request, await _body(request, QuestionRequest))
+
+    async def revisit(self, request: Request) -> Response:
+        """Reconvene a finished debate on something new. The reply names a new run."""
+        return await self._follow_up(request, await _body(request, RevisitRequest))
+
+    async def _follow_up(
+        self, request: Request, wanted: QuestionRequest | RevisitRequest
+    ) -> Response:
+        id, prepare = request.path_params["id"], partial(self._admission.follow_up, wanted)
+        child = await self._backend.follow_up(id, prepare, _once(request, (id, wanted)))
+        return await self._receipt(child)
 
     async def debates(self, request: Request) -> Response:
         """List debates."""
         limit = _given(request, _LIMIT) or 50
-        found = await self._backend.listings(_given(request, _BEFORE) or None, limit + 1)
+        before, parent = _given(request, _BEFORE) or None, _given(request, _PARENT) or None
+        found = await self._backend.listings(before, limit + 1, parent)
         return _json(Page(found[:limit], found[limit - 1].id if len(found) > limit else None))
 
     async def result(self, request: Request) -> Response:
@@ -248,6 +279,13 @@ class Api:
 async def _body(request: Request, kind: type[T]) -> T:
     # The guard has put it together, and `request.body()` would keep it until the response ends.
     return decode((await request.receive())["body"], kind)
+
+
+def _once(request: Request, wanted: object) -> Idempotency | None:
+    if (key := _given(request, _KEY)) is None:
+        return None
+    spelled = msgspec.json.encode(wanted, order="deterministic")
+    return Idempotency(key, hashlib.sha256(spelled).hexdigest())
 
 
 def _given(request: Request, parameter: RouteParameter) -> Any:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from runtime.values.gates import Answer, Gate, GateItem, GateKind, Offer
+from runtime.values.parent import Parent
 from runtime.values.result import LiveStatus, Result, Status, Verdict
 from runtime.values.text import Text
 
@@ -86,6 +87,7 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tokens: int
     cost: float | None
     workspace: Workspace | None = None
+    parent: Parent | None = None
 
 
 def outline(result: Result, store: Path | None = None) -> Outline:
@@ -116,6 +118,7 @@ def outline(result: Result, store: Path | None = None) -> Outline:
         tokens=result.usage.tokens,
         cost=None if cost is None else round(cost, 4),
         workspace=workspace if result.files else None,
+        parent=result.parent,
     )
 
 

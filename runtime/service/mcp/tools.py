@@ -1,6 +1,7 @@
 """The tools, in terms of a backend. Their words are written for the model that calls them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_type_hints
 
@@ -10,7 +11,16 @@ from msgspec import Meta, Struct
 from runtime.journal import events as ev
 from runtime.protocols.language.schema import restore
 from runtime.protocols.state.routing import count_turns
-from runtime.service.admission import Admission, DebateRequest, Dollars, Offered, Reach
+from runtime.service.admission import (
+    Admission,
+    DebateRequest,
+    DocumentRequest,
+    Dollars,
+    Offered,
+    QuestionRequest,
+    Reach,
+    RevisitRequest,
+)
 from runtime.service.mcp.host_tools import HostTools
 from runtime.service.mcp.outline import Outline, outline
 from runtime.service.runs import RunService
@@ -45,6 +55,16 @@ class Waiting(Named, frozen=True):
 
 class Resuming(Named, frozen=True):
     budget: Dollars | None = None
+
+
+class Asking(Named, frozen=True):
+    question: str
+    seat: str | None = None
+
+
+class Revisiting(Named, frozen=True):
+    note: str | None = None
+    documents: tuple[DocumentRequest, ...] = ()
 
 
 class Answering(Named, frozen=True):
@@ -96,6 +116,8 @@ class Tools:
             "get_result": _tool(self._get, reads_only=True),
             "cancel_debate": _tool(self._cancel),
             "resume_debate": _tool(self._resume),
+            "ask_debate": _tool(self._ask),
+            "revisit_debate": _tool(self._revisit),
             "get_task": _tool(host.get_task, reads_only=True),
             "submit_reply": _tool(host.submit_reply),
         }
@@ -175,6 +197,24 @@ class Tools:
         recorded call is paid for again. For a gate, use answer_gate."""
         await self._backend.resume(given.id, self._admission.budget(given.budget))
         return await self._outline(given.id)
+
+    async def _ask(self, given: Asking, _: Report) -> Outline:
+        """Ask a finished debate's record, or one `seat`, a question. Returns a new id to wait for:
+        its verdict is the answer, with checked citations."""
+        return await self._follow_up(
+            given.id, QuestionRequest(question=given.question, seat=given.seat)
+        )
+
+    async def _revisit(self, given: Revisiting, _: Report) -> Outline:
+        """Reconvene a finished debate for one round on a new fact, objection or document. Returns
+        a new id to wait for."""
+        return await self._follow_up(
+            given.id, RevisitRequest(note=given.note, documents=given.documents)
+        )
+
+    async def _follow_up(self, id: str, request: QuestionRequest | RevisitRequest) -> Outline:
+        prepare = partial(self._admission.follow_up, request)
+        return await self._outline(await self._backend.follow_up(id, prepare, None))
 
     async def _outline(self, id: str) -> Outline:
         return outline(await self._backend.result(id), self._store)

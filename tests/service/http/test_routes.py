@@ -75,6 +75,34 @@ async def test_a_malformed_body_gets_a_problem_that_names_the_field(served):
         assert (await client.get("/v1/debates")).json() == {"debates": [], "next": None}
 
 
+async def test_a_finished_debate_takes_questions_and_revisits(served):
+    async with served() as client:
+        path, _ = await rested(client, gates="auto")
+        paused, _ = await rested(client)
+        for address, body, expected in (
+            (f"{paused}/questions", {"question": "Why?"}, (409, None)),
+            ("/v1/debates/1/questions", {"question": "Why?"}, (404, None)),
+            (f"{path}/questions", {"question": " "}, (422, "question")),
+            (f"{path}/questions", {"question": "Why?", "seat": "nobody"}, (422, "seat")),
+            (f"{path}/questions", {"question": "Why?", "model": "command:x"}, (422, "model")),
+            (f"{path}/revisits", {"note": "News.", "budget": 11}, (422, "budget")),
+            (f"{path}/revisits", {}, (422, "note")),
+            (f"{path}/revisits", {"documents": [{"path": "a.md"}]}, (422, "documents[0].path")),
+        ):
+            assert refused(await client.post(address, json=body)) == expected
+        news, key = {"documents": [{"name": "a.md", "text": "News."}]}, {"Idempotency-Key": "k"}
+        first, retry = [await client.post(f"{path}/revisits", json=news, headers=key) for _ in "12"]
+        assert first.json()["id"] == retry.json()["id"]
+        asked = await client.post(f"{path}/questions", json={"question": "Why?"})
+        parent = path.rpartition("/")[2]
+        for child, kind in ((first, "revisit"), (asked, "ask")):
+            await client.get(f"{child.headers['location']}/events")
+            result = (await client.get(child.headers["location"])).json()
+            assert (result["status"], result["parent"]["kind"]) == ("complete", kind)
+        listed = (await client.get(f"/v1/debates?parent={parent}")).json()["debates"]
+        assert [each["parent"] for each in listed] == [parent, parent]
+
+
 async def test_bad_parameters_paths_and_methods_get_problems_too(served):
     async with served() as client:
         assert refused(await client.get("/v1/debates?limit=0")) == (422, "limit")

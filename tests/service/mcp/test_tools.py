@@ -89,7 +89,14 @@ async def test_the_start_tool_describes_each_protocol_in_its_own_words(connect):
     jsonschema.validate(offer, replies["list_protocols"])
     assert list(tools) == [
         *("list_protocols", "start_debate", "wait_for_debate", "answer_gate", "get_result"),
-        *("cancel_debate", "resume_debate", "get_task", "submit_reply"),
+        *(
+            "cancel_debate",
+            "resume_debate",
+            "ask_debate",
+            "revisit_debate",
+            "get_task",
+            "submit_reply",
+        ),
     ]
     for name in bundled():
         assert f"- {name}: {load(name).summary}" in tools["start_debate"].description
@@ -107,6 +114,18 @@ async def test_the_definitions_fit_in_12000_characters(connect, tmp_path):
         listed = await agent.client.list_tools()
         assert len((await agent.starting()).description) <= 2048
     assert len(listed.model_dump_json(by_alias=True, exclude_none=True)) <= 12_000
+
+
+async def test_an_agent_can_ask_and_revisit_a_finished_debate(connect):
+    async with connect() as agent:
+        id = (await agent.rested("start_debate", **VOTE))["id"]
+        answer = await agent.rested("ask_debate", id=id, question="Why?")
+        assert (answer["parent"]["id"], answer["workspace"]["summary"]) == (id, "answer.md")
+        assert answer["verdict"]["detail"]["found"] == "answered"
+        again = await agent.rested("revisit_debate", id=id, note="It crashed.")
+        assert again["parent"]["changes"] == ["Added the note “It crashed.”"]
+        assert again["verdict"]["detail"]["outcome"] == "stands"
+        assert "nothing new" in await agent.refusal("revisit_debate", id=id)
 
 
 async def test_the_start_tool_says_what_seats_can_read_and_run(connect, tmp_path):
