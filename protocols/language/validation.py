@@ -88,7 +88,7 @@ class _Validator:
         self._protocol = protocol
         self._source = source
         self._phases = {phase.id: phase for phase in protocol.phases}
-        self._names = {*state.NAMES, "subjects", *protocol.phase_ids}
+        self._names = {*state.NAMES, "subjects", EARLIER, *protocol.phase_ids}
         self._attributes: dict[str, Collection[str]] = {
             **{phase.id: (*_field_names(phase), *state.OF_A_PHASE) for phase in protocol.phases},
             "params": (*protocol.parameters, "get", "items", "keys", "values"),

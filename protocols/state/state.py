@@ -317,8 +317,9 @@ class DebateState:
         """The values of `NAMES` and of the phases."""
         protocol, brief = self.protocol_of(setup), self.brief(setup)
         return {
-            # First, since a stored protocol may have a phase of this name.
+            # First, since a stored protocol may have a phase of such a name.
             "subjects": protocol.subjects,
+            "earlier": setup.follows.detail if setup.follows else {},
             **self.phases,
             "question": brief.question,
             "constraints": brief.constraints,

@@ -175,6 +175,7 @@ class AskKeywords(TypedDict, total=False):
 
 
 class RevisitKeywords(ResumeKeywords, total=False):
+    diff: str | None
     documents: _Documents
     out: _Folder
 

@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import trio
 from msgspec.structs import replace
 
+from runtime.documents.changes import PARTS, Split
+from runtime.documents.diffs import is_patch
 from runtime.documents.reading import read_documents
 from runtime.engine import repository_export
-from runtime.engine.inputs import MAX_BRIEF
+from runtime.engine.inputs import MAX_BRIEF, change_of
 from runtime.engine.manager import Hooks, Manager, Running, folder_for, require_unused
 from runtime.engine.options import Options
 from runtime.engine.revisions import protocol_of
@@ -25,7 +28,7 @@ from runtime.journal.events import Message
 from runtime.journal.file import FileStore
 from runtime.protocols.checks.evidence import marks
 from runtime.protocols.language.loading import follow_up
-from runtime.protocols.language.schema import Protocol
+from runtime.protocols.language.schema import MAX_SEATS, Protocol
 from runtime.protocols.results.files import MEMO, TRANSCRIPT, workspace
 from runtime.protocols.results.record import Record
 from runtime.protocols.results.verdict import deciding_turns
@@ -48,6 +51,9 @@ NOTE = "message from the requester"
 _NOTE_TOKENS = 500
 """How much of the note is said again, next to the task."""
 
+_LASTING = ("answers", "detail")
+"""The parts that stay what they are from one revisit to the next."""
+
 _FILES, _ANSWERS = "the verdict", "an earlier answer"
 """These stand in the place of a phase, in prompts and in citations."""
 
@@ -64,6 +70,14 @@ class Wish(NamedTuple):
     seat: str | None = None
 
 
+class _News(NamedTuple):
+    brief: Brief
+    added: tuple[Document, ...] = ()
+    changes: tuple[str, ...] = ()
+    repository: Path | None = None
+    """The one that a new change was read from."""
+
+
 async def prepare(
     manager: Manager,
     parent: Record,
@@ -72,18 +86,18 @@ async def prepare(
     answered: Sequence[Result] = (),
     *,
     remote: bool = False,
-) -> Setup:
-    """The follow-up's setup. `answered` has the earlier questions about the parent, newest first.
+) -> tuple[Setup, Options]:
+    """The follow-up's setup, and the options to run it with. What can be refused is refused here.
 
-    Whatever can be refused is refused here. With `remote`, paths must lie under the root.
+    `answered` has the earlier questions about the parent, newest first. With `remote`, paths must
+    lie under the root.
     """
-    root = options.permissions.root
-    draft = partial(
-        _draft, parent, wish, options, answered, Path(root) if remote and root else None
-    )
-    setup = await trio.to_thread.run_sync(draft, abandon_on_cancel=True)
+    draft = partial(_draft, parent, wish, options, answered, remote)
+    setup, repository = await trio.to_thread.run_sync(draft, abandon_on_cancel=True)
+    options = options.but(root=repository) if repository else options
     # As on a resume, the journal names models and tools but permits none.
-    return await manager.amend(Record([replace(started("", setup), seq=1)]), options, None)
+    unamended = Record([replace(started("", setup), seq=1)])
+    return await manager.amend(unamended, options, None), options
 
 
 async def begin(
@@ -100,7 +114,7 @@ async def begin(
         return parent, answered
 
     parent, answered = await trio.to_thread.run_sync(read)
-    setup = await prepare(manager, parent, wish, options, answered)
+    setup, options = await prepare(manager, parent, wish, options, answered)
     await repository_export.require_possible(protocol_of(setup), setup.brief.question, options)
     new = new_id()
     folder = options.output.out or folder_for(new, setup, run.home)
@@ -112,30 +126,32 @@ async def begin(
 
 
 def _draft(
-    parent: Record, wish: Wish, options: Options, answered: Sequence[Result], root: Path | None
-) -> Setup:
+    parent: Record, wish: Wish, options: Options, answered: Sequence[Result], remote: bool
+) -> tuple[Setup, Path | None]:
     verdict = _verdict_of(parent)
     old, brief, asking = parent.setup, parent.brief, wish.kind == "ask"
     earlier = [*_inherited(parent), *_record(parent), *_answers(answered)]
     present = {n: s for n, s in parent.protocol.seats.items() if n not in parent.state.gone}
-    protocol, changes = replace(parent.protocol, seats=present), list[str]()
+    protocol = replace(parent.protocol, seats=present)
     if asking:
         with concerning("seat"):
             seat = pick(wish.seat or SYNTHESIZER, (*present, SYNTHESIZER), "seat")
         protocol = _for_one_call(follow_up(protocol, "ask", {"seat": seat}))
-        brief = replace(brief, question=_said(wish.text, "question"))
+        news = _News(replace(brief, question=_said(wish.text, "question")))
         debated = Text(f"The question that was debated: {parent.brief.question}")
         # It is said again after the record, which is long.
-        asked = Text(f"The reader now asks: {brief.question}")
+        asked = Text(f"The reader now asks: {news.brief.question}")
         earlier.insert(0, Earlier("question/debated", debated, author=LEAD))
         earlier.append(Earlier("question/asked", asked, "answers", author=LEAD))
     else:
         note = None if wish.text is None else _said(wish.text, "note")
-        brief, added = _with_news(brief, note, options, root)
-        protocol = _giving(follow_up(protocol, "revisit"), added)
-        earlier.append(_news(parent, added, note))
-        changes += [f"Added the note “{note}”"] if note else []
-        changes += [f"Added the document {each.name}." for each in added[: -1 if note else None]]
+        protocol = follow_up(protocol, "revisit")
+        news = _read_news(brief, protocol, note, options, remote)
+        protocol = _giving(protocol, news.added)
+        # A digest is of the old document, even where a new one has taken its name.
+        renewed = {each.name for each in news.added}
+        earlier = [it for it in earlier if not (it.kind == "digest" and it.name in renewed)]
+        earlier.append(_news(parent, news.added, note))
     models = {name: old.model(name, parent.assigned) for name in old.models}
     # A seat that the follow-up declares for itself takes after the first of its role.
     usual = {"debater": models[parent.protocol.debaters[0]], "judge": models[SYNTHESIZER]}
@@ -143,15 +159,15 @@ def _draft(
     lineage = Parent(
         id=parent.id,
         kind=wish.kind,
-        changes=tuple(changes),
+        changes=news.changes,
         answer=verdict,
         reused_turns=_turns_read(protocol, earlier),
     )
-    return replace(
+    setup = replace(
         old,
         protocol=protocol.stored(),
         bundled=False,
-        brief=brief,
+        brief=news.brief,
         models=seated | {name: models[name] for name in (LEAD, SYNTHESIZER)},
         fallbacks={n: s for n, s in old.fallbacks.items() if n in (*seated, LEAD, SYNTHESIZER)},
         agents={},
@@ -163,6 +179,7 @@ def _draft(
         date=datetime.now(UTC).date().isoformat(),
         follows=FollowUp(lineage, tuple(earlier)),
     )
+    return setup, news.repository
 
 
 def _verdict_of(parent: Record) -> str:
@@ -200,17 +217,35 @@ def _giving(protocol: Protocol, added: Sequence[Document]) -> Protocol:
     return replace(protocol, seats=seats)
 
 
-def _with_news(
-    brief: Brief, note: str | None, options: Options, root: Path | None
-) -> tuple[Brief, tuple[Document, ...]]:
-    """The brief with the new documents and then the note, and those alone."""
-    if not (note or options.brief.documents):
+def _read_news(
+    brief: Brief, protocol: Protocol, note: str | None, options: Options, remote: bool
+) -> _News:
+    """New documents and the note join the brief. A new change takes the old one's place."""
+    given, rule, repository = options.brief, protocol.intake.change, None
+    root = Path(options.permissions.root) if options.permissions.root else None
+    if given.diff is not None and not rule:
+        raise InputError(f"{protocol.name} does not read a change to code.", field="diff")
+    diff = "" if rule and given.diff is None and not (note or given.documents) else given.diff
+    if not (note or given.documents or diff is not None):
         raise InputError("There is nothing new. Give a note or a document.", field="note")
     with concerning("documents"):
-        read, notices = read_documents(options.brief.documents, root=root)
-        return with_documents(
-            brief, (*read, *([Document(NOTE, Text(note))] if note else [])), notices
-        )
+        read, notices = read_documents(given.documents, root=root if remote else None)
+    changes = [f"Added the note “{note}”"] if note else []
+    if rule and (diff is not None or any(is_patch(each.name, each.text) for each in read)):
+        split = Split(rule.part_tokens, MAX_SEATS, rule.generated)
+        change, read, repository = change_of(diff, read, root, split, remote)
+        names = {each.name for each in read}
+        kept = (d for d in brief.documents if not (d.name in names or d.name.startswith(PARTS)))
+        brief = replace(brief, documents=tuple(kept), change=change)
+        changes.append(f"Read the change anew: {change.title}.")
+        listed = 0
+    else:
+        listed = len(read)
+    with concerning("documents"):
+        message = [Document(NOTE, Text(note))] if note else []
+        brief, added = with_documents(brief, (*read, *message), notices)
+    changes += (f"Added the document {each.name}." for each in added[:listed])
+    return _News(brief, added, tuple(changes), repository)
 
 
 def with_documents(
@@ -237,7 +272,7 @@ def _inherited(parent: Record) -> Iterator[Earlier]:
     """What the parent had from its own parent. It is all history now."""
     for each in parent.setup.follows.earlier if parent.setup.follows else ():
         name = f"{each.name}, since revisited" if each.part == "verdict" else each.name
-        yield replace(each, name=name, part="answers" if each.part == "answers" else "record")
+        yield replace(each, name=name, part=each.part if each.part in _LASTING else "record")
 
 
 def _record(parent: Record) -> Iterator[Earlier]:
@@ -284,6 +319,10 @@ def _record(parent: Record) -> Iterator[Earlier]:
         name = f"{note.name}, who was asked: {asked}" if asked else note.name
         yield Earlier(f"{id}/{note.id}", note.text, kind="note", name=name)
     result, files = workspace(parent)
+    if result.verdict and not parent.setup.follows:
+        detail = msgspec.json.format(msgspec.json.encode(result.verdict.detail, enc_hook=str))
+        name = "the fields of the first verdict"
+        yield Earlier(f"{id}/detail", Text(detail.decode()), "detail", name=name, author=LEAD)
     for path in dict.fromkeys((MEMO.path, result.summary)):
         if path in files and path != TRANSCRIPT.path:
             name = f"{path}, as the requester got it"

@@ -6,12 +6,12 @@ from types import MappingProxyType
 from typing import Any, BinaryIO, NamedTuple
 
 from runtime.documents.briefs import BriefFile, parse_case, read_brief
-from runtime.documents.changes import Split, read_change
+from runtime.documents.changes import ReadChange, Split, read_change
 from runtime.documents.reading import read_documents
 from runtime.engine.options import BriefOptions, Options
 from runtime.protocols.language.loading import BUNDLED, beside, load, load_inline, locate
 from runtime.protocols.language.schema import MAX_SEATS, Protocol
-from runtime.values.brief import Brief, Case
+from runtime.values.brief import Brief, Case, Document
 from runtime.values.errors import InputError, concerning
 from runtime.values.text import wellformed
 
@@ -85,14 +85,9 @@ def read_inputs(
     constraints = constraints_of((*written.constraints, *given.constraints))
     change, repository = None, None
     if rule := resolved.intake.change:
-        with concerning("diff" if given.diff else "documents"):
-            if remote and given.diff is not None and not root:
-                raise InputError("This server reads no repository. Send a patch as a document.")
-            split = Split(rule.part_tokens, _most_parts(resolved), rule.generated)
-            folder = Path(root) if root and not example else None
-            change, documents, repository = read_change(given.diff, documents, folder, split)
-            if within and repository not in (None, within.resolve()):
-                raise InputError("This server's root is not the top of its repository.")
+        split = Split(rule.part_tokens, _most_parts(resolved), rule.generated)
+        folder = Path(root) if root and not example else None
+        change, documents, repository = change_of(given.diff, documents, folder, split, remote)
     brief = Brief(question, documents, cases, constraints, notices, change)
     if any(seat.for_documents for seat in resolved.seats.values()):
         resolved, _ = _protocol(protocol, given, [each.name for each in brief.documents])
@@ -101,6 +96,19 @@ def read_inputs(
     bundled = path is not None and path.resolve().parent == BUNDLED.resolve()
     metadata = _metadata(given.metadata)
     return Inputs(resolved, brief, bundled, example, home, metadata, repository, asked)
+
+
+def change_of(
+    diff: str | None, documents: Sequence[Document], root: Path | None, split: Split, remote: bool
+) -> ReadChange:
+    """`read_change`, which for a remote client reaches no repository but the root."""
+    with concerning("diff" if diff else "documents"):
+        if remote and diff is not None and not root:
+            raise InputError("This server reads no repository. Send a patch as a document.")
+        read = read_change(diff, documents, root, split)
+        if remote and root and read.repository not in (None, root.resolve()):
+            raise InputError("This server's root is not the top of its repository.")
+        return read
 
 
 def _most_parts(protocol: Protocol) -> int:

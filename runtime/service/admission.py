@@ -92,6 +92,7 @@ class RevisitRequest(FollowUpRequest, frozen=True, kw_only=True):
 
     note: str | None = None
     documents: tuple[DocumentRequest, ...] = ()
+    diff: Annotated[str | None, Meta(description="For a review: the change's new range.")] = None
 
 
 class Offered(Struct, frozen=True):
@@ -220,14 +221,15 @@ class Admission:
         else:
             wish = follow_up.Wish("revisit", request.note)
             sources = [self._source(*each) for each in enumerate(request.documents)]
-            options = options.but(documents=sources)
+            options = options.but(documents=sources, diff=request.diff)
         try:
             async with self._reading:
-                return await follow_up.prepare(
+                setup, _ = await follow_up.prepare(
                     self._manager, parent, wish, options, answered, remote=True
                 )
         except InputError as error:
             raise type(error)(self._without_paths(str(error)), field=error.field) from None
+        return setup
 
     def _require_offered(self, field: str, spec: str | None) -> None:
         if spec is not None and spec not in self.models:

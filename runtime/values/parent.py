@@ -1,7 +1,8 @@
 """How a fork or a follow-up is tied to the run that it came from."""
 
+import json
 from collections.abc import Container
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from runtime.values.text import EMPTY, Text
 EARLIER = "earlier"
 
 FollowUpKind = Literal["ask", "revisit"]
-Part = Literal["record", "positions", "verdict", "answers", "news"]
+Part = Literal["record", "positions", "verdict", "detail", "answers", "news"]
 """What `earlier:PART` can name in `sees`. The `record` includes the positions."""
 
 
@@ -67,3 +68,8 @@ class FollowUp(Struct, frozen=True):
 
     parent: Parent
     earlier: tuple[Earlier, ...]
+
+    @property
+    def detail(self) -> Any:
+        """The `detail` of the first debate's verdict, however many revisits lie between."""
+        return json.loads(next((it.text for it in self.earlier if it.part == "detail"), "{}"))

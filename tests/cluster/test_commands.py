@@ -48,6 +48,9 @@ def test_a_stored_run_is_read_by_its_id_and_exports_to_a_folder(site, claude, tm
     asked = len(claude.requests)
     fork = run("fork", id, "--at", "ruling", "--constraint", "Be brief.", "--out", "fork", "--json")
     assert (fork.json["status"], len(claude.requests)) == ("complete", asked + 1)
+    answer = run("ask", id[-8:], "Why?", "--out", "asked", "--json").json
+    assert (answer["parent"]["id"], len(claude.requests)) == (id, asked + 2)
+    assert run("diff", id, "last", "--json").json["b"] == second
 
 
 def test_sigterm_lets_calls_in_flight_land_and_hands_the_rest_over(site, claude):

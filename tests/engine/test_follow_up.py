@@ -11,8 +11,9 @@ from runtime import InputError, Price, ScriptedProvider, Settings, Upload, open_
 from runtime.engine.follow_up import Wish
 from runtime.journal import events as ev
 from runtime.models.testing.scripted import fake_reply
-from runtime.protocols.language.loading import load_inline
-from tests.support.debates import asks_for, fields, speaker
+from runtime.protocols.language.loading import bundled, load_inline
+from tests.support.changes import GUARD, answer, finding, ruling, seats, with_a_change
+from tests.support.debates import asks_for, debate, fields, speaker
 from tests.support.full_length import on_claude
 from tests.support.runs import PROTOCOL
 
@@ -49,9 +50,12 @@ def files(folder):
 class Bench:
     def __init__(self, folder):
         self.folder, self.requests, self.replies = folder, [], {}
+        self.seats = None
 
     def script(self, request):
         self.requests.append(request)
+        if self.seats:
+            return self.seats(request)
         if "Attack their case" in prompt(request):
             to = prompt(request).split("This message goes to ")[1].split()[0]
             return f"Secret of {speaker(request)} for {to}, which nobody else may ever get to read."
@@ -250,14 +254,14 @@ async def test_a_run_that_the_release_stored_can_be_asked_and_revisited(bench, t
 async def test_a_fork_names_its_parent_its_cut_its_change_and_what_it_reused(bench):
     run = await bench.debate()
     late = Upload("late.md", b"The vendor has left.")
-    debate = await bench.runtime.fork(run.folder, "closing/2", documents=late, constraints="Cheap.")
-    result = await debate.wait()
+    fork = await bench.runtime.fork(run.folder, "closing/2", documents=late, constraints="Cheap.")
+    result = await fork.wait()
     assert all("The vendor has left." in prompt(request) for request in bench.requests)
     parent = result.parent
     assert (parent.id, parent.kind, parent.at) == (run.id, "fork", "closing/2")
     assert parent.changes == ("Added the constraint “Cheap.”", "Added the document late.md.")
     assert (parent.reused_turns, parent.reused_calls, len(bench.requests)) == (12, 12, 4)
-    own = [event.cost for event in debate.history() if isinstance(event, ev.ModelCall)][12:]
+    own = [event.cost for event in fork.history() if isinstance(event, ev.ModelCall)][12:]
     assert result.usage.cost - parent.reused_cost == pytest.approx(sum(own), abs=1e-5)
     assert not [flag for flag in result.flags if flag.alert]
     assert (await bench.runtime.replay(result.folder)).faithful
@@ -275,3 +279,57 @@ async def test_a_fork_whose_verdict_never_saw_its_new_fact_is_alerted(bench, add
     assert named in alert.text
     assert alert.text in (result.folder / "decision.md").read_text()
     assert (await bench.runtime.diff(run.folder, result.folder)).warnings == (f"B: {alert.text}",)
+
+
+@pytest.mark.parametrize(("status", "fails"), [("fixed", False), ("open", True), (None, True)])
+async def test_a_review_s_revisit_says_what_became_of_each_finding(
+    bench, tmp_path, monkeypatch, status, fails
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    repo, ids = with_a_change(tmp_path / "repo"), ("reviewer_a-1", "reviewer_b-1")
+    found = {"reviewer_a": [finding()], "reviewer_b": [finding(title="Reports crash")]}
+    bench.seats = seats(
+        found, {ids[1]: answer("refute", GUARD)}, {ids[1]: ruling("dismiss", GUARD)}
+    )
+    given = {"diff": "main...work", "root": repo.path}
+    run = await bench.runtime.run(
+        "review", model="scripted", out=tmp_path / "run", parameters={"fail_on": "high"}, **given
+    )
+    guard = "return sum(values) / max(len(values), 1)"
+    repo.commit({"stats.py": f"def mean(values):\n    {guard}\n"})
+    place = {"file": "stats.py", "start": 2, "end": 2, "code": guard}
+    statuses = [
+        {"id": id, "reason": "I traced it.", "evidence": [place], "status": each}
+        for id, each in zip(ids, (status, "dismissed"), strict=True)
+        if each
+    ]
+    bench.seats = lambda _: {"statuses": statuses}
+    for _ in range(2):  # A revisit of a revisit is still about the review's findings.
+        run = await bench.finish(bench.runtime.revisit(run.folder, **given))
+        seen = prompt(bench.requests[0])
+        assert seen.count('document name="diff/') == 1
+        assert all(each in seen for each in (guard, *ids))
+        assert len(bench.requests) == (1 if status else 2)
+        assert run.verdict.answer == f"{int(not fails)} fixed, {int(fails)} open, 1 dismissed."
+        assert run.verdict.fails == fails
+        assert "template" not in {flag.kind for flag in run.flags}
+        comment = (run.folder / "comment.md").read_text()
+        assert f"### {(status or 'open').capitalize()}: The mean of nothing raises" in comment
+        assert "### Still dismissed: Reports crash" in comment
+    assert (await bench.runtime.replay(run.folder)).faithful
+
+
+@pytest.mark.parametrize("name", bundled())
+async def test_every_bundled_protocol_can_be_asked_and_revisited(name):
+    parent = (await debate(name, gates="auto")).events
+    for wish in (Wish("ask", "Why?"), Wish("revisit", "Are you sure?")):
+        run = await debate(name, parent=parent, wish=wish)
+        assert (run.result.status, run.flags("template")) == ("complete", [])
+
+
+async def test_the_release_s_four_position_forked_at_its_summary_is_alerted(bench, tmp_path):
+    run = shutil.copytree(FORMAT_1 / "four_position", tmp_path / "run")
+    fork = bench.runtime.fork(run, "consolidation", constraints="It is banned.", model="scripted")
+    result = await bench.finish(fork)
+    assert (result.flags[0].kind, result.flags[0].phase) == ("unseen_fact", "synthesis")
+    assert "never saw" in (result.folder / result.summary).read_text()

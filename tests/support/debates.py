@@ -88,7 +88,7 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
             journal.append(ev.RunResumed(setup=setup))
         elif wish:
             manager = Manager(None, models, tools, checks)
-            setup = await follow_up.prepare(manager, Record(parent), wish, Options())
+            setup, _ = await follow_up.prepare(manager, Record(parent), wish, Options())
             journal.append(started("child", setup))
         else:
             setup = await prepare(read_inputs(protocol, options), options, models, toolbox, checks)

@@ -1,5 +1,6 @@
 """`revisit`: one more round, on something new."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ from runtime.cli import flags
 from runtime.cli.run_argument import read_run, run_argument
 from runtime.cli.session.resume_options import document_flag, follow_up, tell_lost_permissions
 from runtime.cli.terminal import typed
+from runtime.documents.git import Git
 from runtime.journal.setups import Setups
 
 
@@ -16,6 +18,12 @@ from runtime.journal.setups import Setups
 @run_argument
 @click.option("--note", metavar="TEXT", help="A new fact or an objection. Seats may dispute it.")
 @document_flag
+@click.option(
+    "--diff",
+    metavar="RANGE",
+    help="For a protocol that reads a change: its new version. Default: a patch given with --doc; "
+    "or, with no note either, this branch and uncommitted work.",
+)
 @click.option("--out", type=flags.PATH, metavar="DIR", help="The new folder. Default: beside RUN.")
 @flags.model_flags
 @flags.tool_flags
@@ -32,6 +40,10 @@ def command(**given: Any) -> None:
 
     async def begin(runtime: Runtime, **keywords: Any) -> Debate:
         debate = await runtime.revisit(run, note and typed(note), **keywords)
+        setup = Setups(debate.history())[-1]
+        if not given["root"] and any(tool.group == "files" for tool in setup.tools):
+            # The change was read here. The line that resumes it, and a host's replies, need that.
+            given["root"] = Git(Path.cwd()).top
         tell_lost_permissions(Setups(run.events)[-1], debate)
         return debate
 

@@ -65,6 +65,7 @@ class Asking(Named, frozen=True):
 class Revisiting(Named, frozen=True):
     note: str | None = None
     documents: tuple[DocumentRequest, ...] = ()
+    diff: str | None = None
 
 
 class Answering(Named, frozen=True):
@@ -206,10 +207,10 @@ class Tools:
         )
 
     async def _revisit(self, given: Revisiting, _: Report) -> Outline:
-        """Reconvene a finished debate for one round on a new fact, objection or document. Returns
-        a new id to wait for."""
+        """Reconvene a finished debate for one round on a new fact, objection or document, or
+        for a review on its new `diff`. Returns a new id to wait for."""
         return await self._follow_up(
-            given.id, RevisitRequest(note=given.note, documents=given.documents)
+            given.id, RevisitRequest(note=given.note, documents=given.documents, diff=given.diff)
         )
 
     async def _follow_up(self, id: str, request: QuestionRequest | RevisitRequest) -> Outline:
