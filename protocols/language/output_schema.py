@@ -32,6 +32,8 @@ _DEPTH = 8
 
 
 def with_output(protocol: Protocol, form: Field) -> Protocol:
+    if protocol.findings:
+        raise InputError(f"Code gives the verdict of {protocol.name}. Read `verdict.detail`.")
     phases = tuple(
         replace(phase, output=phase.output | {OUTPUT: form})
         if phase.id in protocol.verdict.source

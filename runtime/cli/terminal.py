@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from runtime.text.literal import no_commands
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -51,13 +53,14 @@ def say_json(value: Any) -> None:
 
     import msgspec
 
-    print(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+    text = json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2)
+    print(text.replace("##", "#\\u0023"))  # A CI runner obeys `##[name]` anywhere in a line.
 
 
 def tell(text: str = "") -> None:
     """Print a line for the user, inertly. Nobody listening is no reason to stop a debate."""
     with suppress(OSError):
-        print(inert(text), file=sys.stderr, flush=True)
+        print(no_commands(inert(text)), file=sys.stderr, flush=True)
 
 
 def complain(message: str) -> None:

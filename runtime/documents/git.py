@@ -116,7 +116,8 @@ class Git:
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 new = Path(scratch, "new")
                 self._export(change.revision, new)
-                shutil.rmtree(new / BASE_FOLDER, ignore_errors=True)
+                with suppress(FileNotFoundError):  # The project has something of that name.
+                    (new / BASE_FOLDER).rename(Path(scratch, "displaced"))
                 self._export(change.base, new / BASE_FOLDER)
                 with suppress(OSError):  # Another seat was faster.
                     new.rename(folder)

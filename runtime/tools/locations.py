@@ -20,6 +20,8 @@ _MARGIN = re.compile(r"^ *\d+(?::| [-+ ]) ?|^ *\+ ", re.MULTILINE)
 def locate(claimed: Location, folder: Folder | None, documents: Sequence[Document]) -> Location:
     """The place as it really is. Right code under wrong numbers gets the nearest right ones."""
     path, lines = _lines(normpath(claimed.file), folder, documents)
+    if "[secret]" in claimed.code:  # As the seat was shown it.
+        lines = {number: scrub(line) for number, line in lines.items()}
     spans = list(_spans(claimed.code, lines)) or list(_spans(_MARGIN.sub("", claimed.code), lines))
     if not spans:
         problem = "that code does not stand in the file" if lines else "there is no such file"
@@ -70,5 +72,5 @@ def _spans(code: str, lines: Mapping[int, str]) -> Iterator[tuple[int, int]]:
 
 
 def _bare(text: str) -> str:
-    """A prompt escapes the `<` of its own tags."""
-    return "".join(text.replace("&lt;", "<").split())
+    """A prompt escapes the `<` of its own tags, and breaks up what a CI runner would obey."""
+    return "".join(text.replace("&lt;", "<").replace("\u200b", "").split())

@@ -13,7 +13,7 @@ import trio
 import runtime
 from runtime import Answer, InputError, ScriptedProvider, events
 from runtime.models.testing.scripted import fake_reply
-from runtime.protocols.language.loading import bundled
+from runtime.protocols.language.loading import bundled, load
 
 PROTOCOL = """
 [seats.speaker]
@@ -163,7 +163,13 @@ async def test_a_type_that_no_model_can_be_held_to_is_refused_before_any_call(cl
     assert (refused.value.field, model.requests) == ("output_type", [])
 
 
-@pytest.mark.parametrize("name", bundled())
+async def test_a_verdict_that_code_gives_takes_no_output_type():
+    async with runtime.open_runtime(providers={"mine": ScriptedProvider()}) as moot:
+        with pytest.raises(InputError, match="Code gives the verdict"):
+            await moot.run("review", output_type=AsStruct, model="mine")
+
+
+@pytest.mark.parametrize("name", [name for name in bundled() if not load(name).findings])
 async def test_every_bundled_protocol_gives_a_typed_verdict(name):
     async with runtime.open_runtime(providers={"mine": ScriptedProvider()}) as moot:
         result = await moot.run(name, output_type=AsStruct, model="mine", gates="auto")

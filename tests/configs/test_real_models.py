@@ -9,7 +9,7 @@ from runtime.journal.events import ModelCall
 from runtime.journal.reading import read_journal
 from runtime.protocols.language.loading import bundled, load
 from runtime.protocols.state.routing import count_turns
-from tests.support.cli import moot
+from tests.support.cli import example_flags, moot
 from tests.support.llama import TINY, llama_server
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("embedded")]
@@ -34,7 +34,7 @@ def _one_core():
 
 @pytest.mark.parametrize(("name", "mode"), MODES)
 def test_every_protocol_finishes_on_the_embedded_model(name, mode, tmp_path):
-    chosen = ("--mode", mode) if mode else ()
+    chosen = (*example_flags(name), *(("--mode", mode) if mode else ()))
     ran = moot(name, *chosen, "--model", TINY, "--yes", "--json", "--out", tmp_path, timeout=900)
 
     assert ran.code == 0, ran.err

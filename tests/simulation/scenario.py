@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from runtime.engine.inputs import read_inputs
 from runtime.engine.options import Options
+from runtime.protocols.language.loading import load
 from runtime.values.brief import Case, Document
 from runtime.values.text import Text
 
@@ -40,6 +41,7 @@ VARIANTS = {
     "chamber standard": (2, "chamber", "standard", {"turn_words": 80, "early_stop": True}),
     "chamber deep": (1, "chamber", "deep", {"turn_words": 80}),
     "four_position": (3, "four_position", None, FOUR_POSITION),
+    "review": (2, "review", None, {}),
     "ring": (8, RING, None, {}),
     "ring of two": (4, RING, None, {"seats": 2, "rounds": 2}),
 }
@@ -90,6 +92,8 @@ class Scenario:
         documents = rng.choice(((_NOTE,), (_NOTE,), (_NOTE, _STUDY), ()))
         cases = (Case("Billing", _CASE), Case("Tracking", _CASE))[: rng.choice((0, 1, 2))]
         question = "Should we move the queue?" + " It is slow." * (rng.random() < 0.3)
+        if inputs.brief.change:
+            documents, cases = inputs.brief.documents, ()
         brief = replace(inputs.brief, question=question, documents=documents, cases=cases)
         self.inputs = inputs._replace(brief=brief)
 
@@ -126,4 +130,5 @@ class Scenario:
 @cache
 def _inputs(variant):
     _, protocol, mode, parameters = VARIANTS[variant]
-    return read_inputs(protocol, Options.of(question="?", mode=mode, parameters=parameters))
+    question = "" if load(protocol).intake.change else "?"  # Without one, it takes its example.
+    return read_inputs(protocol, Options.of(question=question, mode=mode, parameters=parameters))
