@@ -41,9 +41,9 @@ VARIANTS = {
     "chamber standard": (2, "chamber", "standard", {"turn_words": 80, "early_stop": True}),
     "chamber deep": (1, "chamber", "deep", {"turn_words": 80}),
     "four_position": (3, "four_position", None, FOUR_POSITION),
-    "review": (2, "review", None, {}),
     "ring": (8, RING, None, {}),
-    "ring of two": (4, RING, None, {"seats": 2, "rounds": 2}),
+    "ring of two": (3, RING, None, {"seats": 2, "rounds": 2}),
+    "review": (1, "review", None, {}),
 }
 
 ENDINGS = ("cancel", "stop", "interrupt", "full disk", "failed sync", "budget", None, None)
