@@ -108,7 +108,7 @@ def main() -> None:
     figures = [
         Figure("As it was recorded", record.result.usage.cost or 0, "USD"),
         Figure("Today", held.result.usage.cost or 0, "USD", most=given.most),
-        Figure("Today, with --review", reviewed.result.usage.cost or 0, "USD"),
+        Figure("Today, with --moderate", reviewed.result.usage.cost or 0, "USD"),
     ]
     print("", *figures, sep="\n")
     sys.exit(any(figure.missed for figure in figures))

@@ -5,7 +5,7 @@ server, the front and each worker are processes of their own. The model is the f
 
 `takeover` kills a worker whose debates have a call in flight, and times each debate from the kill
 until another worker has journalled its resumption. `throughput` gives every worker the same number
-of places and two debates for each place. `cost` runs four_position with the default reviews, redos
+of places and two debates for each place. `cost` runs four_position with default moderation, redos
 and screening, reads each result once, and divides the processes' CPU time and the database's growth
 by the number of debates. Each worker's first debates, which load the SDK, are left out.
 """

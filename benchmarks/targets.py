@@ -96,7 +96,7 @@ def debate(arena: Arena) -> Iterator[Figure]:
     took = arena.race(
         {
             "Moot, the protocol's own calls": Contender("whole:debates", PROTOCOL, 3, options=BARE),
-            "Moot, with screening and reviews": Contender(
+            "Moot, with screening and moderation": Contender(
                 "whole:debates", PROTOCOL, 2, options={"review": True}
             ),
         }

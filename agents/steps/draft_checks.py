@@ -1,4 +1,4 @@
-"""The lead's look at one draft: the checks that code makes, then its own review."""
+"""The lead's look at one draft: the checks that code makes, then its moderation."""
 
 from runtime.agents.context import RunContext, SeatContext
 from runtime.agents.steps.generation import generate
@@ -16,8 +16,8 @@ async def check_draft(
     run: RunContext, context: StepContext, job: Job, draft: Draft, sources: Sources
 ) -> tuple[str, ...]:
     """What is wrong with the draft. The outcome is recorded, and final."""
-    # Even when the outcome is recorded, so that a replay compares the review's request too.
-    reviewed = await _review(run, context, job, draft)
+    # Even when the outcome is recorded, so that a replay compares the moderation's request too.
+    objections = await _moderate(run, context, job, draft)
     if recorded := run.journal.find(Checked, job.key):
         return recorded.problems
     phase = job.phase
@@ -27,15 +27,16 @@ async def check_draft(
         tools = tuple(finding.action for finding in draft.findings if finding.action)
         turn = Turn(job.key, phase.id, context.step.round, *said, tools=tools)
         problems += builtin.unmet(turn, job, run.state.names(context.setup), run.checks)
-    found = Checked(key=job.key, phase=phase.id, seat=job.seat, problems=(*problems, *reviewed))
+    found = Checked(key=job.key, phase=phase.id, seat=job.seat, problems=(*problems, *objections))
     return run.journal.append(found).problems
 
 
-async def _review(run: RunContext, context: StepContext, job: Job, draft: Draft) -> list[str]:
+async def _moderate(run: RunContext, context: StepContext, job: Job, draft: Draft) -> list[str]:
+    """Journals and protocol files keep "review" as the name of this step."""
     if not (context.setup.review and job.phase.review):
         return []
     phase, ends = job.phase, {job.seat, job.recipient}
-    # Each review then reads all public turns, which costs less from the cache than a few without.
+    # Each call then reads all public turns, which costs less from the cache than a few without.
     shares = context.protocol.share_cache
 
     def matters(item: Item) -> bool:
@@ -46,20 +47,20 @@ async def _review(run: RunContext, context: StepContext, job: Job, draft: Draft)
         between = {item.author, item.recipient} - {"", LEAD}
         return not phase.direct or between <= ends
 
-    under_review = Item(
+    submitted = Item(
         job.key, "turn", draft.text, "the draft", phase.id, context.step.round, job.seat, LEAD
     )
     addressed = f"\nThis message goes to {job.recipient} alone." if phase.direct else ""
-    review = builtin_phases.reviewing(phase, job.task + addressed)
-    memory = [*filter(matters, draft.seen), under_review]
+    rule = builtin_phases.moderating(phase, job.task + addressed)
+    memory = [*filter(matters, draft.seen), submitted]
     private = tuple(f"{item.id}/" for item in memory if item.recipient)
     plan = CachePlan(since=private) if shares else CachePlan()
-    review_job = Job(f"{job.key}/review", LEAD, review, Text(review.prompt), "review", LEAD, plan)
-    ruling = await generate(SeatContext(run, review_job), context, memory)
+    moderation = Job(f"{job.key}/review", LEAD, rule, Text(rule.prompt), "review", LEAD, plan)
+    ruling = await generate(SeatContext(run, moderation), context, memory)
     if isinstance(ruling, Failure):
-        text = f"The lead could not review a {phase.id} turn of {job.seat}. {ruling.cause}"
+        text = f"The lead could not moderate a {phase.id} turn of {job.seat}. {ruling.cause}"
         run.flag(job.key, "unreviewed", text, phase.id, job.seat)
         return []
     if not ruling.fields["send_back"]:
         return []
-    return [f"The lead's review: {ruling.fields['reason'] or 'it does not do what was asked.'}"]
+    return [f"The lead's moderation: {ruling.fields['reason'] or 'it does not do what was asked.'}"]

@@ -56,7 +56,7 @@ def drafting_cases(count: int) -> Phase:
     )
 
 
-def reviewing(phase: Phase, task: str) -> Phase:
+def moderating(phase: Phase, task: str) -> Phase:
     return Phase(
         id=phase.id,
         anonymous=phase.anonymous,

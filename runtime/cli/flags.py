@@ -72,7 +72,13 @@ model_flags = together(
         metavar="N",
         help="How often a turn that breaks a rule goes back. Default: 1, or 0 for small models.",
     ),
-    switch("review", "Have the lead review turns. Default: as the protocol says."),
+    click.option(
+        "--moderate/--no-moderate",
+        "--review/--no-review",
+        "review",
+        default=None,
+        help="Have the lead send back turns with clear faults. Default: as the protocol says.",
+    ),
     switch("screen", "Have the lead screen the question. Default: on, but for a small model."),
     click.option("--budget", type=float, metavar="USD", help="The cap on a debate. Default: 10."),
     click.option(

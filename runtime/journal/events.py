@@ -207,7 +207,7 @@ class ToolCall(Keyed, frozen=True, kw_only=True, tag="tool_call"):
 
 
 class Checked(Keyed, frozen=True, kw_only=True, tag="checked"):
-    """What the checks and the lead's review found wrong with a draft."""
+    """What the checks and the lead's moderation found wrong with a draft."""
 
     phase: str
     seat: str

@@ -143,7 +143,7 @@ def test_what_a_worker_quotes_from_the_files_that_it_names_is_checked(run, tmp_p
     (project / "late.py").write_text("import os\n# Zebras never retry twice on Sundays.\n")
     (project.parent / ".env").write_text("Hidden otters keep nine keys.\n")
     (tmp_path / "outside.txt").write_text("Distant herons guard the gate.\n")
-    flags = ("--root", project.parent, "--max-redos", "0", "--no-review", "--yes")
+    flags = ("--root", project.parent, "--max-redos", "0", "--no-moderate", "--yes")
     start(run, "advocates", *flags)
     first = waiting(run)[0]
     assert f"under {project.parent}" in moot_here("task", run, "--seat", first.seat).out

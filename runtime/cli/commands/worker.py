@@ -14,7 +14,7 @@ _CHOSEN_AT_ADMISSION = {
     "seats": "--seat",
     "fallbacks": "--fallback",
     "max_redos": "--max-redos",
-    "review": "--review/--no-review",
+    "review": "--moderate/--no-moderate",
     "screen": "--screen/--no-screen",
     "budget": "--budget",
 }

@@ -19,7 +19,7 @@ _BESIDE_TURNS = {
     "screen": "screening",
     "cases": "drafting of cases",
     "digest": "digest",
-    "review": "review",
+    "review": "moderation call",
     "audit": "audit",
 }
 

@@ -37,7 +37,8 @@ export function callName(row) {
   if (row.type === "tool_call") return `Tool: ${row.tool}`;
   if (row.type === "call_failed") return "Failed attempt";
   if (row.type === "call_reserved") return "No reply yet";
-  return titled(row.purpose) + (/\/try\d+(\/|$)/.test(row.key) ? ", tried again" : "");
+  const purpose = row.purpose === "review" ? "moderation" : row.purpose;
+  return titled(purpose) + (/\/try\d+(\/|$)/.test(row.key) ? ", tried again" : "");
 }
 
 export function callDetail(debate, row) {
