@@ -27,7 +27,7 @@ from runtime.values.errors import InputError, concerning
 from runtime.values.setup import Setup
 from runtime.workspace.writer import FolderWriter
 
-_STRUCTURE = ("speakers", "to", "order", "output", "items")
+_STRUCTURE = ("speakers", "to", "order", "output", "items", "scores")
 """What later phases rely on. Prompts and checks of earlier phases may differ: they do not run."""
 
 
@@ -92,6 +92,8 @@ def require_same_past(kept: Cut, new: Protocol) -> None:
     if past and old.debaters != new.debaters:
         cause = f"its debaters are {', '.join(new.debaters)}, not {', '.join(old.debaters)}"
         raise refuse(cause, past[0].id)
+    if past and old.subjects != new.subjects:
+        raise refuse("its seats stand for other items", past[0].id)
     for index, phase in enumerate(past):
         if index >= len(new.phases) or new.phases[index].id != phase.id:
             raise refuse(f"its phase {index + 1} is not {phase.id}", phase.id)

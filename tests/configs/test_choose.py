@@ -3,7 +3,9 @@ import json
 import pytest
 
 from runtime.journal import events as ev
-from runtime.models.testing.scripted import fake_reply
+from runtime.models.registry import PROVIDERS, Kind
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
+from runtime.settings import Price
 from runtime.values.gates import Answer
 from tests.support.cli import moot_here
 from tests.support.debates import asks_for, debate, fields
@@ -116,6 +118,49 @@ async def test_a_weight_is_changed_by_having_the_criteria_proposed_again():
 async def test_an_audit_compares_the_winners_that_code_finds():
     run = await debate("choose", question=QUESTION, parameters=OPTIONS, gates="auto", audit=True)
     assert run.result.audit.first == run.result.verdict.answer
+
+
+@pytest.fixture
+def moot(monkeypatch, tmp_path):
+    row = Kind(
+        form="scripted",
+        create=lambda spec, context: ScriptedProvider(),
+        missing=lambda spec, settings: "",
+        needs_model=False,
+        plain=lambda spec: True,
+        price=Price(0, 0),
+    )
+    monkeypatch.setitem(PROVIDERS, "scripted", row)
+    return lambda *args: moot_here(*args, cwd=tmp_path)
+
+
+def test_seats_that_the_debate_made_replay_and_fork(moot):
+    first = moot("choose", "--model", "scripted", "--yes", "--out", "run", "--json").json
+    again = moot(
+        "fork",
+        "run",
+        "--at",
+        "challenge",
+        "--seat",
+        "champion_b=scripted",
+        "--out",
+        "fork",
+        "--json",
+    )
+
+    assert again.code == 0, again.err
+    assert again.json["seats"] == first["seats"]
+    assert [moot("replay", run, "--strict").code for run in ("run", "fork")] == [0, 0]
+
+
+def test_a_fork_cannot_put_another_option_behind_a_case_already_made(moot):
+    named = ("--option", "Rent, then buy", "--option", "Wait")
+    moot("choose", "--question", QUESTION, *named, "--model", "scripted", "--yes", "--out", "run")
+    forked = moot("fork", "run", "--at", "scoring", "--set", "options=Sell,Wait")
+
+    assert moot("replay", "run", "--strict").code == 0
+    assert forked.code == 2
+    assert "its seats stand for other items" in forked.err
 
 
 def test_each_option_flag_is_one_option():
