@@ -69,9 +69,9 @@ def remember(folder: Path, events: Sequence[Event]) -> Known:
         parent.id if parent and parent.kind == "ask" else "",
         os.fsencode(folder),
     )
-    file = _file(folder)
-    partial = file.with_suffix(f".{secrets.token_hex(4)}")
-    with suppress(OSError):
+    with suppress(OSError, RuntimeError):  # A container's user may have no home at all.
+        file = _file(folder)
+        partial = file.with_suffix(f".{secrets.token_hex(4)}")
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial.write_bytes(msgspec.json.encode(known))
         partial.replace(file)

@@ -95,6 +95,9 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     usage = result.usage
     seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
     yield "Status", result.status
+    if parent := result.parent:
+        reused = f". The totals include {counted(parent.reused_calls, 'reused call')}"
+        yield "Parent", parent.summary + (reused if parent.reused_calls else "")
     yield "Seats", ", ".join(f"{s.title} (dropped)" if s.dropped else s.title for s in seats)
     beside = [
         counted(n, name) for key, name in _BESIDE_TURNS.items() if (n := usage.calls.get(key))
