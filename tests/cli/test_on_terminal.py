@@ -155,7 +155,7 @@ def test_a_download_is_announced_shows_its_progress_and_stops_at_ctrl_c(tmp_path
             "NO_PROXY": "127.0.0.1",
         }
         with on_terminal("vote", env=env, cwd=tmp_path) as terminal:
-            terminal.expect("It is downloaded once: 726 MB")
+            terminal.expect("It is downloaded once: up to 1 GB")
             terminal.expect("ANTHROPIC_API_KEY")
             terminal.expect("of 100 MB")
             terminal.type(CTRL_C)
