@@ -41,7 +41,9 @@ VARIANTS = {
     "chamber standard": (2, "chamber", "standard", {"turn_words": 80, "early_stop": True}),
     "chamber deep": (1, "chamber", "deep", {"turn_words": 80}),
     "four_position": (3, "four_position", None, FOUR_POSITION),
-    "ring": (8, RING, None, {}),
+    "ring": (6, RING, None, {}),
+    "choose": (1, "choose", None, {"options": "stay,move"}),
+    "council": (1, "council", None, {}),
     "ring of two": (3, RING, None, {"seats": 2, "rounds": 2}),
     "review": (1, "review", None, {}),
 }
