@@ -101,7 +101,7 @@ def test_a_stored_run_is_read_by_id_and_exports_to_a_folder(done, monkeypatch):
         assert (url, run_id) == ("postgresql://db", "an-id")
         return lines[after:]
 
-    postgres = SimpleNamespace(read_lines=read_lines)
+    postgres = SimpleNamespace(read_lines=read_lines, run_named=lambda _, name: name)
     monkeypatch.setitem(sys.modules, "runtime.cluster.postgres.connection", postgres)
     assert done.moot("replay", "an-id", *store, "--out", "export").code == 0
     assert done.files("export") == done.files()
