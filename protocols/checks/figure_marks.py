@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from runtime.protocols.checks.figure_mentions import find_mentions
+from runtime.protocols.checks.figure_mentions import Mention, find_mentions
 from runtime.protocols.checks.figure_words import stems
 from runtime.values.result import Figure
 
@@ -11,19 +11,26 @@ def traced(value: object, figures: Iterable[Figure], mark: str = "†") -> str:
     """Put `mark` after each estimated figure in a text, and "[untraced]" after each untraced."""
     if len(mark) > 20:
         raise ValueError("the mark of an estimate has at most 20 characters")
-    text, by_text = "" if value is None else str(value), dict[str, list[Figure]]()
-    for figure in figures:
-        by_text.setdefault(figure.text, []).append(figure)
+    text = "" if value is None else str(value)
     parts, done = list[str](), 0
-    for mention in find_mentions(text):
-        if mention.label or not (alike := by_text.get(mention.text)):
-            continue
-        # The same words can be a fact in one sentence and a guess in another.
-        figure = max(alike, key=lambda f: (-len(stems(f.context) - mention.near), len(f.context)))
+    for mention, figure in matched(text, figures):
         sign = " [untraced]" if figure.origin == "untraced" else mark if figure.estimated else ""
         parts += text[done : mention.end], sign
         done = mention.end
     return "".join([*parts, text[done:]])
+
+
+def matched(text: str, figures: Iterable[Figure]) -> Iterator[tuple[Mention, Figure]]:
+    """Each number in a text that is one of these figures."""
+    by_text = dict[str, list[Figure]]()
+    for figure in figures:
+        by_text.setdefault(figure.text, []).append(figure)
+    for mention in find_mentions(text) if by_text else ():
+        if mention.label or not (alike := by_text.get(mention.text)):
+            continue
+        # The same words can be a fact in one sentence and a guess in another.
+        figure = max(alike, key=lambda f: (-len(stems(f.context) - mention.near), len(f.context)))
+        yield mention, figure
 
 
 def estimates(figures: Iterable[Figure]) -> list[Figure]:

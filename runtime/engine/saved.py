@@ -22,6 +22,7 @@ class SavedRun(NamedTuple):
     """A run in a database has none."""
     notice: str = ""
     """What was left out of the journal."""
+    damaged: bool = False
 
     @property
     def home(self) -> Path:
@@ -64,4 +65,4 @@ def decode_saved(name: str, lines: list[bytes], *, salvage: bool = False) -> Sav
         if not (salvage and isinstance(error, DamagedJournal) and error.events):
             raise InputError(str(error)) from None
         notice = f"Line {error.line} of the journal is damaged. Only the lines before it are used."
-        return SavedRun(error.events, lines[: len(error.events)], None, notice)
+        return SavedRun(error.events, lines[: len(error.events)], None, notice, damaged=True)

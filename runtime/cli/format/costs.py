@@ -12,7 +12,7 @@ from runtime.cli.terminal import one_line
 from runtime.journal import events as ev
 from runtime.protocols.results.record import spend
 
-By = Literal["phase", "seat", "origin", "run"]
+By = Literal["phase", "seat", "purpose", "origin", "run"]
 
 _WAITS = (ev.RunResumed, ev.GateAnswered)
 """The time before one of these is the user's."""
@@ -36,10 +36,11 @@ class CostRow(Struct):
 
 
 def costs(events: Sequence[ev.Event]) -> list[CostRow]:
-    """By phase, by seat, for a fork what it reused and what it paid for, and last the total."""
+    """By phase, seat and purpose, for a fork what it reused and paid for, and last the total."""
     groups: dict[By, dict[str, list[ev.Event]]] = {by: defaultdict(list) for by in get_args(By)}
     forked = max((e.seq for e in events if isinstance(e, ev.RunResumed) and e.fork_id), default=0)
     groups["run"]["total"], phase = list(events[1:]), ""
+    purposes = {e.key: e.purpose for e in events if isinstance(e, ev.ModelCall)}
     for event in events[1:]:
         if phase:
             groups["phase"][phase].append(event)
@@ -49,6 +50,9 @@ def costs(events: Sequence[ev.Event]) -> list[CostRow]:
             phase = event.phase
         elif isinstance(event, ev.ModelCall | ev.CallFailed):
             groups["seat"][event.seat].append(event)
+            # A failed attempt has the purpose of the call that was answered in the end.
+            purpose = purposes.get(event.key, "unanswered")
+            groups["purpose"]["moderation" if purpose == "review" else purpose].append(event)
     groups["seat"] = dict(sorted(groups["seat"].items()))
     gaps = {b.seq: max(b.at - a.at, 0.0) for a, b in pairwise(events) if not isinstance(b, _WAITS)}
     return [_row(by, name, own, gaps) for by in groups for name, own in groups[by].items()]
@@ -60,7 +64,8 @@ def _row(by: By, name: str, events: Sequence[ev.Event], gaps: Mapping[int, float
     calls = sum(used.calls.values())
     tokens = used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
     in_calls = round(fsum(attempt.seconds for attempt in attempts), 3)
-    on_clock = None if by == "seat" else round(fsum(gaps.get(e.seq, 0) for e in events), 3)
+    overlaps = by in ("seat", "purpose")
+    on_clock = None if overlaps else round(fsum(gaps.get(e.seq, 0) for e in events), 3)
     return CostRow(by, name, calls, len(attempts) - calls, *tokens, used.cost, in_calls, on_clock)
 
 

@@ -8,14 +8,17 @@ from typing import Any
 import msgspec
 
 from runtime.journal import events as ev
+from runtime.values.brief import Brief
 from runtime.values.calls import Block, Request
 from runtime.values.gates import GateItem
 from runtime.values.text import Text
+from runtime.workspace.report.passages import Passages
 from runtime.workspace.report.texts import Texts
 
 Row = dict[str, Any]
 
 _SYSTEM = Text("system")
+_SPOKEN = ("turn", "audit")
 _SOURCES = ("document", "passages", "tool")
 _AS_RECORDED = (
     *(ev.PhaseStarted, ev.CallReserved, ev.CallFailed, ev.Checked, ev.SeatDropped),
@@ -26,8 +29,8 @@ _AS_RECORDED = (
 class Rows:
     """Give it every event in order. `position` names the field that holds a seat's position."""
 
-    def __init__(self, texts: Texts, position: str) -> None:
-        self._number, self._position = texts.number, position
+    def __init__(self, texts: Texts, passages: Passages, position: str) -> None:
+        self._number, self._passages, self._position = texts.number, passages, position
         self._latest: dict[str, tuple[int, list[Block]]] = {}
         """Each seat's last call, and its blocks."""
 
@@ -38,17 +41,32 @@ class Rows:
             return None
         return {"type": event.__struct_config__.tag, "seq": event.seq, "at": event.at} | fields
 
+    def shared_row(self, event: ev.Event) -> Row | ev.Event | None:
+        """Only what is named here reaches a page that is made for sharing."""
+        if isinstance(event, ev.PhaseStarted):
+            return event
+        if isinstance(event, ev.Message) and event.kind in _SPOKEN:
+            return {"type": "message", "seq": event.seq, "tools": ()} | self._message(event)
+        return None
+
+    def _message(self, message: ev.Message) -> Row:
+        position = message.fields.get(self._position)
+        return _some(message, "key kind phase round take sender recipient") | {
+            "text": self._number(message.text, "markdown" if message.kind in _SPOKEN else "plain"),
+            "position": None if position is None else str(position),
+            "quotes": [self._passages.quotation(quote) for quote in message.quotes],
+        }
+
+    def _documents(self, brief: Brief) -> Row:
+        return {
+            "sources": {each.name: self._number(each.text, "source") for each in brief.documents}
+        }
+
     def _fields(self, event: ev.Event) -> Row | None:
         number = self._number
         match event:
             case ev.Message():
-                spoken = event.kind in ("turn", "audit")
-                position = event.fields.get(self._position)
-                return _some(event, "key kind phase round take sender recipient") | {
-                    "text": number(event.text, "markdown" if spoken else "plain"),
-                    "position": None if position is None else str(position),
-                    **(_some(event, "quotes problems tools") if spoken else {}),
-                }
+                return self._message(event) | _some(event, "problems tools")
             case ev.ModelCall():
                 reply = event.reply
                 return _some(event, "key phase seat purpose model seconds cost saved usage") | {
@@ -76,8 +94,10 @@ class Rows:
                     "edits": {id: number(text, "markdown") for id, text in answer.edits.items()},
                     "documents": list(answer.documents),
                 }
-            case ev.RunResumed():
-                return {}
+            case ev.RunStarted() | ev.RunResumed():
+                return self._documents(event.setup.brief)
+            case ev.Briefed():
+                return self._documents(event.brief)
         return None
 
     def _item(self, item: GateItem) -> Row:

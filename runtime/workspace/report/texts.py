@@ -52,6 +52,13 @@ class Texts:
             self._entries.append((text, form, limit))
         return number
 
+    def holding(self, text: str, end: int) -> int | None:
+        """The number of a text that is shown as it was written, at least as far as `end`."""
+        if (number := self._numbers.get(text)) is None:
+            return None
+        _, form, limit = self._entries[number]
+        return number if form != "markdown" and end <= (limit or end) else None
+
     def since(self, count: int) -> list[Shown]:
         """Render all but the first `count`."""
         return [

@@ -1,7 +1,7 @@
 // Where the time and the money went.
 import { aside, fold, h, paged, section, table } from "./dom.js";
 import { duration, figure, money, total } from "./format.js";
-import { callDetail, callName, tokensIn } from "./request.js";
+import { callDetail, callName, purposeName, tokensIn } from "./request.js";
 import { seatName } from "./seats.js";
 
 const LONGEST_IDLE_SECONDS = 10;
@@ -13,10 +13,13 @@ const CALL_TONES = {
 };
 
 export function callsView(debate) {
-  const billed = debate.rows.filter(
-    (row) => row.type === "model_call" || row.type === "call_failed",
-  );
+  // A failed attempt has the purpose of the call that was answered in the end.
+  const purposes = new Map([...debate.calls.values()].map(({ key, purpose }) => [key, purpose]));
+  const billed = debate.rows
+    .filter((row) => row.type === "model_call" || row.type === "call_failed")
+    .map((row) => ({ ...row, purpose: purposes.get(row.key) ?? "unanswered" }));
   if (!billed.length && !debate.pending.size) return aside("No model has been called.");
+  const { parent } = debate.result;
   const saved = debate.result.usage.cache_savings;
   const by = (field, title, name, order = []) => {
     const used = new Set(billed.map((row) => row[field]));
@@ -31,9 +34,14 @@ export function callsView(debate) {
   return [
     section(
       "Tokens and cost",
+      parent?.kind === "fork" &&
+        aside(
+          `These count the ${figure(parent.reused_calls)} calls (${money(parent.reused_cost)}) that were reused from ${parent.id}.`,
+        ),
       saved > 0 && aside(`The prompt cache saved ${money(saved)}.`),
       h(
         "div.pair",
+        by("purpose", "Purpose", purposeName),
         by("phase", "Phase", (id) => debate.phaseTitle(id)),
         by("seat", "Seat", (name) => seatName(debate, name), debate.seats.keys()),
       ),

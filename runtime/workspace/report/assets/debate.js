@@ -15,6 +15,8 @@ export class Debate {
   calls = new Map();
   /** Calls that were sent and have no outcome yet, by key. */
   pending = new Map();
+  /** The number of each document's text, by its name. */
+  sources = new Map();
   #byTurn = new Map();
   #indexed = -1;
 
@@ -28,7 +30,7 @@ export class Debate {
     for (const row of rows) this.#add(row);
     const taken = [...head.scrapped, ...head.transcript];
     this.order = new Map(taken.map((key, index) => [key, index]));
-    this.turns = head.transcript.map((key) => this.messages.get(key));
+    this.turns = head.transcript.map((key) => this.messages.get(key)).filter(Boolean);
     this.seats = new Map(head.result.seats.map((seat, index) => [seat.name, { ...seat, index }]));
     return this;
   }
@@ -39,6 +41,10 @@ export class Debate {
     row.step = this.steps.at(-1);
     row.step?.rows.push(row);
     if (row.type === "message" || row.type === "gate_opened") this.messages.set(row.key, row);
+    for (const [name, text] of Object.entries(row.sources ?? {})) this.sources.set(name, text);
+    row.quotes?.forEach((quote, index) => {
+      if (quote.source) quote.href = this.link("passage", `${row.key}/${index}`);
+    });
     if (row.type === "gate" && this.messages.has(row.key)) this.messages.get(row.key).answer = row;
     if (row.type === "model_call") this.calls.set(row.seq, row);
     if (row.type === "call_reserved") this.pending.set(row.key, row);

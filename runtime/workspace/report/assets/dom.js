@@ -105,9 +105,19 @@ export function paged(draw, page) {
   return { node: h("div", list, more), show };
 }
 
+/** What is built only for printing. */
+export function onPaper(build) {
+  const node = h("div.on-paper");
+  node.addEventListener("print", () => fill(node, build()), { once: true });
+  return node;
+}
+
 addEventListener("beforeprint", () => {
+  for (const node of document.querySelectorAll(".on-paper")) node.dispatchEvent(new Event("print"));
   for (const more of document.querySelectorAll("button.more")) more.click();
-  for (const folded of document.querySelectorAll(".document details:not([open])")) {
+  for (const folded of document.querySelectorAll(
+    ".document section:not(.repeats) details:not([open])",
+  )) {
     folded.open = true;
     folded.dispatchEvent(new Event("toggle")); // The browser's own would come after the printing.
   }

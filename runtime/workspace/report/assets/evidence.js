@@ -1,8 +1,9 @@
-// What code checked: the audit and the ledger of quotations.
-import { aside, h, paged, section } from "./dom.js";
+// What code checked: the audit, the figures and the ledger of quotations.
+import { aside, fold, h, paged, section } from "./dom.js";
 import { figure } from "./format.js";
 import { quotationLine } from "./message.js";
 import { seatName } from "./seats.js";
+import { originBadge, originOf } from "./source.js";
 import { firstHand } from "./text.js";
 
 export function evidenceView(debate) {
@@ -17,6 +18,7 @@ export function evidenceView(debate) {
   return h(
     "div.column",
     audit && auditSection(debate, audit),
+    figuresSection(debate),
     section(
       "Quotations",
       aside(
@@ -60,6 +62,20 @@ function auditSection(debate, { first, second, order_sensitive: changed }) {
       named(second),
     ),
   );
+}
+
+function figuresSection(debate) {
+  const line = (traced, number) =>
+    h(
+      "div.ledger",
+      h("div", h("a", { href: debate.link("figure", number) }, traced.text)),
+      h("div", originBadge(traced), " ", h("span.quiet", originOf(traced))),
+    );
+  const lines = (debate.verdict?.figures ?? []).map(line);
+  const distinct = new Map(lines.map((each) => [each.textContent, each]));
+  const list = () => [...distinct.values()];
+  const summary = "Where each figure of the verdict came from";
+  return lines.length > 0 && section("Figures", fold("figures", summary, list));
 }
 
 function ledgerLine(debate, { turn, quote }) {

@@ -1,9 +1,9 @@
 // Who challenged whom: a grid that opens each message beside its answer.
-import { aside, h, paged, section, table } from "./dom.js";
+import { aside, h, onPaper, paged, section, table } from "./dom.js";
 import { counted } from "./format.js";
 import { messageCard } from "./message.js";
 import { debaters, seatName } from "./seats.js";
-import { opening, plainText } from "./text.js";
+import { opening } from "./text.js";
 
 export function exchangesView(debate, chosen) {
   const direct = directExchanges(debate);
@@ -32,15 +32,9 @@ export function exchangesView(debate, chosen) {
     );
     return h("a", attributes, h("span.gist", opening(found[0].gist, 90)), tally);
   };
-  const [{ from, to }] = pairs.get(open);
-  const list = paged(
-    ({ sides }) =>
-      h(
-        "div.pair",
-        sides.map((turn) => side(debate, turn)),
-      ),
-    10,
-  );
+  const pair = (exchange) => exchangePair(debate, exchange);
+  const heading = (each) => h("h2", `${debate.title(each.from)} to ${debate.title(each.to)}`);
+  const list = paged(pair, 10);
   list.show(pairs.get(open));
   return [
     section(
@@ -53,18 +47,24 @@ export function exchangesView(debate, chosen) {
       ),
     ),
     h(
-      "section",
+      "section.on-screen",
       { "data-chosen": open === chosen },
-      h("h2", `${debate.title(from)} to ${debate.title(to)}`),
+      heading(pairs.get(open)[0]),
       list.node,
+    ),
+    onPaper(() =>
+      [...pairs.values()].map((each) => h("section", heading(each[0]), each.map(pair))),
     ),
   ];
 }
 
-const side = (debate, turn) => (turn ? messageCard(debate, turn) : aside("No answer is recorded."));
+export function exchangePair(debate, { sides }) {
+  const side = (turn) => (turn ? messageCard(debate, turn) : aside("No answer is recorded."));
+  return h("div.pair", sides.map(side));
+}
 
 /** Each direct message, with the first that its recipient then sent back. */
-function directExchanges(debate) {
+export function directExchanges(debate) {
   const exchanges = [];
   const waiting = new Map();
   for (const turn of debate.turns) {
@@ -91,21 +91,14 @@ function directExchanges(debate) {
 /** Without direct messages, a debater takes on another by quoting it: the quoted turn comes first. */
 function quotedExchanges(debate) {
   const names = new Set(debaters(debate).map((seat) => seat.name));
-  const said = new Map();
   const exchanges = [];
   for (const turn of debate.turns.filter(({ sender }) => names.has(sender))) {
-    const sources = new Map(turn.quotes.map((quote) => [quote.source, quote]));
-    for (const [source, quote] of sources) {
-      // The ledger names a phase and an author. The words tell that phase's rounds apart.
-      const rounds = said.get(source) ?? [];
-      const holds = (each) => plainText(debate.texts[each.text]).includes(quote.text);
-      const quoted = rounds.find(holds) ?? rounds[0];
-      if (!quoted || quoted.sender === turn.sender) continue;
+    for (const [item, quote] of new Map(turn.quotes.map((each) => [each.passage?.item, each]))) {
+      const quoted = debate.messages.get(item);
+      if (!names.has(quoted?.sender) || quoted.sender === turn.sender) continue;
       const gist = { text: `“${quote.text}”` };
       exchanges.push({ from: turn.sender, to: quoted.sender, gist, sides: [quoted, turn] });
     }
-    const source = `${turn.phase} by ${turn.sender}`;
-    said.set(source, [...(said.get(source) ?? []), turn]);
   }
   return exchanges;
 }

@@ -3,7 +3,7 @@ import { aside, badge, fold, h } from "./dom.js";
 import { counted } from "./format.js";
 import { callDetail, callName, requestBlocks } from "./request.js";
 import { seatColour, seatName } from "./seats.js";
-import { evidenceMark, finding, textBlock } from "./text.js";
+import { evidenceMark, finding, linkedText, textBlock } from "./text.js";
 
 const KIND_BADGES = { cue: "cue", redo: "sent back", audit: "audit" };
 
@@ -28,7 +28,7 @@ export function messageCard(debate, row, { seen = false } = {}) {
       permalink(debate, row),
     ),
     row.problems?.map((problem) => h("p.notice.warn", h("b", "Broke a rule. "), problem)),
-    textBlock(debate.texts[row.text], row.quotes),
+    linkedText(debate, debate.texts[row.text], row.quotes),
     spoken && h("footer", turnFolds(debate, row, seen)),
   );
 }
@@ -40,7 +40,10 @@ export function quotationLine(quote) {
   return [
     quote.text ? h("q", { dir: "auto" }, quote.text) : "No quotation given",
     evidenceMark(quote),
-    h("div.quiet", finding(quote)),
+    h(
+      "div.quiet",
+      quote.href ? h("a.quiet", { href: quote.href }, finding(quote)) : finding(quote),
+    ),
   ];
 }
 
@@ -105,12 +108,12 @@ export function messageView(debate, key) {
   if (!row) return aside("This debate has no such message.");
   const at = debate.turns.indexOf(row);
   const beside = (turn, text) =>
-    at >= 0 && turn && h("a", { href: debate.link("message", turn.key) }, text);
+    at >= 0 && turn && h("a", { href: debate.link("message", turn.key), "data-focus": text }, text);
   const links = h(
     "p.links",
     beside(debate.turns[at - 1], "← Previous turn"),
     beside(debate.turns[at + 1], "Next turn →"),
-    h("a", { href: debate.link("sequence", key) }, "Show in the sequence"),
+    !debate.shared && h("a", { href: debate.link("sequence", key) }, "Show in the sequence"),
   );
   return h("div.column", links, messageCard(debate, row, { seen: true }));
 }

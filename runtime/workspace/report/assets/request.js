@@ -33,12 +33,13 @@ function blockName(debate, label) {
 export const tokensIn = ({ usage }) =>
   (usage.input ?? 0) + (usage.cache_read ?? 0) + (usage.cache_write ?? 0);
 
+export const purposeName = (purpose) => (purpose === "review" ? "Moderation" : titled(purpose));
+
 export function callName(row) {
   if (row.type === "tool_call") return `Tool: ${row.tool}`;
   if (row.type === "call_failed") return "Failed attempt";
   if (row.type === "call_reserved") return "No reply yet";
-  const purpose = row.purpose === "review" ? "moderation" : row.purpose;
-  return titled(purpose) + (/\/try\d+(\/|$)/.test(row.key) ? ", tried again" : "");
+  return purposeName(row.purpose) + (/\/try\d+(\/|$)/.test(row.key) ? ", tried again" : "");
 }
 
 export function callDetail(debate, row) {

@@ -43,7 +43,10 @@ export function sequenceView(debate, key) {
     // Browsers limit how often the address may change, and a dragged slider would pass that.
     const link = debate.link("sequence", current.key);
     clearTimeout(settling);
-    settling = setTimeout(() => slider.isConnected && history.replaceState(null, "", link), 200);
+    settling = setTimeout(
+      () => slider.isConnected && history.replaceState(history.state, "", link),
+      200,
+    );
   }
 
   function reveal() {

@@ -4,6 +4,7 @@ import { counted } from "./format.js";
 
 const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'" };
 const WORD = /[\p{L}\p{N}]+/gu;
+const FILE_NAME = /[\p{L}\p{N}_./-]+\.\w+/gu;
 const OPENING_MARK = /["“„«»‘'「『”][\s*_.…[(]*$/u;
 const CLOSING_MARK = /^[^\p{L}\p{N}"“”«»’'」』]{0,4}["“”«»’'」』]/u;
 
@@ -15,6 +16,57 @@ export function textBlock(shown, quotes = []) {
   if (!shown.omitted) return node;
   const rest = counted(shown.omitted, "more character");
   return h("div", node, aside(`Shortened for this page. The run folder has ${rest}.`));
+}
+
+/** As `textBlock`, and each traced figure and each document's name leads to its source. */
+export function linkedText(debate, shown, quotes) {
+  const node = textBlock(shown, quotes);
+  for (const link of node.querySelectorAll("[data-figure]")) {
+    const { origin, estimated } = debate.verdict.figures[link.dataset.figure];
+    link.href = debate.link("figure", link.dataset.figure);
+    link.className = origin === "untraced" ? origin : estimated ? "estimated" : "";
+  }
+  linkDocuments(debate, node);
+  return node;
+}
+
+function linkDocuments(debate, root) {
+  const names = debate.documents.map(({ name }) => name);
+  for (const node of names.length ? [...textNodes(root)] : []) {
+    if (node.parentElement.closest("a, pre")) continue;
+    for (const { 0: word, index } of [...node.data.matchAll(FILE_NAME)].reverse()) {
+      const named = names.filter((name) => name === word || name.endsWith(`/${word}`));
+      if (named.length === 1) {
+        wrapText(
+          node,
+          index,
+          index + word.length,
+          h("a.named", { href: debate.link("source", named[0]) }),
+        );
+      }
+    }
+  }
+}
+
+function wrapText(node, start, end, wrapper) {
+  node.splitText(end);
+  const inner = node.splitText(start);
+  inner.replaceWith(wrapper);
+  wrapper.append(inner);
+}
+
+/** Highlight a passage of Markdown in what was made of it. */
+export function highlightWords(root, passage) {
+  const { letters, place } = letterIndex(root);
+  const sought = lettersOf(passage.replace(/\]\([^)]*\)|^\s*\d+\.\s/gm, ""));
+  const at = sought ? letters.indexOf(sought) : -1;
+  if (at < 0) return;
+  const [[first, start], [last, , end]] = [place(at), place(at + sought.length - 1)];
+  const nodes = [...textNodes(root)];
+  for (const node of nodes.slice(nodes.indexOf(first), nodes.indexOf(last) + 1)) {
+    if (!node.data.trim()) continue;
+    wrapText(node, node === first ? start : 0, node === last ? end : node.length, h("mark"));
+  }
 }
 
 export const unescaped = (text) => text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
@@ -43,8 +95,9 @@ export function finding({ source, place, attributed_to: seat }) {
 
 export function evidenceMark(quote) {
   const label = finding(quote);
-  const tone = quote.source ? "good" : "bad";
-  return h(`span.mark.${tone}`, { role: "img", title: label, "aria-label": label });
+  const named = { title: label, "aria-label": label };
+  if (quote.source) return h("a.mark.good", { href: quote.href, ...named });
+  return h("span.mark.bad", { role: "img", ...named });
 }
 
 export function* textNodes(root) {
@@ -107,5 +160,7 @@ function isQuoted([first, start], [last, , end]) {
   const before = around((range) => range.setEnd(first, start));
   const after = around((range) => range.setStart(last, end));
   if (OPENING_MARK.test(before.slice(-8))) return CLOSING_MARK.test(after);
+  // A typed quotation is the whole of a labelled line.
+  if (/^[^:]{1,40}:\s*$/.test(before) && !lettersOf(after)) return true;
   return Boolean(block.closest("blockquote")) && !lettersOf(before) && !lettersOf(after);
 }

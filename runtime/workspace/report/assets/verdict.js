@@ -1,23 +1,31 @@
-// The first view, for whoever has to decide: the answer, the dissent, and how far to trust them.
-import { aside, badge, fold, h, section } from "./dom.js";
+// The first view, for whoever has to decide: the memo, what lies behind it, and how far to trust it.
+import { aside, fold, h, section } from "./dom.js";
 import { flagNotice } from "./evidence.js";
 import { counted, figure, money, titled } from "./format.js";
+import { decisionCard, memoOpening, memoReasoning } from "./memo.js";
 import { movementSection } from "./movement.js";
+import { mainParts, otherParts } from "./parts.js";
 import { seatName } from "./seats.js";
-import { firstHand, plainText, textBlock } from "./text.js";
+import { firstHand, linkedText, textBlock } from "./text.js";
 
-const HEADLINE_LENGTH = 240;
 const FIRST_FLAGS = 2;
 
 export function verdictView(debate) {
   const quotes = debate.turns.flatMap((turn) => turn.quotes);
-  const { verdict } = debate;
+  const decided = Boolean(debate.verdict);
   return h(
     "div.document",
-    h("div.decision", verdict ? decision(debate) : undecided(debate), firstFlags(debate)),
+    h(
+      "div.decision",
+      decided ? [decisionCard(debate), memoOpening(debate)] : undecided(debate),
+      decided && [mainParts(debate), memoReasoning(debate)],
+    ),
     h("aside.checks", { "aria-label": "How far to trust it" }, checks(debate, quotes)),
     h(
       "div.column",
+      firstFlags(debate),
+      laterQuestions(debate),
+      decided && otherParts(debate),
       movementSection(debate),
       debate.summary && summarySection(debate, quotes),
       briefSection(debate),
@@ -25,30 +33,9 @@ export function verdictView(debate) {
   );
 }
 
-function decision(debate) {
-  const { answer, confidence, change, dissent } = debate.verdict;
-  const brief = plainText(answer).length <= HEADLINE_LENGTH;
-  const objection = ({ seat, reason }) => [
-    h("dt", seatName(debate, seat)),
-    h("dd", textBlock(reason)),
-  ];
-  return [
-    h(
-      "section.verdict",
-      h("h2", "Verdict ", confidence && badge(`confidence: ${confidence}`)),
-      h(brief ? "div.answer.headline" : "div.answer", textBlock(answer)),
-      change && h("div.change", h("h3", "What would change it"), textBlock(change)),
-    ),
-    section(
-      "Dissent",
-      dissent.length ? h("dl.dissent", dissent.map(objection)) : aside("None was recorded."),
-    ),
-  ];
-}
-
 function undecided(debate) {
   const step = debate.steps.at(-1);
-  const open = ["queued", "running", "paused"].includes(debate.result.status);
+  const open = ["queued", "running", "paused"].includes(debate.result.status) && !debate.damage;
   return h(
     "section.verdict.open",
     h("h2", "Verdict"),
@@ -74,18 +61,30 @@ function firstFlags(debate) {
   );
 }
 
-function summarySection({ summary, result }, quotes) {
-  const text = textBlock(summary, quotes);
+function laterQuestions({ asked }) {
+  const entry = ({ id, question, answer }) =>
+    h("article.entry", h("b", { dir: "auto" }, question), textBlock(answer), aside(`Run ${id}`));
+  return asked.length > 0 && section("Asked since", asked.map(entry));
+}
+
+function summarySection(debate, quotes) {
+  const { summary, result, verdict } = debate;
+  const text = linkedText(debate, summary, quotes);
   const title = text.querySelector("h3:first-child");
   if (title?.textContent.endsWith(result.question)) title.remove(); // It heads the page already.
-  return h("section.summary", h("h2", "Summary ", h("code", result.summary)), text);
+  const name = ["Summary ", h("code", result.summary)];
+  if (verdict)
+    return h(
+      "section.summary.repeats",
+      fold("summary", name, () => text),
+    );
+  return h("section.summary", h("h2", name), text);
 }
 
 function checks(debate, quotes) {
-  const { audit, movement, usage, turns } = debate.result;
+  const { audit, movement, usage, turns, parent, flags } = debate.result;
   const verified = quotes.filter((quote) => quote.source).length;
   const bare = movement.filter((move) => !move.evidence).length;
-  const calls = counted(debate.calls.size, "model call");
   const check = (name, view, tone, text) => [
     h("dt", name),
     h(`dd.${tone}`, view ? h("a", { href: debate.link(view) }, text) : text),
@@ -95,16 +94,29 @@ function checks(debate, quotes) {
   const found = quotes.length
     ? `${figure(verified)} of ${figure(quotes.length)} verified: ${whose}`
     : "None made";
+  const figures = debate.verdict?.figures ?? [];
+  const traced = figures.filter(({ origin }) => origin !== "untraced").length;
+  const guessed = figures.filter(({ estimated }) => estimated).length;
+  const origins = `${traced} of ${figures.length} traced; ${guessed} rest on an estimate (†)`;
   const held = audit?.order_sensitive ? "The verdict changed" : "The verdict held";
   const moved = counted(movement.length, "move") + (bare ? `, ${bare} with no new evidence` : "");
+  const lesser = flags.filter((flag) => !flag.alert).length;
+  // A fork's usage counts what it took over.
+  const reused = parent?.kind === "fork" ? parent : { reused_calls: 0, reused_cost: 0 };
+  const calls = Object.values(usage.calls).reduce((a, b) => a + b, 0) - reused.reused_calls;
+  const cost = usage.cost == null ? null : Math.max(usage.cost - reused.reused_cost, 0);
+  const spent = `${titled(money(cost))}, ${counted(calls, "model call")}`;
   return h(
     "dl",
     check("Quotations", "evidence", verified < quotes.length ? "warn" : "plain", found),
+    figures.length > 0 &&
+      check("Figures", "evidence", traced < figures.length ? "warn" : "plain", origins),
     audit &&
       check("Judged again, in reverse", "evidence", audit.order_sensitive ? "warn" : "plain", held),
     movement.length > 0 && check("Positions", "", bare ? "warn" : "plain", moved),
+    lesser > 0 && check("Flags", "", "plain", `${lesser}, below the memo`),
     check("Debate", "transcript", "plain", counted(turns, "turn")),
-    check("Cost", "calls", "plain", `${titled(money(usage.cost))}, ${calls}`),
+    check("Cost", debate.shared ? "" : "calls", "plain", spent),
   );
 }
 
@@ -112,8 +124,17 @@ function briefSection(debate) {
   const group = (name, entries) => entries.length > 0 && [h("h3", name), entries];
   const seat = ({ name, model, dropped }) =>
     h("p", seatName(debate, name), " ", h("span.quiet", model, dropped && ` · Left: ${dropped}`));
-  const source = ({ name, size }) => h("p", name, " ", h("span.quiet", counted(size, "character")));
+  const source = ({ name, size }) =>
+    h(
+      "p",
+      h("a", { href: debate.link("source", name) }, name),
+      " ",
+      h("span.quiet", counted(size, "character")),
+    );
   const example = ({ name, text }) => fold(`case/${name}`, name, () => textBlock({ text }));
+  const choices = (debate.verdict?.memo?.remarks ?? []).filter(({ kind }) => kind !== "note");
+  const chosen = ({ kind, text, about }) =>
+    h("p", kind === "edit" ? `Set to be argued: ${text}` : `Set aside: ${about[0]}. ${text}`);
   return section(
     "What went in",
     h(
@@ -124,6 +145,7 @@ function briefSection(debate) {
         "Constraints and notes",
         debate.constraints.map((text) => h("p", text)),
       ),
+      group("Choices at gates", choices.map(chosen)),
       group("Seats", debate.result.seats.map(seat)),
     ),
   );
