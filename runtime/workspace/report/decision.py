@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -94,11 +95,9 @@ class Decision:
         """The verdict's fields that neither the memo nor the seats' movement shows."""
         protocol, detail = self._record.protocol, dict(self._verdict.detail)
         final = self._final[0].fields
-        drafted = (
-            {name for name in self._draft[0].fields if name not in final} if self._draft else ()
-        )
-        for name, other in ((a, b) for a in final for b in detail.copy() if b in drafted):
-            if amended := _amended(detail[other], detail.get(name)):
+        drafted = [name for turn in self._draft[:1] for name in turn.fields if name not in final]
+        for name, other in product(final, drafted):
+            if amended := _amended(detail.get(other), detail.get(name)):
                 detail[other] = amended
                 del detail[name]
         if any(phase.scores for phase in protocol.phases) and SCORECARD in detail:

@@ -210,7 +210,7 @@ def test_retries_and_redos_are_on_the_timeline_and_the_standing_draft_is_the_one
     show(held.files, "calls")
     expect(page.locator(".bar.failed")).to_have_count(1)
     expect(page.locator(".bar.redo")).to_have_count(1)
-    expect(page.locator(".figures tbody tr:last-child td:nth-child(2)")).to_have_text(["5", "5"])
+    expect(page.locator(".figures tbody tr:last-child td:nth-child(2)")).to_have_text(["5"] * 3)
     show(held.files, "message/talk/1/ann")
     expect(page.locator(".blocks")).to_contain_text("your draft, sent back")
     show(talk(saying("It is perhaps so.", "", "")).files, "message/talk/1/ann")
@@ -273,7 +273,7 @@ def test_a_run_that_did_not_finish_says_so(page, show, talk):
 def test_a_dropped_seat_is_named_above_the_verdict(page, show):
     show(hold("vote", lambda r: "" if speaker(r) == "voter_b" else fake_reply(r)).files)
     expect(page.locator(".question .notice")).to_contain_text("went on without voter_b")
-    expect(page.locator(".summary")).not_to_contain_text("went on without")
+    expect(page.locator("main")).not_to_contain_text("went on without")
 
 
 def test_the_theme_can_be_switched_and_paper_gets_every_turn_in_light_colours(page, show):

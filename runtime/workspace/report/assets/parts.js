@@ -24,19 +24,21 @@ const isLeaf = (value) =>
 
 export const quoteOf = (debate, { turn, index }) => debate.messages.get(turn)?.quotes[index];
 
-/** What a reader acts on: places in code, a table of scores, or advice that seats spoke to. */
-const isMain = ({ value }) =>
-  valuesOf("location", value).length > 0 || valuesOf("quote", value).length > 0 || isMatrix(value);
+/** The parts that a reader acts on: places in code, a table of scores, or advice that seats spoke to. */
+function roleOf({ value }) {
+  if (valuesOf("location", value).length) return "places";
+  if (value.kind === "scorecard") return "scores";
+  return valuesOf("quote", value).length ? "advice" : null;
+}
 
-export function mainParts(debate) {
-  const { parts } = debate.verdict;
+export function mainParts(debate, role) {
   const part = (each) =>
     h("section.part", h("h2", titled(each.name)), drawValue(debate, each.value, each.name));
-  return parts.filter(isMain).map(part);
+  return debate.verdict.parts.filter((each) => roleOf(each) === role).map(part);
 }
 
 export function otherParts(debate) {
-  const parts = debate.verdict.parts.filter((part) => !isMain(part));
+  const parts = debate.verdict.parts.filter((part) => !roleOf(part));
   const isShort = ({ value }) =>
     isLeaf(value) && (!value.shown || plainText(value.shown).length <= TITLE_CHARACTERS);
   const [short, long] = [parts.filter(isShort), parts.filter((part) => !isShort(part))];

@@ -15,23 +15,27 @@ export function verdictView(debate) {
   const decided = Boolean(debate.verdict);
   return h(
     "div.document",
-    h(
-      "div.decision",
-      decided ? [decisionCard(debate), memoOpening(debate)] : undecided(debate),
-      decided && [mainParts(debate), memoReasoning(debate)],
-    ),
+    h("div.decision", decided ? memoWithParts(debate) : undecided(debate)),
     h("aside.checks", { "aria-label": "How far to trust it" }, checks(debate, quotes)),
     h(
       "div.column",
       firstFlags(debate),
       laterQuestions(debate),
-      decided && otherParts(debate),
+      decided && [mainParts(debate, "advice"), otherParts(debate)],
       movementSection(debate),
       debate.summary && summarySection(debate, quotes),
       briefSection(debate),
     ),
   );
 }
+
+const memoWithParts = (debate) => [
+  decisionCard(debate),
+  mainParts(debate, "places"),
+  memoOpening(debate),
+  mainParts(debate, "scores"),
+  memoReasoning(debate),
+];
 
 function undecided(debate) {
   const step = debate.steps.at(-1);
