@@ -1,9 +1,6 @@
 """report.html, opened from disk. Every test also fails on a console error or an outside request."""
 
-from functools import partial
-
 import pytest
-import trio
 from playwright.sync_api import expect
 
 from runtime.journal import events as ev
@@ -14,35 +11,13 @@ from runtime.values.brief import Document
 from runtime.values.calls import Reply, ToolUse
 from runtime.values.text import Text
 from runtime.workspace.writer import render
-from tests.support.browser import chromium, open_tab, overflows, watched_page
-from tests.support.debates import asks_for, debate, fields, speaker
+from tests.support.browser import open_tab, overflows
+from tests.support.debates import asks_for, fields, speaker
+from tests.support.reports import hold, saying
 
 pytestmark = pytest.mark.slow
 
 TABS = ("Exchanges", "Transcript", "Evidence", "Sequence", "Calls", "Verdict")
-
-TALK = """
-summary = "Two seats talk, and vote."
-[seats.ann]
-tools = ["files"]
-[seats.bob]
-[[phases]]
-id = "talk"
-speakers = "debaters"
-to = "everyone"
-sees = ["documents"]
-prompt = "Talk."
-avoid = ["perhaps"]
-[[phases]]
-id = "ballot"
-speakers = "debaters"
-sees = ["talk"]
-prompt = "Vote."
-output = { answer = {} }
-[verdict]
-from = "ballot"
-tally = true
-"""
 
 UNFOLD_ALL = """async () => {
     for (let shut; (shut = document.querySelectorAll("details:not([open])")).length; ) {
@@ -51,44 +26,6 @@ UNFOLD_ALL = """async () => {
         await Promise.all(opened);
     }
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser, tmp_path):
-    with watched_page(browser, tmp_path.as_uri()) as watched:
-        yield watched
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    def show(files, address=""):
-        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.html"
-        path.write_bytes(files["report.html"])
-        page.goto(f"{path.as_uri()}#{address}")
-
-    return show
-
-
-@pytest.fixture
-def talk(tmp_path):
-    (tmp_path / "talk.toml").write_text(TALK)
-    return partial(hold, tmp_path / "talk.toml", question="Shall we?")
-
-
-def hold(protocol, script=None, **options):
-    return trio.run(partial(debate, protocol, script, **{"gates": "auto"} | options))
-
-
-def saying(*lines):
-    """Ann says these in turn, and all else is filler."""
-    rest = list(lines)
-    return lambda r: rest.pop(0) if rest and speaker(r) == "ann" else fake_reply(r)
 
 
 @pytest.mark.parametrize("protocol", bundled())

@@ -11,10 +11,7 @@ from runtime.workspace.report.texts import SOURCE_LIMIT, SOURCE_OPENING, SOURCES
 from runtime.workspace.report.view import view_json
 from runtime.workspace.writer import render
 from tests.support.debates import debate
-
-
-def embedded(report):
-    return json.loads(re.search(r'id="data">(.*?)</script>', report, re.S)[1])
+from tests.support.reports import embedded
 
 
 def view(events, after=0):
