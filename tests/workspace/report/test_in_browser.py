@@ -7,6 +7,8 @@ from runtime.journal import events as ev
 from runtime.models.provider import ProviderError
 from runtime.models.testing.scripted import fake_reply
 from runtime.protocols.language.loading import bundled
+from runtime.protocols.results.memo import memo_of
+from runtime.protocols.results.record import Record
 from runtime.values.brief import Document
 from runtime.values.calls import Reply, ToolUse
 from runtime.values.text import Text
@@ -34,7 +36,8 @@ def test_every_bundled_protocol_opens_and_fits_a_phone(page, show, protocol):
     page.set_viewport_size({"width": 360, "height": 740})
     show(held.files)
     expect(page.locator("h1")).to_have_text(held.result.question)
-    expect(page.locator(".answer")).to_contain_text(held.result.verdict.answer)
+    decision = memo_of(Record(held.events)).answer
+    expect(page.locator(".answer")).to_contain_text(decision.replace("**", ""))
     expect(page.locator(".decision .dissent dd")).to_have_count(len(held.result.verdict.dissent))
     for name in TABS:
         open_tab(page, name)
@@ -68,7 +71,7 @@ def test_without_direct_messages_the_grid_shows_who_quoted_whom(page, show, talk
 def test_a_link_to_a_message_shows_exactly_the_request_that_wrote_it(page, show):
     held = hold("four_position")
     call = held.calls(phase="defense", seat="purist")[-1]
-    show(held.files, f"message/{call.key}")
+    show(held.files, f"message/{held.turns(phase='defense', sender='purist')[-1].key}")
     blocks = page.locator(".blocks > details > summary")
     expect(blocks).to_have_count(1 + len(call.request.blocks))
     named = blocks.locator("b").all_inner_texts()

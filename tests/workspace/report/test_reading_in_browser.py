@@ -77,7 +77,12 @@ def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp
         '{ id = "wrap_up", speakers = "lead", sees = ["ruling"], prompt = "Sum up." }]'
     )
     run, fork = tmp_path / "run", tmp_path / "fork"
-    assert moot_here(protocol, "Shall we?", "--model", "fake", "--yes", "--out", run).code == 0
+    assert (
+        moot_here(
+            protocol, "--question", "Shall we?", "--model", "fake", "--yes", "--out", run
+        ).code
+        == 0
+    )
     fact = ("--constraint", "The bot now works.")
     assert moot_here("fork", run, "--at", "wrap_up", *fact, "--yes", "--out", fork).code == 0
     viewed(page, fork)

@@ -65,7 +65,7 @@ def test_a_recommendation_leads_to_its_exchange_and_on_to_a_document(page, show,
     page.go_back()
     expect(page.locator(f"a[href='#why/recommendations/{number}']")).to_be_in_viewport()
 
-    cited = next(e for e in strong.result.evidence if e.kind == "document")
+    cited = next(e for e in strong.result.evidence if e.kind == "document" and e.seat != "lead")
     show(strong.files, f"message/{cited.turn}")
     page.get_by_role("link", name=f"Verified in {cited.source}, {cited.place}").first.click()
     expect(page.locator("main h2")).to_contain_text(cited.source)
@@ -79,7 +79,12 @@ def test_a_dissent_leads_to_its_seat_and_a_file_name_to_its_document(page, show)
         dissent = [{"seat": "purist", "reason": "See plan.md."}]
         return fields(request, dissent=dissent)
 
-    held = hold("four_position", script, documents=[Document("plan.md", Text("Nine vans."))])
+    held = hold(
+        "four_position",
+        script,
+        question="Shall we?",
+        documents=[Document("plan.md", Text("Nine vans."))],
+    )
     show(held.files)
     page.get_by_role("link", name="Read its case").click()
     expect(page.locator(".pair")).to_have_count(3)
@@ -168,7 +173,10 @@ def test_a_council_s_map_names_who_holds_each_side(page, show):
     def script(request):
         if not asks_for(request, "contradictions"):
             return fake_reply(request)
-        sides = [{"seats": ["member_a"], "view": "It is."}, {"seats": ["member_b"], "view": "No."}]
+        sides = [
+            {"seats": ["Participant 1"], "view": "It is."},
+            {"seats": ["Participant 2"], "view": "No."},
+        ]
         split = {"point": "Is it safe?", "sides": sides, "ruling": "The first is right."}
         return fields(request, agreed=["It is slow."], contradictions=[split], missed=["The cost."])
 
@@ -184,7 +192,7 @@ def test_a_shared_page_opens_its_passages_and_prints(page, show, strong, strong_
     show(shared, "evidence")
     tabs = ["Verdict", "Exchanges", "Transcript", "Evidence"]
     expect(page.locator(".tabs a")).to_have_text(tabs)
-    cited = next(e for e in strong.result.evidence if e.kind == "document")
+    cited = next(e for e in strong.result.evidence if e.kind == "document" and e.seat != "lead")
     page.get_by_role("link", name=f"Verified in {cited.source}, {cited.place}").first.click()
     expect(page.locator(".source")).to_have_text(cited.quote)
     for name in reversed(tabs):

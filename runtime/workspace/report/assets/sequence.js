@@ -87,13 +87,19 @@ export function sequenceView(debate, key) {
 
 /** Returns the messages drawn, each with its node. */
 function drawDiagram(debate, diagram, choose) {
-  const actors = debate.rows.map((row) => (row.type === "gate_opened" ? USER_LANE : row.actor));
+  const actors = debate.rows.flatMap((row) => {
+    if (row.type === "message")
+      return [row.sender, row.recipient].filter((s) => debate.seats.has(s));
+    return row.type === "gate_opened" ? USER_LANE : row.actor;
+  });
   const active = new Set(actors);
   const lanes = [...new Set([USER_LANE, "lead", ...debate.seats.keys(), ...actors])].filter(
     (name) => name && active.has(name),
   );
   const lane = (name) => lanes.indexOf(name);
   const [lines, stops, lives, alive] = [[], [], [], new Map()];
+  // A host run hides its actors' comings and goings, so theirs span their messages.
+  const inferred = new Map();
   const live = (name, [start, end]) =>
     lives.push(
       h("div.life", {
@@ -131,9 +137,13 @@ function drawDiagram(debate, diagram, choose) {
         remark("band", debate.stepTitle(row.step) + (row.skipped ? " (skipped)" : ""));
         break;
       case "message": {
+        for (const name of [row.sender, row.recipient]) {
+          if (lane(name) < 0 || alive.has(name)) continue;
+          inferred.set(name, [inferred.get(name)?.[0] ?? lines.length, lines.length + 1]);
+        }
         const everyone = debaters(debate)
           .map(({ name }) => name)
-          .filter((name) => name !== row.sender && alive.has(name));
+          .filter((name) => name !== row.sender && (alive.has(name) || inferred.has(name)));
         arrow(
           row,
           row.sender,
@@ -174,6 +184,7 @@ function drawDiagram(debate, diagram, choose) {
     }
   }
   for (const [name, start] of alive) live(name, [start, lines.length]);
+  for (const [name, span] of inferred) live(name, span);
   const heads = h(
     "div.lanes",
     lanes.map((name) => h("div", { title: debate.title(name) }, seatName(debate, name))),
