@@ -42,7 +42,9 @@ export function memoOpening(debate) {
     section(
       "Dissent",
       against && !repeats && h("div.against", verdictText(debate, against)),
-      dissent.length ? h("dl.dissent", dissent.map(objection)) : aside("No seat dissents."),
+      dissent.length
+        ? h("dl.dissent", dissent.map(objection))
+        : aside("No seat rejects the decision."),
     ),
   ];
 }

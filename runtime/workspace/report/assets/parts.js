@@ -88,6 +88,7 @@ export function drawValue(debate, value, path) {
   }
   const rows = rowsOf(value);
   if (!rows) return value.items ? plainList(debate, value.items) : factList(debate, value.fields);
+  if (rows.every(isRemark)) return rows.map((row) => remarkLine(debate, row));
   const names = columnsOf(rows);
   const flat = rows.every((row) => row.fields.every(([, each]) => isLeaf(each)));
   if (flat && names.length <= TABLE_COLUMNS) {
@@ -95,7 +96,6 @@ export function drawValue(debate, value, path) {
     const cells = rows.map((row) => names.map((name) => cell(row, name)));
     return table("values", names.map(titled), cells);
   }
-  if (rows.every(isRemark)) return rows.map((row) => remarkLine(debate, row));
   return rows.map((row, index) => entryCard(debate, row, path && `${path}/${index + 1}`));
 }
 
@@ -131,8 +131,9 @@ function factList(debate, fields) {
   return fields.length > 0 && h("dl.facts", fields.map(fact));
 }
 
-/** A seat, and what it holds or said. */
-const isRemark = ({ fields }) => fields.length <= 2 && fields[0]?.[1].kind === "seat";
+/** Seats, and what they hold or said. */
+const isRemark = ({ fields }) =>
+  fields.length === 2 && isLeaf(fields[0][1]) && valuesOf("seat", fields[0][1]).length > 0;
 
 function remarkLine(debate, { fields }) {
   return h(
@@ -159,12 +160,16 @@ export function entryCard(debate, entry, path) {
   const argued = path && valuesOf("seat", entry).length > 0;
   return h(
     "article.entry",
-    h("header", entry.fields.filter(isBadge).map(tag)),
+    h(
+      "header",
+      path && h("span.number", path.split("/")[1]),
+      entry.fields.filter(isBadge).map(tag),
+    ),
     title && h("div.title", drawValue(debate, title[1])),
     code && drawValue(debate, code[1]),
     factList(
       debate,
-      rest.filter((field) => field !== title && field !== code),
+      rest.filter((field) => field !== code && !(title && words(field).endsWith(words(title)))),
     ),
     argued && h("a.onward", { href: debate.link("why", path) }, "Read the exchange behind it"),
   );

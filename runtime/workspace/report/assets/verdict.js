@@ -19,9 +19,10 @@ export function verdictView(debate) {
     h("aside.checks", { "aria-label": "How far to trust it" }, checks(debate, quotes)),
     h(
       "div.column",
+      decided && mainParts(debate, "advice"),
       firstFlags(debate),
       laterQuestions(debate),
-      decided && [mainParts(debate, "advice"), otherParts(debate)],
+      decided && otherParts(debate),
       movementSection(debate),
       debate.summary && summarySection(debate, quotes),
       briefSection(debate),
@@ -101,7 +102,7 @@ function checks(debate, quotes) {
   const figures = debate.verdict?.figures ?? [];
   const traced = figures.filter(({ origin }) => origin !== "untraced").length;
   const guessed = figures.filter(({ estimated }) => estimated).length;
-  const origins = `${traced} of ${figures.length} traced; ${guessed} rest on an estimate (†)`;
+  const origins = `${traced} of ${figures.length} traced${guessed ? `, ${guessed} to an estimate` : ""}`;
   const held = audit?.order_sensitive ? "The verdict changed" : "The verdict held";
   const moved = counted(movement.length, "move") + (bare ? `, ${bare} with no new evidence` : "");
   const lesser = flags.filter((flag) => !flag.alert).length;
@@ -118,7 +119,7 @@ function checks(debate, quotes) {
     audit &&
       check("Judged again, in reverse", "evidence", audit.order_sensitive ? "warn" : "plain", held),
     movement.length > 0 && check("Positions", "", bare ? "warn" : "plain", moved),
-    lesser > 0 && check("Flags", "", "plain", `${lesser}, below the memo`),
+    lesser > 0 && check("Flags", "", "plain", `${lesser}, further down`),
     check("Debate", "transcript", "plain", counted(turns, "turn")),
     check("Cost", debate.shared ? "" : "calls", "plain", spent),
   );

@@ -14,11 +14,13 @@ export function whyView(debate, key) {
   return [h("p.links", h("a", { href: debate.link("verdict") }, "← The decision")), body];
 }
 
+const lastWord = (debate, seat) =>
+  debate.turns.findLast((turn) => turn.sender === seat && !debate.phase(turn.phase).direct);
+
 function seatCase(debate, seat) {
   const dissent = debate.verdict?.dissent.find((each) => each.seat === seat);
   if (!debate.seats.has(seat)) return null;
-  const own = debate.turns.filter((turn) => turn.sender === seat);
-  const last = own.findLast((turn) => !debate.phase(turn.phase).direct);
+  const last = lastWord(debate, seat);
   return [
     h(
       "div.column",
@@ -39,11 +41,14 @@ function entryCase(debate, name, number) {
       .filter((passage) => debate.messages.has(passage?.item)),
     ({ item }) => item,
   );
-  const excerpts = [...cited].map(([key, passages]) => excerptCard(debate, key, passages));
   // Each field that names seats is one side, such as those for it and those against.
   const sides = entry.fields
     .map(([, value]) => valuesOf("seat", value).map((seat) => seat.value))
     .filter((seats) => seats.length);
+  const lastWords = [...new Set(sides.flat())].flatMap((seat) => lastWord(debate, seat) ?? []);
+  const excerpts = cited.size
+    ? [...cited].map(([key, passages]) => excerptCard(debate, key, passages))
+    : lastWords.map((turn) => messageCard(debate, turn));
   const sideOf = (seat) => sides.findIndex((seats) => seats.includes(seat));
   const bears = ({ from, to, sides: turns }) => {
     const between = sideOf(from) >= 0 && sideOf(to) >= 0;
