@@ -23,7 +23,7 @@ def command(**given: Any) -> None:
     RUN is a run folder. Models and limits stay as they were unless a flag changes them. Commands,
     endpoints and folders must be permitted again, except for a run of your own with host seats.
     """
-    events, _, folder, _ = read_run(given)
+    events, _, folder, *_ = read_run(given)
     kept = kept_flags(folder, run_id(events)) if folder else None
     if kept and given["yes"]:
         kept.pop("gates", None)

@@ -3,6 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from runtime.models.registry import PROVIDERS, Kind
+from runtime.models.testing.scripted import ScriptedProvider
+from runtime.settings import Price
 from runtime.values.gates import Answer
 from tests.support.browser import open_tab
 from tests.support.cli import moot_here
@@ -52,13 +55,19 @@ def test_a_damaged_journal_is_not_called_unfinished(page, tmp_path):
     expect(page.locator(".question")).not_to_contain_text("still running")
 
 
-def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp_path):
+def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp_path, monkeypatch):
+    monkeypatch.setitem(
+        PROVIDERS,
+        "fake",
+        Kind(form="fake", create=lambda *_: ScriptedProvider(), price=Price(0, 0)),
+    )
     protocol = tmp_path / "late.toml"
     protocol.write_text(
         'summary = "A verdict, then a summary."\nseats.ann = {}\nseats.bob = {}\n'
         'verdict.from = "ruling"\nphases = [\n'
         '{ id = "talk", speakers = "debaters", prompt = "Talk." },\n'
-        '{ id = "ruling", speakers = "synthesizer", prompt = "Rule.", output.answer = {} },\n'
+        '{ id = "ruling", speakers = "synthesizer", sees = ["talk"], prompt = "Rule.", '
+        "output.answer = {} },\n"
         '{ id = "wrap_up", speakers = "lead", sees = ["ruling"], prompt = "Sum up." }]'
     )
     run, fork = tmp_path / "run", tmp_path / "fork"
