@@ -96,8 +96,7 @@ def writing(name: str, held: Debate, repeats: int) -> None:
         f"{name}: {result.turns:,} turns, {sum(len(text.split()) for text in texts):,} words, "
         f"{len(held.files['report.html']) / 1e6:.2f} MB, written in "
         f"{milliseconds(partial(render_report, record, result, files))} of CPU. Its turns' "
-        f"Markdown takes {milliseconds(each(prose.to_html))}, and would take "
-        f"{milliseconds(each(prose.parsed))} in the parser alone."
+        f"Markdown takes {milliseconds(each(prose.to_html))}."
     )
 
 

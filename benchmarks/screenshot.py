@@ -1,7 +1,6 @@
 """Retake the pictures in docs/images from a real run.
 
-python -m runtime four_position --model local --yes --out RUN
-python -m benchmarks.screenshot RUN
+python -m benchmarks.screenshot examples/free-threading
 """
 
 import argparse
@@ -14,7 +13,7 @@ from runtime.workspace.writer import render
 from tests.support.browser import chromium, watched_page
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-SCREEN = {"viewport": {"width": 1180, "height": 785}, "device_scale_factor": 1.5}
+SCREEN = {"viewport": {"width": 1180, "height": 1000}, "device_scale_factor": 1.5}
 
 
 def main() -> None:

@@ -67,11 +67,11 @@ def test_a_mailbox_holds_what_its_present_actor_got_and_wrote(done):
     assert "+ turn opening/1/bee" in done.moot("inspect", "run", "--mailbox", "ant").out
 
 
-def test_costs_add_up_by_phase_and_by_seat(done):
+def test_costs_add_up_by_phase_by_seat_and_by_purpose(done):
     *rows, total = shown(done, "--costs")
     usage = json.loads(done.files()["result.json"])["usage"]
     assert total["cost"] == pytest.approx(usage["cost"], abs=1e-4)
-    for by in ("phase", "seat"):
+    for by in ("phase", "seat", "purpose"):
         assert sum(row["calls"] for row in rows if row["by"] == by) == total["calls"] == CALLS
     assert "synthesizer" in done.moot("inspect", "run", "--costs").out
 

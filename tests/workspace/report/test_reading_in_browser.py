@@ -56,11 +56,15 @@ def test_a_damaged_journal_is_not_called_unfinished(page, tmp_path):
 
 
 def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp_path, monkeypatch):
-    monkeypatch.setitem(
-        PROVIDERS,
-        "fake",
-        Kind(form="fake", create=lambda *_: ScriptedProvider(), price=Price(0, 0)),
+    row = Kind(
+        form="fake",
+        create=lambda *_: ScriptedProvider(),
+        missing=lambda *_: "",
+        needs_model=False,
+        plain=lambda _: True,
+        price=Price(0, 0),
     )
+    monkeypatch.setitem(PROVIDERS, "fake", row)
     protocol = tmp_path / "late.toml"
     protocol.write_text(
         'summary = "A verdict, then a summary."\nseats.ann = {}\nseats.bob = {}\n'
