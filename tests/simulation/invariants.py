@@ -19,6 +19,7 @@ replays                No request differs on a resume or a replay, and the files
 deterministic          The same seed gives the same journal. Every tenth seed runs twice.
 """
 
+import re
 from collections import Counter
 
 from runtime.journal import events as ev
@@ -82,6 +83,14 @@ class _Debate:
                 case ev.Concluded():
                     self._status = event.status
 
+    def _written_jointly(self, turn):
+        """The whole section for its recipient, in each reply that held all of its author's DMs."""
+        section = rf"(?ms)^## To {turn.recipient}$(.*?)(?=^## To |\Z)"
+        key = turn.key.partition("/to/")[0]
+        calls = (c for c in self._calls if _under(c, key) and "/to/" not in c.key)
+        replies = (call.reply.text for call in calls if call.reply.stop == "end")
+        return [text.strip() for reply in replies for text in re.findall(section, reply)]
+
     def check_turns(self, whole):
         """Each is a whole reply, and one that breaks a rule was redone and then flagged."""
         for call in self._calls:
@@ -91,6 +100,7 @@ class _Debate:
         for turn in self._turns:
             own = [c for c in self._calls if c.purpose in ("turn", "redo") and _under(c, turn.key)]
             said = [call.reply.text for call in own if call.reply.stop == "end"]
+            said += self._written_jointly(turn)
             require(said and (turn.fields or turn.text in said), "no partial text", turn.key)
             flagged = f"{turn.key}:rule" in self._flags
             require(flagged == bool(turn.problems), "redo, then flag", f"{turn.key}'s flag is off")
@@ -157,6 +167,11 @@ class _Debate:
         """Every turn that was asked for stands or is reported, and never both."""
         asked = {c.key.split("/try")[0].split("/round")[0]: c for c in self._calls}
         taken = {turn.key for turn in self._turns}
+        for key, call in list(asked.items()):
+            if call.purpose == "turn" and self._phases[call.phase].joint and "/to/" not in key:
+                del asked[key]
+                for heading in call.request.shape.sections:  # One for each DM that it asked for.
+                    asked[f"{key}/to/{heading.removeprefix('To ')}"] = call
         for key, call in asked.items():
             if call.purpose != "turn":
                 continue
