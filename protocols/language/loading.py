@@ -38,6 +38,7 @@ BUNDLED = Path(__file__).resolve().parents[2] / "configs"
 _REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _TEXT_FILE = re.compile(r"[^\s{}]+\.(?:md|txt|j2|jinja)", re.IGNORECASE)
 _INLINE = "The protocol"
+_RANGES = (".words", ".sentences", ".list")
 _NOT_COPIED = ("id", "like", "title")
 
 
@@ -198,7 +199,10 @@ def _substituted(value: Any, params: Mapping[str, Value], source: str, at: str) 
     if isinstance(value, dict):
         return {k: _substituted(v, params, source, f"{at}.{k}") for k, v in value.items()}
     if isinstance(value, list):
-        return [_substituted(v, params, source, f"{at}[{i}]") for i, v in enumerate(value)]
+        values = [_substituted(v, params, source, f"{at}[{i}]") for i, v in enumerate(value)]
+        if at.endswith(_RANGES):
+            _require_ordered(value, values)
+        return values
     if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):
         if reference[1] not in params:
             raise InputError(
@@ -207,6 +211,20 @@ def _substituted(value: Any, params: Mapping[str, Value], source: str, at: str) 
             )
         return params[reference[1]]
     return value
+
+
+def _require_ordered(written: list[Any], values: list[Any]) -> None:
+    """Whoever set a parameter may never have seen the file, so the error names no key of it."""
+    match values:
+        case [int(least), int(most)] if least > most and written != values:
+            low, high = (
+                f"{end[1:]} ({value})" if isinstance(end, str) else str(value)
+                for end, value in zip(written, values, strict=True)
+            )
+            raise InputError(
+                f"{high} must be at least {low}. Change a parameter so that it is.",
+                field="parameters",
+            )
 
 
 def beside(protocol_file: Path, relative: str) -> Path:

@@ -342,9 +342,7 @@ class _Validator:
 
     def _range(self, at: str, bounds: tuple[int, int] | None) -> None:
         if bounds and (bounds[0] > bounds[1] or not bounds[1]):
-            advice = " If a parameter sets one end, set the other too."
-            cause = f"{list(bounds)} must be [least, most], with most above 0."
-            self.fail(at, cause + advice if self._protocol.parameters else cause)
+            self.fail(at, f"{list(bounds)} must be [least, most], with most above 0.")
 
     def _gate(self, at: str, phase: Phase) -> None:
         if not (gate := phase.gate):
