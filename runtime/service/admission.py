@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ import trio
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import replace
 
+from runtime.documents.reading import read_documents
 from runtime.documents.upload import Upload
 from runtime.engine import follow_up
 from runtime.engine.estimate import Estimate, estimate
@@ -22,6 +24,7 @@ from runtime.protocols.language.loading import bundled, load, locate
 from runtime.protocols.language.schema import Parameter, Protocol
 from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import count_turns
+from runtime.service.advice import without_flags
 from runtime.system.processes import scrub
 from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
@@ -231,6 +234,20 @@ class Admission:
             raise type(error)(self._without_paths(str(error)), field=error.field) from None
         return setup
 
+    async def texts(
+        self, ready: Sequence[Document], uploads: Sequence[DocumentRequest]
+    ) -> dict[str, str]:
+        """Documents as a gate takes them: each one's text, under a name of its own."""
+        root = self._operator.permissions.root
+        try:
+            sources = (*ready, *(self._source(*each) for each in enumerate(uploads)))
+            read = partial(read_documents, sources, root=Path(root) if root else None)
+            async with self._reading:
+                documents, _ = await trio.to_thread.run_sync(read)
+        except InputError as error:
+            raise InputError(self._without_paths(str(error)), field="uploads") from None
+        return {document.name: str(document.text) for document in documents}
+
     def _require_offered(self, field: str, spec: str | None) -> None:
         if spec is not None and spec not in self.models:
             offered = ", ".join(self.models) or "none. Leave it out"
@@ -342,7 +359,7 @@ def _describe(name: str, protocol: Protocol) -> Offered:
         protocol.summary,
         protocol.mode,
         {mode: each.summary for mode, each in protocol.modes.items()},
-        protocol.parameters,
+        {n: replace(p, help=without_flags(p.help)) for n, p in protocol.parameters.items()},
         tuple(protocol.seats),
         protocol.intake.documents,
         protocol.intake.cases,

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from runtime.service.advice import without_flags
 from runtime.service.backend import Conflict, NotFound, QueueFull, Unavailable
 from runtime.system.logs import log
 from runtime.system.processes import scrub
@@ -60,7 +61,7 @@ async def explain(request: Request, error: Exception) -> Response:
         return problem(400, str(error), error.field)
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return problem(status, str(error), getattr(error, "field", ""))
+            return problem(status, without_flags(str(error)), getattr(error, "field", ""))
     log.error("request failed", method=request.method, path=request.url.path, exc_info=error)
     return problem(500, "Moot itself failed. The server's log has the cause.")
 

@@ -18,6 +18,7 @@ from runtime.engine.estimate import Estimate
 from runtime.service.admission import (
     Admission,
     DebateRequest,
+    DocumentRequest,
     Dollars,
     Offered,
     QuestionRequest,
@@ -85,9 +86,13 @@ class Catalogue(Struct, frozen=True):
 
 
 class GateAnswer(Answer, frozen=True):
-    """`{}` goes on as proposed. With `gate`, a retry cannot answer the next gate by mistake."""
+    """`{}` goes on as proposed. With `gate`, a retry cannot answer the next gate by mistake.
+
+    `uploads` are added to `documents`, and may be of any format.
+    """
 
     gate: str | None = None
+    uploads: tuple[DocumentRequest, ...] = ()
 
 
 class Resumption(Struct, frozen=True, forbid_unknown_fields=True):
@@ -218,6 +223,8 @@ class Api:
         """Answer the open gate, and go on."""
         id, given = request.path_params["id"], await _body(request, GateAnswer)
         parts = {name: getattr(given, name) for name in Answer.__struct_fields__}
+        if given.uploads:
+            parts["documents"] = await self._admission.texts(given.attached, given.uploads)
         try:
             await self._backend.answer(id, given.gate, Answer(**parts))
         except InputError as error:
