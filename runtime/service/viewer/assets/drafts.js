@@ -1,46 +1,53 @@
-// The replies that are being written just now.
-import { h } from "../../../workspace/report/assets/dom.js";
+// The replies that are being written just now, and the calls that are being tried again.
+import { fill, h } from "../../../workspace/report/assets/dom.js";
+import { duration } from "../../../workspace/report/assets/format.js";
 import { seatName } from "../../../workspace/report/assets/seats.js";
-
-const DRAFT_TAIL = 600;
 
 export function draftStrip(debate) {
   const node = h("div.drafts", { role: "group", "aria-label": "Being written", tabindex: 0 });
-  const [texts, cards] = [new Map(), new Map()];
+  const cards = new Map();
 
-  function paint(key) {
-    const text = texts.get(key)?.slice(-DRAFT_TAIL).join("");
-    if (cards.has(key)) cards.get(key).querySelector(".verbatim").textContent = text || "…";
+  function newCard({ seat, phase }) {
+    const title = h("span.quiet", debate.phaseTitle(phase));
+    const header = h("header", seatName(debate, seat), " ", title);
+    return node.appendChild(h("div.draft", header, h("div")));
   }
 
-  /** `at` counts code points, so a draft is kept as a list of them. */
-  function write({ key, at, text }) {
-    texts.set(key, (texts.get(key) ?? []).slice(0, at).concat([...text]));
-    paint(key);
-  }
-
-  function update() {
+  /** `texts` has the end of each draft, by the key of its call. */
+  function update(texts = {}) {
     node.hidden = debate.result.status !== "running";
+    const failures = retried(debate.rows);
+    const calls = new Map([...failures, ...debate.pending]);
     for (const [key, card] of cards) {
-      if (debate.pending.has(key)) continue;
+      if (calls.has(key)) continue;
       card.remove();
       cards.delete(key);
     }
-    for (const [key, { seat, phase }] of debate.pending) {
-      if (cards.has(key)) continue;
-      const header = h(
-        "header",
-        seatName(debate, seat),
-        " ",
-        h("span.quiet", debate.phaseTitle(phase)),
-      );
-      cards.set(
-        key,
-        node.appendChild(h("div.draft", header, h("div.tail", h("div.verbatim", { dir: "auto" })))),
-      );
-      paint(key);
+    for (const [key, call] of calls) {
+      if (!cards.has(key)) cards.set(key, newCard(call));
+      const [body, failure] = [cards.get(key).lastChild, !texts[key] && failures.get(key)];
+      body.className = failure ? "retry" : "tail";
+      if (failure) fill(body, retryNotice(failure, debate.pending.has(key)));
+      else fill(body, h("div.verbatim", { dir: "auto" }, texts[key] || "…"));
     }
   }
 
-  return { node, write, update };
+  return { node, update };
+}
+
+/** The latest failure of each call that is still being tried, by key. */
+function retried(rows) {
+  const failures = new Map();
+  for (const row of rows) {
+    if (row.type === "call_failed" && row.retry_in != null)
+      failures.set(row.key, { ...row, attempt: (failures.get(row.key)?.attempt ?? 0) + 1 });
+    else if (row.type === "call_failed" || row.type === "model_call") failures.delete(row.key);
+    else if (row.type === "concluded" || row.type === "run_resumed") failures.clear();
+  }
+  return failures;
+}
+
+function retryNotice({ attempt, retry_in: wait, error }, sent) {
+  const when = sent ? "now" : `after ${duration(wait)}`;
+  return [h("b", `Attempt ${attempt} failed. Trying again ${when}.`), h("div", error)];
 }

@@ -1,5 +1,6 @@
 // Forms whose entries outlive a reload, for as long as the tab is open.
 import { aside, fill, h } from "../../../workspace/report/assets/dom.js";
+import { titled } from "../../../workspace/report/assets/format.js";
 
 /** One form's entries, by name. */
 export class Entries {
@@ -30,6 +31,7 @@ export class Entries {
   }
 
   forget() {
+    this.#values.clear();
     sessionStorage.removeItem(this.#key);
   }
 
@@ -55,11 +57,19 @@ export const button = (text, onclick) => h("button", { type: "button", onclick }
 
 export const problemLine = () => h("p.notice.bad", { role: "alert", hidden: true });
 
-/** A form's `onsubmit`, which does `work` instead of loading another page. */
-export const onSubmit = (work) => (event) => {
-  event.preventDefault();
-  work();
-};
+/** A form that attempts `work`. Only its button sends it, since what it does costs money. */
+export function form(kind, problem, work, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    attempt(node, problem, work);
+  };
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && event.target.matches("input:not([type=file]), select"))
+      event.preventDefault();
+  };
+  const node = h(`form.${kind}`, { onsubmit, onkeydown }, children);
+  return node;
+}
 
 /** Do `work` with the container's buttons disabled, and put any failure in `problem`. */
 export async function attempt(container, problem, work) {
@@ -69,14 +79,25 @@ export async function attempt(container, problem, work) {
   try {
     await work();
   } catch (error) {
-    fill(problem, error.field && h("b", `${error.field}: `), error.message).hidden = false;
+    const part = error.field?.match(/^[a-z]+/)?.[0];
+    fill(problem, part && part !== "body" && h("b", `${titled(part)}: `), error.message);
+    problem.hidden = false;
     problem.scrollIntoView({ block: "nearest" });
   }
   for (const each of buttons) each.disabled = false;
 }
 
-/** Files to upload, kept in `entries` as `files`. `read` gives the content to send for one. */
-export function uploads(entries, read) {
+/** The server decodes every kind of file, so each is sent as it is. */
+const asBase64 = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+
+/** Files to upload, kept in `entries` as `files`. The server tells namesakes apart. */
+export function uploads(entries) {
   const [list, problem] = [h("ul.files"), problemLine()];
   const files = () => entries.get("files", []);
   const show = (kept = true) => {
@@ -103,8 +124,10 @@ export function uploads(entries, read) {
     const chosen = [...input.files];
     input.value = "";
     for (const file of chosen) {
-      const added = { name: file.name, ...(await read(file)) };
-      show(entries.set("files", [...files().filter(({ name }) => name !== file.name), added]));
+      const added = { name: file.name, base64: await asBase64(file) };
+      if (files().some(({ name, base64 }) => name === added.name && base64 === added.base64))
+        continue;
+      show(entries.set("files", [...files(), added]));
     }
   }
   const onchange = () => attempt(list, problem, add);

@@ -2,17 +2,20 @@
 import { h } from "../../../workspace/report/assets/dom.js";
 
 const TOKEN_KEY = "moot/token";
+const STARTED_BEFORE =
+  "This form was sent before you changed it, and that run did start: it is under Debates. " +
+  "Send the form again to start another.";
 
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
 export const keepToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
 
 /** Throws an error with `status` (0 if the server was not reached) and any `field` at fault. */
-export async function send(path, { body, signal, headers = {} } = {}) {
+export async function send(path, { body, method, signal, headers = {} } = {}) {
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
   if (body) headers["Content-Type"] = "application/json";
   const init = {
-    method: body ? "POST" : "GET",
+    method: method ?? (body ? "POST" : "GET"),
     body: body && JSON.stringify(body),
     headers,
     signal,
@@ -29,24 +32,24 @@ export async function send(path, { body, signal, headers = {} } = {}) {
 
 export const ask = async (path, options) => (await send(path, options)).json();
 
-/** Server-sent events, read by hand because EventSource cannot send a header. */
-export async function* serverEvents(path, signal) {
-  const { body } = await send(path, { signal });
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const events = (unfinished + chunk.value).split(/\r?\n\r?\n/);
-    unfinished = events.pop();
-    for (const event of events) {
-      const lines = event.split(/\r?\n/);
-      const field = (name) =>
-        lines
-          .find((line) => line.startsWith(name))
-          ?.slice(name.length)
-          .trim();
-      if (field("data:")) yield [field("event:"), JSON.parse(field("data:"))];
-    }
-  }
+/**
+ * Start a run and go to its page. `forms` are the entries to forget then.
+ *
+ * The key outlives a reload, and changes only once a reply says what became of it. So a start whose
+ * reply was lost is never paid for twice.
+ */
+export async function startOnce(path, body, forms) {
+  const place = `moot/key/${path}`;
+  const key = sessionStorage.getItem(place) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(place, key);
+  const { id } = await ask(path, { body, headers: { "Idempotency-Key": key } }).catch((error) => {
+    if (error.status !== 409) throw error;
+    sessionStorage.removeItem(place);
+    throw new Error(STARTED_BEFORE);
+  });
+  sessionStorage.removeItem(place);
+  for (const entries of forms) entries.forget();
+  location.hash = `debates/${id}/verdict`;
 }
 
 export async function download(path, name) {

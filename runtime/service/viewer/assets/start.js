@@ -1,17 +1,8 @@
 // The form that starts a debate, with its estimated cost.
 import { aside, fill, fold, h } from "../../../workspace/report/assets/dom.js";
 import { counted, figure, money, titled } from "../../../workspace/report/assets/format.js";
-import {
-  attempt,
-  button,
-  Entries,
-  labelled,
-  onSubmit,
-  picker,
-  problemLine,
-  uploads,
-} from "./forms.js";
-import { ask } from "./server.js";
+import { button, Entries, form, labelled, picker, problemLine, uploads } from "./forms.js";
+import { ask, startOnce } from "./server.js";
 
 const ESTIMATE_DELAY_MS = 600;
 
@@ -23,7 +14,7 @@ export async function startPage(page, signal) {
   const chosen = () =>
     offer.protocols.find(({ name }) => name === entries.get("protocol")) ?? offer.protocols[0];
   const request = () => debateRequest(chosen(), entries, documents);
-  let [timer, retryKey] = [];
+  let timer;
 
   function describe() {
     const protocol = chosen();
@@ -34,7 +25,14 @@ export async function startPage(page, signal) {
       `${titled(name)}: ${text}`,
     ]);
     const mode = entries.bind(`${protocol.name}/mode`, picker(modes), protocol.mode);
-    fill(about, aside(protocol.summary, needs), modes.length > 0 && labelled("Mode", mode));
+    fill(
+      about,
+      aside(protocol.summary.replaceAll("`", ""), needs),
+      modes.length > 0 && labelled("Mode", mode),
+      Object.entries(protocol.parameters)
+        .filter(isList)
+        .map((each) => listField(protocol, each, entries)),
+    );
     fill(
       options,
       fold("options", "More options", () => moreOptions(offer, protocol, entries)),
@@ -42,40 +40,41 @@ export async function startPage(page, signal) {
   }
 
   function changed() {
-    // Sending the same form twice, after a lost reply, must not start two debates.
-    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    retryKey = key;
     clearTimeout(timer);
+    timer = null;
     if (!entries.get("question").trim())
       return fill(estimate, "Write a question to see an estimate.");
-    timer = setTimeout(async () => {
+    const mine = setTimeout(async () => {
       const text = await ask("v1/estimates", { body: request(), signal }).then(
         estimated,
         (error) => error.message,
       );
-      if (key === retryKey) fill(estimate, text);
+      if (mine === timer) fill(estimate, text);
     }, ESTIMATE_DELAY_MS);
+    timer = mine;
   }
 
-  async function start() {
-    const { id } = await ask("v1/debates", {
-      body: request(),
-      headers: { "Idempotency-Key": retryKey },
-    });
-    for (const each of [entries, documents]) each.forget();
-    location.hash = `debates/${id}/verdict`;
+  function start() {
+    const [{ name, documents: least }, body] = [chosen(), request()];
+    if (body.documents.length < least)
+      throw new Error(
+        `${titled(name)} needs at least ${counted(least, "document")}. ` +
+          "Add what the seats should read, or choose another protocol.",
+      );
+    return startOnce("v1/debates", body, [entries, documents]);
   }
 
   const protocols = picker(offer.protocols.map(({ name }) => [name, titled(name)]));
   entries.bind("protocol", protocols, chosen().name).addEventListener("input", describe);
-  const form = h(
-    "form.column",
-    { onsubmit: onSubmit(() => attempt(form, problem, start)) },
+  const node = form(
+    "column",
+    problem,
+    start,
     h("h1", "New debate"),
     labelled("Question", entries.bind("question", h("textarea", { rows: 2, required: true }))),
     labelled("Protocol", protocols),
     about,
-    uploads(documents, asBase64),
+    uploads(documents),
     casesField(entries),
     labelled(
       "Constraints",
@@ -90,17 +89,19 @@ export async function startPage(page, signal) {
   entries.onchange = documents.onchange = changed;
   describe();
   changed();
-  fill(page, form);
+  fill(page, node);
 }
 
-/** The server decodes every kind of file, so each is sent as it is. */
-const asBase64 = (file) =>
-  new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ base64: reader.result.split("base64,")[1] ?? "" });
-    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
-    reader.readAsDataURL(file);
-  });
+const isList = ([, parameter]) => Array.isArray(parameter.default);
+
+const lines = (text) => text.split("\n").filter((line) => line.trim());
+
+/** A list, such as the options to choose from, is part of the question and stands beside it. */
+function listField(protocol, [name, { default: usual, help = "" }], entries) {
+  const control = h("textarea", { rows: 2, placeholder: usual.join("\n") });
+  const bound = entries.bind(`${protocol.name}/set/${name}`, control);
+  return labelled(titled(name), bound, `${help} Write one a line.`);
+}
 
 function casesField(entries) {
   const list = h("div");
@@ -169,16 +170,18 @@ function moreOptions(offer, protocol, entries) {
     labelled("At each gate", entries.bind("gates", gates, "pause")),
     labelled("Budget in US dollars", entries.bind("budget", budget)),
     offer.models.length > 1 && labelled("Model", entries.bind("model", models)),
-    Object.entries(protocol.parameters).map(parameter),
+    Object.entries(protocol.parameters)
+      .filter((each) => !isList(each))
+      .map(parameter),
   );
 }
 
 /** Parameters are sent as they were typed, and the server reads them as it does `--set`. */
 function debateRequest(protocol, entries, documents) {
-  const typed = Object.keys(protocol.parameters).map((name) => [
-    name,
-    entries.get(`${protocol.name}/set/${name}`),
-  ]);
+  const typed = Object.entries(protocol.parameters).map((parameter) => {
+    const text = entries.get(`${protocol.name}/set/${parameter[0]}`);
+    return [parameter[0], isList(parameter) ? lines(text) : text];
+  });
   const cases = entries.get("cases", []).map((id) => ({
     name: entries.get(`case/${id}/name`),
     context: entries.get(`case/${id}/context`),
@@ -189,11 +192,8 @@ function debateRequest(protocol, entries, documents) {
     question: entries.get("question"),
     documents: documents.get("files", []),
     cases: cases.filter(({ name, context }) => name && context),
-    constraints: entries
-      .get("constraints")
-      .split("\n")
-      .filter((line) => line.trim()),
-    parameters: Object.fromEntries(typed.filter(([, value]) => value !== "")),
+    constraints: lines(entries.get("constraints")),
+    parameters: Object.fromEntries(typed.filter(([, value]) => value.length > 0)),
     gates: entries.get("gates", "pause"),
     budget: entries.get("budget") === "" ? null : Number(entries.get("budget")),
     model: entries.get("model") || null,

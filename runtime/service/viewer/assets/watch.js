@@ -1,95 +1,95 @@
 // One debate, followed as it runs. All that is shown comes from the server, so a reload is safe.
 import { Debate } from "../../../workspace/report/assets/debate.js";
 import { fill, h } from "../../../workspace/report/assets/dom.js";
+import { titled } from "../../../workspace/report/assets/format.js";
 import { debateShell } from "../../../workspace/report/assets/shell.js";
 import { draftStrip } from "./drafts.js";
-import { attempt, button, problemLine } from "./forms.js";
-import { gateForm } from "./gate.js";
-import { ask, download, pause, send, serverEvents } from "./server.js";
+import { followUps } from "./follow-ups.js";
+import { attempt, button, Entries, problemLine } from "./forms.js";
+import { gateForm, unsentAnswers } from "./gate.js";
+import { deleteDebate } from "./listing.js";
+import { ask, download, pause, send } from "./server.js";
 
-const REFRESH_MS = 400;
+const UNDER_WAY_MS = 400;
 const AT_REST_MS = 3000;
 const UNDER_WAY = ["queued", "running"];
 const RESUMABLE = ["paused", "failed", "cancelled"];
 
+const standing = ({ status, gate, cause }) => `${status} ${gate?.id} ${cause}`;
+
 /** Returns what to call when the address changes within this debate. */
 export async function watchPage(page, signal, id) {
-  const path = `v1/debates/${encodeURIComponent(id)}`;
+  const path = `debates/${encodeURIComponent(id)}`;
   const debate = new Debate(`debates/${id}/`);
-  const load = async () =>
-    debate.absorb(
-      await ask(`page/debates/${encodeURIComponent(id)}?after=${debate.seq}`, { signal }),
-    );
+  async function load() {
+    const { view, ...more } = await ask(`page/${path}?after=${debate.seq}`, { signal });
+    Object.assign(debate.absorb(view), more);
+  }
   await load();
 
-  const [actions, asking, problem, trouble] = [
-    h("div.actions"),
-    h("div"),
-    problemLine(),
-    problemLine(),
-  ];
-  const drafts = draftStrip(debate);
-  const shell = debateShell(debate, { extra: [trouble, actions, problem, asking, drafts.node] });
-  let [drawn, queued, wake, latest] = ["", null, () => {}, Promise.resolve()];
+  const [stopped, actions, kept, next] = [h("div"), h("div.actions"), h("div"), h("div")];
+  const [problem, trouble] = [problemLine(), problemLine()];
+  const [drafts, unsent] = [draftStrip(debate), new Entries(`${id}/unsent`)];
+  const extra = [trouble, stopped, actions, problem, kept, next, drafts.node];
+  const shell = debateShell(debate, { extra });
+  let [drawn, wake, latest] = ["", () => {}, Promise.resolve()];
 
-  /** Loads never overlap, and however many events ask for one meanwhile, they share the next. */
+  /** Loads never overlap, since each asks for what came after the last. */
   function refresh() {
-    if (queued) return queued;
-    queued = latest.then(async () => {
-      queued = null;
-      await load();
+    const done = latest.then(load).then(() => {
       controls();
       shell.update();
     });
-    latest = queued.catch(() => {}).then(() => pause(REFRESH_MS));
-    return queued;
+    latest = done.catch(() => {});
+    return done;
   }
 
-  async function order(verb, body = {}) {
-    await send(`${path}/${verb}`, { body });
-    await refresh();
-    wake();
+  async function order(verb, body = {}, accepted = () => {}) {
+    try {
+      await send(`v1/${path}/${verb}`, { body });
+      accepted();
+      await refresh();
+    } finally {
+      wake();
+    }
   }
 
   function controls() {
-    const { status, gate, question } = debate.result;
-    trouble.hidden = true;
-    drafts.update();
+    const { gate, question, status } = debate.result;
     document.title = `${gate ? "Waiting for you: " : ""}${question.slice(0, 200)}`;
-    const standing = `${status} ${gate?.id} ${debate.result.cause}`;
-    if (drawn === standing) return;
-    drawn = standing;
+    fill(kept, unsentAnswers(debate, unsent));
+    if (drawn === standing(debate.result)) return;
+    drawn = standing(debate.result);
     const act = (text, work) => button(text, () => attempt(actions, problem, work));
-    fill(actions, actionsFor(debate.result, path, act, order));
-    fill(asking, gate && gateForm(debate, (answer) => order("gate", answer)));
+    const answer = (body, accepted) => order("gate", body, accepted);
+    const decided = debate.verdict && ["complete", "degraded"].includes(status);
+    drafts.update();
+    fill(stopped, !gate && debate.stop && stopNotice(debate.stop));
+    fill(actions, actionsFor(debate.result, `v1/${path}`, act, order));
+    fill(next, gate ? gateForm(debate, unsent, answer) : decided && followUps(debate, signal));
   }
 
-  async function listen() {
-    if (!UNDER_WAY.includes(debate.result.status)) {
-      // Somebody else may answer or resume it.
-      await Promise.race([pause(AT_REST_MS), new Promise((done) => (wake = done))]);
-      const { status, gate } = await ask(path, { signal });
-      const same = status === debate.result.status && gate?.id === debate.result.gate?.id;
-      return same && trouble.hidden ? null : refresh();
-    }
-    const stream = serverEvents(`${path}/events?after=${debate.seq}&drafts=true`, signal);
-    for await (const [type, data] of stream) {
-      if (type === "draft") drafts.write(data);
-      else refresh().catch(() => {}); // The one below reports a lasting failure.
-    }
-    await refresh();
+  /** A stream would hold one of the six connections that a browser gives all of its tabs. */
+  async function poll() {
+    const now = await ask(`page/${path}/progress?after=${debate.seq}`, { signal });
+    if (now.moved || standing(now) !== drawn || now.turns !== debate.result.turns) await refresh();
+    drafts.update(now.drafts);
+    trouble.hidden = true;
   }
 
   async function follow() {
+    // At rest too, since somebody else may answer or resume it.
     while (!signal.aborted && [...UNDER_WAY, ...RESUMABLE].includes(debate.result.status)) {
+      const busy = UNDER_WAY.includes(debate.result.status) && trouble.hidden && !document.hidden;
+      const woken = new Promise((done) => (wake = done));
+      await Promise.race([pause(busy ? UNDER_WAY_MS : AT_REST_MS), woken]);
       try {
-        await listen();
+        await poll();
       } catch (error) {
         const deleted = error.status === 404;
-        fill(trouble, deleted ? error.message : "The connection was lost. Trying again…").hidden =
-          false;
+        fill(trouble, deleted ? error.message : "The connection was lost. Trying again…");
+        trouble.hidden = false;
         if (deleted) return;
-        await pause(AT_REST_MS);
       }
     }
   }
@@ -101,7 +101,10 @@ export async function watchPage(page, signal, id) {
   return shell.navigate;
 }
 
-function actionsFor({ id, status, cause, gate, files }, path, act, order) {
+const stopNotice = ({ label, reason, advice }) =>
+  h("p.notice.warn", { role: "status" }, h("b", `${titled(label)}. `), `${reason} ${advice}`);
+
+function actionsFor({ id, question, status, cause, gate, files, parent }, path, act, order) {
   const budget = h("input", {
     type: "number",
     min: 0,
@@ -109,13 +112,22 @@ function actionsFor({ id, status, cause, gate, files }, path, act, order) {
     placeholder: "New budget, $",
     "aria-label": "New budget in US dollars",
   });
-  const resume = () => order("resume", budget.value ? { budget: Number(budget.value) } : {});
+  function resume() {
+    if (cause === "budget" && !budget.value) throw new Error("Give the new budget first.");
+    return order("resume", budget.value ? { budget: Number(budget.value) } : {});
+  }
+  async function remove() {
+    if (await deleteDebate(id, question)) location.hash = "";
+  }
+  const resumable = RESUMABLE.includes(status) && !gate && cause !== "host";
   return [
-    RESUMABLE.includes(status) && !gate && [cause === "budget" && budget, act("Resume", resume)],
+    parent && h("a", { href: `#debates/${parent.id}/verdict` }, "Back to the earlier debate"),
+    resumable && [cause === "budget" && budget, act("Resume", resume)],
     [...UNDER_WAY, "paused"].includes(status) && act("Cancel", () => order("cancel")),
     files.length > 0 && [
       act("Download the workspace", () => download(`${path}/workspace.zip`, `${id}.zip`)),
       act("Download the report", () => download(`${path}/files/report.html`, `${id}.html`)),
+      act("Delete", remove),
     ],
   ];
 }
