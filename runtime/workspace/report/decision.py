@@ -88,6 +88,8 @@ class Decision:
             return None
         parts = msgspec.to_builtins(memo, builtin_types=[Decimal], enc_hook=str)
         del parts["parent"]
+        if self._share:  # What is edited at a gate becomes a seat's prompt.
+            parts["remarks"] = [each for each in parts["remarks"] if each["kind"] != "edit"]
         plain = {name: parts[name] for name in ("cost_unit", "constraints", "remarks")}
         return {**drawn(parts), **plain, "total": float(memo.total)}
 
