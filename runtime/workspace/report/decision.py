@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from runtime.protocols.checks.figure_marks import matched
+from runtime.protocols.checks.figures import free_text
 from runtime.protocols.language.schema import Field, MemoRule
 from runtime.protocols.language.scoring import BEST_SCORE, RULED_OUT, SCORECARD, SCORES
 from runtime.protocols.results.memo import memo_of
@@ -37,6 +38,7 @@ class Decision:
         protocol, state = record.protocol, record.state
         self._final, self._draft = deciding_turns(protocol, state), audited_turns(protocol, state)
         phases = [protocol.phases[protocol.index(t.phase)] for t in (*self._draft, *self._final)]
+        self._traced = {text for turn in self._final for text in free_text(phases[-1], turn.fields)}
         self._types = {
             name: field
             for phase in (*protocol.phases, *phases)
@@ -61,6 +63,10 @@ class Decision:
                 for figure in self._figures
             ],
         }
+
+    def _field(self, text: str) -> Shown:
+        """A draft's figures were never traced, so they must not borrow the verdict's origins."""
+        return self._prose(text) if text in self._traced else Shown(html=to_html(text))
 
     def _prose(self, text: str) -> Shown:
         text = _BRACKETS.sub("\ufffd", text)
@@ -112,7 +118,7 @@ class Decision:
 
     def _scorecard(self, card: Mapping[str, Any]) -> Value:
         def cells(option: Mapping[str, Any]) -> list[dict[str, Any]]:
-            return [cell | {"evidence": self._prose(cell["evidence"])} for cell in option["cells"]]
+            return [cell | {"evidence": self._field(cell["evidence"])} for cell in option["cells"]]
 
         options = [option | {"cells": cells(option)} for option in card["options"]]
         return {"kind": "scorecard", **card, "options": options, "best": BEST_SCORE}
@@ -137,7 +143,7 @@ class Decision:
             return {"kind": "seat", "value": value}
         if value in field.options:
             return {"kind": "option", "value": value}
-        return {"kind": "text", "shown": self._prose(value)}
+        return {"kind": "text", "shown": self._field(value)}
 
     def _group(self, name: str, group: Mapping[str, Any]) -> Value:
         if group.keys() >= set(_LOCATION):
@@ -182,5 +188,5 @@ def _amended(draft: Any, changes: Any) -> list[dict[str, Any]] | None:
     for number, entry in enumerate(draft, 1):
         change = {k: v for k, v in by_number.get(number, {}).items() if entry.get(k, v) != v}
         was = ": ".join(str(entry[name]) for name in change)
-        entries.append(entry | change | {"before_the_check": was})
+        entries.append(entry | change | {"sides_were_taken_on": was})
     return entries

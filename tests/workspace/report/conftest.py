@@ -2,8 +2,10 @@ from functools import partial
 
 import pytest
 
+from runtime.journal.reading import read_journal
+from runtime.workspace.writer import render
 from tests.support.browser import chromium, watched_page
-from tests.support.reports import hold
+from tests.support.reports import STRONG, hold
 
 TALK = """
 summary = "Two seats talk, and vote."
@@ -55,3 +57,13 @@ def show(page, tmp_path):
 def talk(tmp_path):
     (tmp_path / "talk.toml").write_text(TALK)
     return partial(hold, tmp_path / "talk.toml", question="Shall we?")
+
+
+@pytest.fixture(scope="session")
+def strong_events():
+    return read_journal(STRONG).events
+
+
+@pytest.fixture(scope="session")
+def strong(strong_events):
+    return render(strong_events)

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from runtime.journal import events as ev
 from runtime.models.registry import PROVIDERS, Kind
 from runtime.models.testing.scripted import ScriptedProvider
 from runtime.settings import Price
@@ -24,6 +25,20 @@ def saved(held, folder):
     folder.mkdir()
     (folder / "journal.jsonl").write_bytes(b"".join(x.rstrip() + b"\n" for x in held.lines))
     return folder
+
+
+def test_back_returns_to_the_search_the_filters_and_the_place(page, show, strong):
+    show(strong.files, "transcript")
+    page.get_by_role("searchbox").fill("the")
+    page.get_by_label("Seat").select_option("purist")
+    assert page.url.endswith("#transcript?search=the&seat=purist")
+    link = page.locator(".permalink").last
+    link.click()
+    expect(page.get_by_text("Previous turn")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("the")
+    expect(page.get_by_label("Seat")).to_have_value("purist")
+    expect(link).to_be_in_viewport()
 
 
 def test_search_finds_a_gate_s_answer_and_what_a_keyboard_cannot_type(page, show, talk):
@@ -97,6 +112,20 @@ def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp
     expect(page.locator(".lineage")).to_contain_text("A question about")
 
 
+def test_the_theme_outlasts_a_reload_and_enter_keeps_advancing(page, show, strong):
+    first = next(e for e in strong.result.evidence).turn
+    page.emulate_media(color_scheme="light")
+    show(strong.files, f"message/{first}")
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(22, 23, 26)")
+    page.get_by_role("link", name="Next turn").focus()
+    for _ in range(2):
+        following = page.get_by_role("link", name="Next turn").get_attribute("href")
+        page.keyboard.press("Enter")
+        expect(page.locator(".permalink")).to_have_attribute("href", following)
+
+
 def test_paper_gets_every_exchange_and_an_unfaded_sequence(page, show):
     held = hold("four_position")
     show(held.files, "exchanges")
@@ -107,3 +136,20 @@ def test_paper_gets_every_exchange_and_an_unfaded_sequence(page, show):
     open_tab(page, "Sequence")
     page.emulate_media(media="print")
     expect(page.locator(".line .label").last).to_have_css("opacity", "1")
+
+
+def test_in_a_host_run_each_turn_falls_within_its_seat_s_life(page, show, strong, strong_events):
+    assert any(isinstance(event, ev.CallParked) for event in strong_events)
+    show(strong.files, "sequence")
+    unborn = page.evaluate(
+        """() => [...document.querySelectorAll(".line.turn")].filter((line) => {
+            const y = line.getBoundingClientRect().top + 10;
+            const seat = line.style.getPropertyValue("--seat");
+            return ![...document.querySelectorAll(".life")].some((life) => {
+                const { top, bottom } = life.getBoundingClientRect();
+                return life.style.getPropertyValue("--seat") === seat && top <= y && y <= bottom;
+            });
+        }).map((line) => line.title)"""
+    )
+    assert unborn == []
+    expect(page.get_by_text("Run resumed")).to_have_count(0)

@@ -1,8 +1,11 @@
 """`view --share`: what must not be in the page's bytes."""
 
+from runtime.protocols.results.record import Record
 from runtime.values.brief import Document
 from runtime.values.calls import Reply, ToolUse
+from runtime.values.gates import Answer
 from runtime.values.text import Text
+from runtime.workspace.report import render_shared
 from tests.support.cli import moot_here
 from tests.support.debates import asks_for, fields
 from tests.support.reports import embedded, hold, saying
@@ -84,3 +87,22 @@ def test_a_shared_page_holds_the_cited_passages_and_nothing_private(tmp_path, mo
     [figure] = [each for each in view["head"]["verdict"]["figures"] if each["passage"]]
     assert quote["passage"]["text"] == "The queue holds ten jobs … and drains by night"
     assert figure["passage"]["text"].strip() == "The fleet has 140 vans."
+
+
+def test_a_mandate_that_the_user_edited_is_a_prompt_and_is_not_shared():
+    async def edit(gate):
+        return Answer(edits={"purist": "Argue SECRETEDIT."} if gate.id == "mandates" else {})
+
+    held = hold("four_position", gates="ask", on_gate=edit)
+    assert "SECRETEDIT" in held.text("decision.md")
+    assert "SECRETEDIT" not in render_shared(Record(held.events), held.result)
+
+
+def test_of_a_real_debate_s_documents_only_cited_lines_are_shared(strong, strong_events):
+    record = Record(strong_events)
+    view = embedded(render_shared(record, strong.result))
+    assert view["head"]["verdict"]["memo"]["actions"]
+    assert {row["type"] for row in view["rows"]} == {"phase_started", "message"}
+    quotes = [quote for row in view["rows"] for quote in row.get("quotes", ())]
+    passages = [quote["passage"] for quote in quotes if quote["source"]]
+    assert {key for passage in passages for key in passage} == {"item", "text"}

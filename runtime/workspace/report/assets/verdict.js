@@ -110,7 +110,8 @@ function checks(debate, quotes) {
   const reused = parent?.kind === "fork" ? parent : { reused_calls: 0, reused_cost: 0 };
   const calls = Object.values(usage.calls).reduce((a, b) => a + b, 0) - reused.reused_calls;
   const cost = usage.cost == null ? null : Math.max(usage.cost - reused.reused_cost, 0);
-  const spent = `${titled(money(cost))}, ${counted(calls, "model call")}`;
+  const hosted = flags.some(({ kind }) => kind === "host");
+  const spent = `${hosted && !cost ? "Not counted" : titled(money(cost))}, ${counted(calls, "model call")}`;
   return h(
     "dl",
     check("Quotations", "evidence", verified < quotes.length ? "warn" : "plain", found),
