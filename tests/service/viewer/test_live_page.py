@@ -108,8 +108,9 @@ def test_a_debate_is_started_steered_reloaded_and_brought_to_its_verdict(page, s
     expect(page.get_by_label("Text of Purist")).to_have_count(0)
     page.get_by_role("checkbox").first.uncheck()
     page.locator(".reason").first.fill("Settled last year.")
+    page.evaluate("addEventListener('submit', () => (window.submitted = true))")
     page.locator(".reason").first.press("Enter")
-    assert page.get_by_role("button", name="Continue").is_enabled()
+    assert not page.evaluate("window.submitted")
     page.set_viewport_size({"width": 360, "height": 740})
     assert not overflows(page)
     fake.duration, fake.pieces = 3, 12
@@ -127,6 +128,7 @@ def test_a_debate_is_started_steered_reloaded_and_brought_to_its_verdict(page, s
     [listed] = debates(server)
     expect(page.locator("h1")).to_have_text(QUESTION)
     expect(page.locator(".answer")).to_have_text(server.result(listed["id"])["verdict"]["answer"])
+    expect(page.get_by_role("heading", name="Next steps")).to_be_visible()
     for given in ("ten jobs", "a fortune", "ninefold", "the humble table", "Settled last year."):
         assert was_told(fake, given), given
 
@@ -236,6 +238,7 @@ def test_a_gate_shows_the_leads_questions_and_loses_no_text_unannounced(page, se
     watch(other, server, id)
     press(other, "Continue")
     expect(page.locator(".unsent")).to_contain_text("already answered")
+    expect(page.locator(".unsent")).to_be_in_viewport()
     page.reload()
     expect(page.locator(".unsent .verbatim")).to_have_text(
         ["Defend the humble table.", "1. Nobody."]
@@ -268,6 +271,16 @@ def test_a_start_whose_reply_is_lost_is_paid_for_once(page, server):
     [only] = debates(server)
     titles = [seat["title"] for seat in server.rested(only["id"])["seats"]]
     assert titles[:2] == ["Champion for Kafka, managed", "Champion for Postgres"]
+
+    page.get_by_role("link", name="New debate").click()
+    page.get_by_label("Question").fill("Another?")
+    page.route("**/v1/debates", lose_reply, times=1)
+    press(page, "Start the debate")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    page.get_by_label("Question").fill("Another, reworded?")
+    press(page, "Start the debate")
+    expect(page.get_by_role("alert")).to_contain_text("that run did start")
+    assert len(debates(server)) == 2
 
 
 def test_a_retry_shows_its_cause_and_seven_tabs_all_work(page, server, fake):

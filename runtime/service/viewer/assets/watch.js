@@ -57,7 +57,9 @@ export async function watchPage(page, signal, id) {
   function controls() {
     const { gate, question, status } = debate.result;
     document.title = `${gate ? "Waiting for you: " : ""}${question.slice(0, 200)}`;
-    fill(kept, unsentAnswers(debate, unsent));
+    const notices = unsentAnswers(debate, unsent);
+    if (notices.length !== kept.children.length)
+      fill(kept, notices).lastChild?.scrollIntoView({ block: "nearest" });
     if (drawn === standing(debate.result)) return;
     drawn = standing(debate.result);
     const act = (text, work) => button(text, () => attempt(actions, problem, work));
