@@ -28,11 +28,25 @@ nothing to hold."""
 REVISION = """\
 You have the draft verdict, a first answer that was written without any debate, and a check of \
 both. Settle the check's findings first, each against the documents: it can be wrong too. Then \
-write the best answer that all three allow, owing loyalty to none. Keep every fact, caveat and \
-step of the first answer that is right and matters. Add what the debate found, where it \
-survives the check, and say why it is worth doing. Drop whatever you cannot support. Change the \
-decision if the evidence requires it, and lower your confidence if it rests on an estimate or \
-an unanswered question."""
+write the best answer that all three allow, owing loyalty to none. Change the decision if the \
+evidence requires it, and lower your confidence if it rests on an estimate or an unanswered \
+question.
+
+The memo must be better than the first answer, and at least as easy to read. You know far more \
+than fits on a page, and the usual failure is to squeeze it all in. So choose:
+
+- Keep each fact, caveat and step of the first answer that is right and matters. Where its \
+wording is clear, keep that too.
+- Find the one or two things that the debate or the check showed, that the first answer missed \
+or got wrong, and that change what the reader should do or believe. Give them room among the \
+reasons, with the facts or the sum that prove them.
+- Mend a finding by correcting or dropping a claim. Add a step or a condition only for a failure \
+that is both likely and costly, and give no fallback for a fallback.
+- Recommend one plan that the reader could repeat from memory. Each step does one thing, and the \
+costs are that plan's own, not those of the plan that you rejected.
+- Use no threshold, quantity or short label that makes sense only to someone who read the draft. \
+Say why each line falls where it does, or leave it out.
+- When you are short of room, drop a whole point. Never drop the words that make a sentence plain."""
 
 FINDINGS = Field(
     many=(0, 8),
