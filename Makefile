@@ -4,7 +4,7 @@ BIN := .venv/bin
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)
 
-.PHONY: run test test-full lint lock cluster bench
+.PHONY: run test test-full test-live lint lock cluster bench
 
 run: .venv/run
 	$(BIN)/python -m runtime configs/four_position.toml $(ARGS)
@@ -15,6 +15,10 @@ test: .venv/dev
 # Real models, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
 test-full: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow $(ARGS)
+
+# Calls each provider whose key is set, or the specs in ARGS. It is billed.
+test-live: .venv/dev
+	$(BIN)/python -m tests.live.check $(ARGS)
 
 lint: .venv/dev $(BIOME)/ready
 	$(BIN)/ruff check
@@ -44,7 +48,7 @@ endif
 
 .venv/run: pyproject.toml requirements.lock
 	$(VENV)
-	$(INSTALL) -c requirements.lock -e ".[local]"
+	$(INSTALL) -c requirements.lock -e ".[local,openai]"
 	touch $@
 
 .venv/dev: pyproject.toml requirements.lock

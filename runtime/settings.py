@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -16,6 +16,19 @@ from runtime.values.calls import Usage
 _Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 _Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 _Count = Annotated[int, Meta(gt=0)]
+
+WireFormat = Literal["messages", "chat", "responses"]
+Feature = Literal[
+    "schema",
+    "effort",
+    "tools",
+    "tool_choice",
+    "web_search",
+    "cache",
+    "stream_options",
+    "max_tokens",
+]
+"""A part of a request that some servers refuse."""
 
 
 class Command(Struct, frozen=True):
@@ -42,13 +55,17 @@ class AgentSettings(Struct, frozen=True):
 
 
 class Endpoint(Struct, frozen=True):
-    """What is known of one OpenAI-compatible server."""
+    """What is known of one server."""
 
     key_env: str = ""
     """The name of the variable that holds its key."""
     context: _Count | None = None
     tools: bool = True
     small: bool = False
+    without: tuple[Feature, ...] = ()
+    """What it refuses. Moot finds that out by itself, at the price of a request."""
+    wire: Literal["chat", "responses"] | None = None
+    """For a server that speaks one of OpenAI's formats."""
 
     def __post_init__(self) -> None:
         if self.key_env and not self.key_env.isidentifier():
@@ -102,10 +119,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_calls: _Count = 256
     """Model calls in flight in one process."""
     call_timeout: _Seconds = 600
-    """For one attempt at one call."""
+    """The longest that one attempt may go without more of its reply."""
     commands: dict[str, Command] = {}
     endpoints: dict[str, Endpoint] = {}
-    """By base URL."""
+    """By base URL, or by the prefix of a provider's specs."""
     prices: dict[str, Price] = {}
     """By model spec, as are `limits`."""
     limits: dict[str, Limit] = {}
@@ -117,7 +134,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_protocols: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not all(url.lower().startswith(("http://", "https://")) for url in self.endpoints):
+        urls = (name.lower() for name in self.endpoints if not name.isalpha())
+        if not all(url.startswith(("http://", "https://")) for url in urls):
             raise ValueError("endpoints: each must be a base URL that starts http:// or https://")
 
 

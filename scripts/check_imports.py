@@ -12,8 +12,8 @@ from pathlib import Path
 import grimp
 
 FOLDERS = ("runtime", "agents", "protocols")
-# The template sandbox rests on Jinja's internals, and the streams on the SDKs'.
-MAY_USE_PRIVATE_NAMES = ("protocols/templates/sandbox.py", "runtime/models/providers/sdk.py")
+# The template sandbox rests on Jinja's internals.
+MAY_USE_PRIVATE_NAMES = ("protocols/templates/sandbox.py",)
 # The standard library documents these, in `os` and on named tuples.
 PUBLIC = {"_exit", "_asdict", "_fields", "_replace"}
 

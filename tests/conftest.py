@@ -2,14 +2,31 @@ import os
 import signal
 
 import pytest
+from msgspec.structs import replace
+
+from runtime.models.registry import APIS
+
+_VARIABLES = {name for api in APIS.values() for name in (*api.keys, *api.needs, api.url_env)}
+_CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "CLOUD_ML_")
 
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path_factory):
     """No test sees the developer's keys, endpoints, settings or coding agents."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "MOOT_")):
+        if name in _VARIABLES or name.startswith(("ANTHROPIC_", "OPENAI_", "MOOT_", *_CLOUDS)):
             monkeypatch.delenv(name)
+    # Nor does it look for a cloud's login or metadata service, or know a provider's address.
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    for name in (
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ):
+        monkeypatch.setenv(name, os.devnull)
+    for prefix, api in APIS.items():
+        monkeypatch.setitem(APIS, prefix, replace(api, url=api.url and f"https://{prefix}.invalid"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
     monkeypatch.setenv("MOOT_AGENT_PATH", os.environ.get("TEST_CONFINED", os.devnull))
 

@@ -54,6 +54,7 @@ class IntakeStep:
         job = Job(f"{INTAKE}/{purpose}", LEAD, phase, Text(phase.prompt), purpose)
         memory = [*fixed(self._brief), *seen, *as_cases(self._brief), *self._run.state.notes]
         draft = await generate(SeatContext(self._run, job), self._context, memory)
+        # Only in a journal of 0.2.0, which recorded a refusal as a reply. Now it pauses the run.
         if isinstance(draft, Failure) and draft.refused:
             raise Ended("declined", "screen", "The lead's model refused this question.")
         if isinstance(draft, Failure):

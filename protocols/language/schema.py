@@ -229,6 +229,8 @@ class VerdictRule(Table, frozen=True):
     compare: str = ""
     position: str = ""
     fails: str = ""
+    detail: dict[str, str] = {}
+    """Further entries of `verdict.detail`, beside the turn's fields."""
 
 
 class FindingsRule(Table, frozen=True):

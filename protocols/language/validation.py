@@ -439,6 +439,8 @@ class _Validator:
             "position",
         ):
             self._template(f"verdict.{key}", getattr(rule, key), names, test=True, own=own)
+        for key, expression in rule.detail.items():
+            self._template(f"verdict.detail.{key}", expression, names, test=True, own=own)
         self._template("verdict.fails", rule.fails, {*self._names, "verdict"}, test=True)
         if rule.draft:
             self._deciding(self._earlier("verdict.draft", rule.draft, deciding[0], itself=False))

@@ -126,12 +126,14 @@ class Ruling:
             dissent = [Dissent(str(each["seat"]), str(each["reason"])) for each in stated]
         except (KeyError, TypeError):
             raise TemplateError("verdict.dissent must be a list of seat and reason.") from None
+        context = {**self._context, "turn": first}
+        fields = first.fields | {k: evaluate(v, context) for k, v in self._rule.detail.items()}
         if len(turns) == 1 and not self._rule.tally:
             confidence, change = (
                 self._text("confidence", first),
                 self._text("would_change_if", first),
             )
-            return Verdict(self._answer(first), confidence, tuple(dissent), change, first.fields)
+            return Verdict(self._answer(first), confidence, tuple(dissent), change, fields)
         outvoted = [
             Dissent(turn.author, self._text("reason", turn) or self._answer(turn))
             for turn in turns
@@ -148,7 +150,7 @@ class Ruling:
         everyone = (*dissent, *outvoted)
         # One vote is no consensus.
         confidence = _share(count) if count.total > 1 else self._text("confidence", first)
-        detail = first.fields | detail
+        detail = fields | detail
         return Verdict(self._answer(first), confidence, everyone, change, detail, backers)
 
     def _value(self, key: str, turn: Turn) -> Any:

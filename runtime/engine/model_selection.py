@@ -12,6 +12,7 @@ from runtime.models.spec import (
     DEFAULT_DEBATER,
     DEFAULT_LEAD,
     agent_name,
+    default_models,
     has_anthropic_credentials,
     is_plain,
 )
@@ -22,7 +23,8 @@ from runtime.values.errors import InputError, concerning
 from runtime.values.setup import LEAD, SYNTHESIZER
 
 NO_MODEL = (
-    "There is no model to debate with. Set ANTHROPIC_API_KEY for Claude, or name a model: "
+    "There is no model to debate with. Set ANTHROPIC_API_KEY or another provider's key, or "
+    "name a model: "
     '"openai:MODEL[@URL]", "command:NAME", or "local" for the small embedded one. '
     "`moot doctor` says which can be used here."
 )
@@ -81,7 +83,7 @@ def choose(
     bundled: bool,
     last_resort: Callable[[], str] | None = None,
 ) -> ModelSelection:
-    """Flags win over settings, settings over the protocol's wishes, and those over Claude."""
+    """Flags win over settings, settings over the protocol's wishes, and those over any key."""
     settings, chosen = models.settings, flagged(protocol, options.tuning)
     agents = _agents(protocol, options, models, bundled)
     open_seats = [seat for seat in protocol.debaters if seat not in chosen]
@@ -98,8 +100,8 @@ def choose(
         elif seat and seat.model and models.available(seat.model[0]):
             require_allowed(seat.model[0], options, models, f"The protocol {protocol.name}")
             chosen[name] = seat.model[0]
-        elif has_anthropic_credentials():
-            chosen[name] = DEFAULT_DEBATER if debates else DEFAULT_LEAD
+        elif (keyed := default_models()) and (has_anthropic_credentials() or not spare):
+            chosen[name] = keyed[0] if debates else keyed[1]
         elif spare or last_resort:
             chosen[name] = resort = resort or (
                 last_resort() if last_resort and not spare else spare[0]

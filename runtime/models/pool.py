@@ -14,7 +14,7 @@ from runtime.models.dispatch.cache import PromptCache
 from runtime.models.dispatch.limiter import Limiter, SharedLimit
 from runtime.models.prices import price_of
 from runtime.models.provider import Provider, ProviderContext, Spec
-from runtime.models.registry import PROVIDERS, kind_of
+from runtime.models.registry import APIS, PROVIDERS, kind_of
 from runtime.models.spec import parse_spec
 from runtime.settings import Price, Settings
 from runtime.system.processes import scrub
@@ -60,6 +60,12 @@ class Models:
             if not (name in PROVIDERS and PROVIDERS[name].personal):
                 known = " and ".join(prefix for prefix, kind in PROVIDERS.items() if kind.personal)
                 raise InputError(f"The settings have [agents.{name}], but the agents are {known}.")
+        for name in settings.endpoints:
+            if "://" not in name and name not in APIS:
+                raise InputError(
+                    f"The settings have [endpoints.{name}], which is neither a base URL that "
+                    f"starts http:// or https://, nor one of {', '.join(APIS)}."
+                )
         self._serves_others = serves_others
         self.settings = settings
         self._plugged = dict(providers)

@@ -70,6 +70,9 @@ class Progress(Protocol):
     def content(self, text: str) -> None:
         """More of the reply arrived. `text` is empty for content that is not shown."""
 
+    def notice(self, topic: str, text: str) -> None:
+        """The user should know this about the model. A run says so once for each topic."""
+
 
 class Provider(Protocol):
     """One model. Retries, time limits, rate limits and the budget are handled around it."""

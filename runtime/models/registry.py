@@ -1,4 +1,4 @@
-"""The providers. Each is one row here, and one module in `providers/`, imported when used."""
+"""The providers. Each is one row here. The code in `providers/` is imported when it is used."""
 
 from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from runtime.models.api import Api
 from runtime.models.provider import Provider, ProviderContext, Spec
 from runtime.settings import Price, Settings
 from runtime.values.calls import Profile
@@ -63,24 +64,151 @@ def _coding_agent(prefix: str, module: str, short_name: str, about: str) -> Kind
     )
 
 
-PROVIDERS = {
-    "anthropic": Kind(
-        form="anthropic:MODEL",
-        create=_lazy("claude:create"),
-        missing=_lazy("claude:missing"),
-        assume=_lazy("claude:assume"),
-        short_name="claude",
-        plain=lambda spec: True,
-        caches=True,
+def served_by(prefix: str, api: Api) -> Kind:
+    return Kind(
+        form=f"{prefix}:MODEL[@URL]" if api.takes_url else f"{prefix}:MODEL",
+        create=_lazy("api:create"),
+        missing=_lazy("api:missing"),
+        assume=_lazy("api:assume"),
+        takes_url=api.takes_url,
+        short_name="claude" if api.wire == "messages" else "",
+        # A stranger's file may not reach a local server, or spend a cloud's general login.
+        plain=lambda spec: spec.url is None and (api.set_up or not api.keyless),
+        caches=api.wire == "messages",
+        about=api.about,
+    )
+
+
+_CLAUDES = ("claude-sonnet-5-6", "claude-opus-5-6")
+_GPTS = ("gpt-6.1-terra", "gpt-6.2-sol")
+
+APIS = {
+    "anthropic": Api(
+        wire="messages",
+        client="anthropic",
+        extra=None,
+        url="https://api.anthropic.com",
+        url_env="ANTHROPIC_BASE_URL",
+        keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        defaults=_CLAUDES,
     ),
-    "openai": Kind(
-        form="openai:MODEL[@URL]",
-        create=_lazy("openai:create"),
-        missing=_lazy("openai:missing"),
+    "bedrock": Api(
+        wire="messages",
+        client="bedrock",
+        extra=("bedrock", "botocore"),
+        url_env="ANTHROPIC_BEDROCK_BASE_URL",
+        keys=("AWS_BEARER_TOKEN_BEDROCK",),
+        keyless=True,
+        defaults=("anthropic.claude-sonnet-5-6", "anthropic.claude-opus-5-6"),
+        context=200_000,
+        lists_models=False,
+        without=("web_search",),
+        about="It needs a region, and AWS_BEARER_TOKEN_BEDROCK or your usual AWS credentials.",
+    ),
+    "vertex": Api(
+        wire="messages",
+        client="vertex",
+        extra=("vertex", "google.auth"),
+        url_env="ANTHROPIC_VERTEX_BASE_URL",
+        keys=("CLOUDSDK_AUTH_ACCESS_TOKEN",),
+        keyless=True,
+        needs=("ANTHROPIC_VERTEX_PROJECT_ID",),
+        defaults=_CLAUDES,
+        context=200_000,
+        lists_models=False,
+        about="It uses Google's application default credentials.",
+    ),
+    "foundry": Api(
+        wire="messages",
+        client="foundry",
+        extra=None,
+        url_env="ANTHROPIC_FOUNDRY_BASE_URL",
+        keys=("ANTHROPIC_FOUNDRY_API_KEY",),
+        needs=("ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_FOUNDRY_BASE_URL"),
+        defaults=_CLAUDES,
+        context=200_000,
+        lists_models=False,
+    ),
+    "openai": Api(
+        wire="responses",
+        url="https://api.openai.com/v1",
+        url_env="OPENAI_BASE_URL",
+        keys=("OPENAI_API_KEY",),
+        defaults=_GPTS,
+        context=128_000,
+        lists_models=False,
         takes_url=True,
-        about="For Ollama, vLLM or another compatible server, write openai:MODEL@URL.",
-        plain=lambda spec: spec.url is None,
+        about="For vLLM or another compatible server, write openai:MODEL@URL.",
     ),
+    "azure": Api(
+        wire="responses",
+        url_env="AZURE_OPENAI_ENDPOINT",
+        path="/openai/v1",
+        keys=("AZURE_OPENAI_API_KEY",),
+        needs=("AZURE_OPENAI_ENDPOINT",),
+        defaults=_GPTS,
+        context=128_000,
+        lists_models=False,
+    ),
+    "gemini": Api(
+        url="https://generativelanguage.googleapis.com/v1beta/openai",
+        keys=("GEMINI_API_KEY",),
+        defaults=("gemini-3.8-flash", "gemini-3.8-flash"),
+        context=1_000_000,
+        lists_models=False,
+    ),
+    "openrouter": Api(
+        url="https://openrouter.ai/api/v1",
+        keys=("OPENROUTER_API_KEY",),
+        defaults=("anthropic/claude-sonnet-5.5", "anthropic/claude-opus-5.5"),
+        context=128_000,
+    ),
+    "deepseek": Api(
+        url="https://api.deepseek.com",
+        keys=("DEEPSEEK_API_KEY",),
+        defaults=("deepseek-flash", "deepseek-v4-pro"),
+        context=128_000,
+        lists_models=False,
+        without=("schema",),
+    ),
+    "mistral": Api(
+        url="https://api.mistral.ai/v1",
+        keys=("MISTRAL_API_KEY",),
+        defaults=("mistral-medium-latest", "mistral-large-latest"),
+        context=128_000,
+    ),
+    "groq": Api(
+        url="https://api.groq.com/openai/v1",
+        keys=("GROQ_API_KEY",),
+        defaults=("openai/gpt-oss-120b", "openai/gpt-oss-120b"),
+        context=128_000,
+    ),
+    "xai": Api(
+        url="https://api.x.ai/v1",
+        keys=("XAI_API_KEY",),
+        defaults=("grok-4.7", "grok-4.7"),
+        context=256_000,
+    ),
+    "ollama": Api(
+        url="http://localhost:11434/v1",
+        url_env="OLLAMA_HOST",
+        path="/v1",
+        keyless=True,
+        context=4_096,
+        about="Its server must be running.",
+    ),
+    "lmstudio": Api(
+        url="http://localhost:1234/v1",
+        keys=("LM_API_TOKEN",),
+        keyless=True,
+        context=4_096,
+        about="Its server must be running.",
+    ),
+}
+"""The providers that are reached over HTTP. With no model named, the first one set up is used."""
+
+PROVIDERS = {
+    **{prefix: served_by(prefix, api) for prefix, api in APIS.items()},
     "local": Kind(
         form="local[:REPO_OR_GGUF]",
         create=_lazy("local:create"),

@@ -1,11 +1,10 @@
 """Model specs: the short strings that name a model in flags, settings and journals."""
 
-import os
 import re
 from urllib.parse import urlsplit
 
 from runtime.models.provider import Spec
-from runtime.models.registry import PROVIDERS, kind_of
+from runtime.models.registry import APIS, PROVIDERS, kind_of
 from runtime.text.names import nearest
 from runtime.values.errors import InputError
 
@@ -21,8 +20,9 @@ def parse_spec(text: str) -> Spec:
     if not text.isprintable() or (" " in text and not kind.takes_path):
         raise _refuse(text, f"has a space or a control character in it. {forms}")
     url = None
-    # Some hosts' model names begin with "@".
-    if not kind.takes_path and (at := model.find("@", 0 if model.startswith("@http") else 1)) >= 0:
+    # Some hosts' model names begin with "@", and Vertex's may end with "@" and a date.
+    at = re.sub(r"@\d{8}$", "", model).find("@", 0 if model.startswith("@http") else 1)
+    if at >= 0 and not kind.takes_path:
         model, url = model[:at], model[at + 1 :]
         if not kind.takes_url:
             takers = " or ".join(f"{name}:" for name, each in PROVIDERS.items() if each.takes_url)
@@ -88,4 +88,12 @@ def agent_name(spec: str) -> str:
 
 
 def has_anthropic_credentials() -> bool:
-    return any(os.environ.get(n, "").strip() for n in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    return APIS["anthropic"].set_up
+
+
+def default_models() -> tuple[str, str] | None:
+    """The debaters' spec and the lead's, from the first provider that is set up."""
+    for prefix, api in APIS.items():
+        if api.defaults and api.set_up:
+            return f"{prefix}:{api.defaults[0]}", f"{prefix}:{api.defaults[1]}"
+    return None

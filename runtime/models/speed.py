@@ -32,6 +32,9 @@ class _Stopwatch:
 
     def headers(self, headers: Mapping[str, str]) -> None: ...
 
+    def notice(self, topic: str, text: str) -> None:
+        pass
+
     def content(self, text: str) -> None:
         if self.first is None:
             self.first = trio.current_time()

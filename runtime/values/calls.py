@@ -117,6 +117,10 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     tool_uses: tuple[ToolUse, ...] = ()
     native: Text = EMPTY
     """The provider's own content as JSON, where a tool loop must send it back verbatim."""
+    refusal: str = ""
+    """The provider's category or reason, when it refused."""
+    cost: float | None = None
+    """US dollars, when the provider itself reported them."""
 
 
 class ToolRound(Struct, frozen=True):

@@ -10,7 +10,8 @@ import pytest
 import trio
 
 from runtime.journal import events as ev
-from runtime.models.providers.claude import ClaudeProvider
+from runtime.models.provider import Spec
+from runtime.models.providers.api import ApiProvider
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
 from runtime.settings import Settings
 from runtime.values.gates import Answer
@@ -29,7 +30,7 @@ def seat_of(body):
 
 async def hold(http_client=None, **keywords):
     providers = {
-        spec: ClaudeProvider(spec.partition(":")[2], http_client=http_client)
+        spec: ApiProvider(Spec("anthropic", spec.partition(":")[2]), http_client=http_client)
         for spec in (DEFAULT_DEBATER, DEFAULT_LEAD)
     }
     try:

@@ -182,7 +182,7 @@ def test_a_failed_run_exits_1_and_says_how_to_resume(fake):
 
 
 def test_a_missing_turn_exits_4_with_the_alert_above_the_answer(fake):
-    fake.faults = lambda body: "refusal" if "haiku" in body["model"] else None
+    fake.faults = lambda body: "empty_reply" if "haiku" in body["model"] else None
     ran = moot_here("vote", "--seat", "voter_b=anthropic:claude-haiku-5-5")
     assert ran.code == 4
     assert ran.out.index("Warning:") < ran.out.index("**Answer:**")

@@ -83,11 +83,11 @@ async def test_a_harmful_question_is_declined_before_any_turn():
     assert [call.purpose for call in run.calls()] == ["screen"]
 
 
-async def test_a_refusal_to_screen_declines_and_an_unreadable_screening_lets_nothing_through():
+async def test_a_refusal_to_screen_pauses_and_an_unreadable_screening_lets_nothing_through():
     refused = await debate("vote", lambda request: Reply(EMPTY, "refused"), screen=True)
     garbled = await debate("vote", lambda request: "Looks fine to me!", screen=True)
 
-    assert (refused.result.status, garbled.result.status) == ("declined", "failed")
+    assert (refused.result.status, garbled.result.status) == ("paused", "failed")
     assert not refused.turns() + garbled.turns()
 
 

@@ -5,7 +5,7 @@ import trio
 
 from runtime.models.dispatch import budget
 from runtime.models.pool import Models
-from runtime.models.providers import claude
+from runtime.models.providers.wire import messages
 from runtime.models.spec import DEFAULT_DEBATER, DEFAULT_LEAD
 from runtime.settings import Command, Endpoint, Price, Settings
 from runtime.values.calls import Usage
@@ -63,7 +63,7 @@ async def test_a_provider_is_made_once_however_it_is_spelt_and_only_ours_are_clo
         made.append(Timed())
         return made[-1]
 
-    monkeypatch.setattr("runtime.models.providers.openai.OpenAIProvider", make)
+    monkeypatch.setattr("runtime.models.providers.api.ApiProvider", make)
     with trio.CancelScope() as scope:
         async with Models(SETTINGS, {DEFAULT_LEAD: theirs}) as models:
             async with trio.open_nursery() as nursery:
@@ -82,4 +82,4 @@ def test_prices_are_the_users_then_the_bundled_and_never_a_guess():
 
 
 def test_the_budget_allows_for_every_search_that_claude_may_make():
-    assert budget.WEB_SEARCHES == claude.MAX_WEB_SEARCHES
+    assert budget.WEB_SEARCHES == messages.MAX_WEB_SEARCHES

@@ -26,8 +26,8 @@ PROFILES = {
     "tiny": Profile(context=1100, max_output=300),
 }
 
-_UNUSABLE = ("end", "refused", "length", "context", "malformed")
-_SDK_UNUSABLE = (*fake_claude.STOPS, "empty_reply")
+_UNUSABLE = ("end", "length", "context", "malformed")
+_SDK_UNUSABLE = (*(stop for stop in fake_claude.STOPS if stop != "refusal"), "empty_reply")
 _SDK_PASSING = (*fake_claude.RETRYABLE, *fake_claude.STALLS)
 
 
@@ -49,6 +49,8 @@ class Model:
         world, key = self._world, _effect()
         with world.causing("model_call", key):
             reply = await self._send(key, request, progress)
+        if reply.stop == "refused":
+            world.forget("model_call", key)
         world.tally["tool loop"] += bool(request.rounds)
         return reply
 
@@ -56,6 +58,8 @@ class Model:
         weather, rng = self._world.weather, self._rng
         await trio.sleep(rng.choice((0, 0, 1, 3, 9)))
         if self._is_down(key) or rng.random() < weather.transport / 20:
+            if rng.random() < 0.3:
+                return Reply(EMPTY, "refused", Usage(100, 0))
             raise ProviderError("The key was refused.")
         if rng.random() < weather.transport:
             progress.content("Half a")
@@ -110,14 +114,15 @@ class SdkModel(Model):
     def __init__(self, world, spec):
         import httpx2
 
-        from runtime.models.providers.claude import ClaudeProvider
+        from runtime.models.provider import Spec
+        from runtime.models.providers.api import ApiProvider
 
         super().__init__(world, spec)
         fake = fake_claude.FakeClaude(
             self._content, first_content=1, duration=2, pieces=2, faults=self._fault, record=False
         )
         client = httpx2.AsyncClient(transport=fake.transport)
-        self._claude = ClaudeProvider(fake_claude.MODELS[1], http_client=client)
+        self._claude = ApiProvider(Spec("anthropic", fake_claude.MODELS[1]), http_client=client)
         self._requests = {}
 
     async def _send(self, key, request, progress):
@@ -127,7 +132,7 @@ class SdkModel(Model):
     def _fault(self, body):
         weather, rng, key, fault = self._world.weather, self._rng, _effect(), None
         if self._is_down(key) or rng.random() < weather.transport / 8:
-            fault = rng.choice(fake_claude.FATAL)
+            fault = rng.choice((*fake_claude.FATAL, "refusal"))
         elif rng.random() < weather.transport:
             fault = rng.choice(_SDK_PASSING)
         elif self._is_mute(key) or rng.random() < weather.content:

@@ -110,6 +110,10 @@ class World:
                 self._caused.remove(effect)
             raise
 
+    def forget(self, kind, key):
+        """The effect came to nothing, so it may be tried again."""
+        self._caused.remove((kind, key))
+
     async def _main(self):
         kind = outside.SdkModel if self.scenario.through_sdk else outside.Model
         self._providers = {"main": kind(self, "main")}

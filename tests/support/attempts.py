@@ -44,6 +44,7 @@ class Watcher:
     def __init__(self):
         self.seen_headers = {}
         self.pieces = []
+        self.notices = {}
 
     def queued(self):
         pass
@@ -53,6 +54,9 @@ class Watcher:
 
     def headers(self, headers):
         self.seen_headers = dict(headers)
+
+    def notice(self, topic, text):
+        self.notices[topic] = text
 
     def content(self, text):
         self.pieces.append(text)

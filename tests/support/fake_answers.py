@@ -35,6 +35,12 @@ def schema_of(body):
     return body.get("output_config", {}).get("format", {}).get("schema")
 
 
+def stated_in(prompt):
+    """The schema that ends a prompt, if one does."""
+    _, found, schema = prompt.rpartition(_STATED)
+    return json.loads(schema) if found else None
+
+
 def default_answer(body):
     """Depends on the model, the prompt and the schema, but not on cache marks or limits."""
     blocks, system = blocks_of(body), body.get("system", "")

@@ -7,7 +7,7 @@ On loopback:
 
 In virtual time, with ANTHROPIC_API_KEY set to `fake.key`:
 
-    ClaudeProvider(model, http_client=httpx2.AsyncClient(transport=fake.transport))
+    ApiProvider(Spec("anthropic", model), http_client=httpx2.AsyncClient(transport=fake.transport))
 
 As a process, which prints its URL and serves `fake.totals` at /totals:
 
@@ -96,7 +96,8 @@ class FakeClaude:
     `first_content` and `duration` are seconds from a request's arrival, and `pieces` is the
     number of deltas in each block. `faults` is a name from `FAULTS`, or None, for each valid
     request in turn, or else a function of the body that gives one. Past those, `fault_rate` of
-    the requests draw one of `fault_kinds`, whatever order they arrive in.
+    the requests draw one of `fault_kinds`, whatever order they arrive in. `rule(body, headers)`
+    may give the message of a 400.
     """
 
     def __init__(
@@ -116,21 +117,22 @@ class FakeClaude:
         headers=RATE_LIMITS,
         shortest_cached=1024,
         record=True,
+        rule=lambda body, headers: None,
     ):
         self.answer, self.key, self.models, self.headers = answer, key, models, headers
         self.first_content, self.duration, self.pieces = first_content, duration, pieces
         self.faults = faults if callable(faults) else list(faults)
         self.fault_rate, self.fault_kinds, self.seed = fault_rate, fault_kinds, seed
-        self.retry_after, self.record = retry_after, record
+        self.retry_after, self.record, self.rule = retry_after, record, rule
         self.requests = []
         self.totals = defaultdict(Counter)
         """By model: `requests`, the usage counters, and `billed` against `uncached` input."""
-        self.transport = fake_http.mock_transport(self._respond)
+        self.transport = fake_http.mock_transport(self.respond)
         self._cache = fake_rules.PromptCache(shortest_cached)
         self._attempts = Counter()
 
     def serve(self, port=0):
-        return fake_http.serve(self._respond, port)
+        return fake_http.serve(self.respond, port)
 
     def environment(self, url):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": self.key}
@@ -140,7 +142,7 @@ class FakeClaude:
         total = self.totals[model] if model else sum(self.totals.values(), Counter())
         return total["billed"] / total["uncached"]
 
-    def _respond(self, method, path, headers, content, now):
+    def respond(self, method, path, headers, content, now):
         if (method, path) == ("GET", "/totals"):
             return _json(200, self.totals)
         authorized = headers.get("authorization") == f"Bearer {self.key}"
@@ -161,6 +163,8 @@ class FakeClaude:
             fake_rules.require("anthropic-version" in headers, "anthropic-version: required")
             if received.model not in self.models:
                 return self._error(received, "404", f"model: {received.model}")
+            if broken := self.rule(received.body, headers):
+                return self._error(received, "400", broken)
             prefixes = fake_rules.validate(received.body)
         except (Invalid, msgspec.DecodeError, LookupError, TypeError) as error:
             return self._error(received, "400", f"{type(error).__name__}: {error}")
@@ -289,7 +293,10 @@ def _events(message, pieces):
         for delta in deltas:
             yield _event("content_block_delta", index=index, delta=delta)
         yield _event("content_block_stop", index=index)
-    yield _event("message_delta", delta={"stop_reason": message["stop_reason"]}, usage=usage)
+    delta = {"stop_reason": message["stop_reason"]}
+    if message["stop_reason"] == "refusal":
+        delta["stop_details"] = {"type": "refusal", "category": "cyber", "explanation": None}
+    yield _event("message_delta", delta=delta, usage=usage)
     yield _event("message_stop")
 
 

@@ -10,8 +10,24 @@ import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import anyio.to_thread
 import httpx2
 import trio
+import trio.testing
+
+_in_a_thread = anyio.to_thread.run_sync
+
+
+async def _run_sync(function, *arguments, **options):
+    """An SDK starts its first request in a thread, which virtual time would not wait for."""
+    if trio.lowlevel.in_trio_task() and isinstance(
+        trio.lowlevel.current_clock(), trio.testing.MockClock
+    ):
+        return function(*arguments)
+    return await _in_a_thread(function, *arguments, **options)
+
+
+anyio.to_thread.run_sync = _run_sync
 
 
 class Script(NamedTuple):

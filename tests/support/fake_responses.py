@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's Responses API: as much of it as Codex needs for a streamed reply.
+"""A stand-in for OpenAI's Responses API: as much of it as Moot and Codex need.
 
 with FakeResponses().serve() as url:
     ...  # The base URL is f"{url}/v1".
@@ -8,7 +8,7 @@ import json
 from dataclasses import dataclass, field
 
 from tests.support import fake_http
-from tests.support.fake_answers import default_answer
+from tests.support.fake_answers import default_answer, stated_in
 from tests.support.fake_http import Script
 from tests.support.fake_rules import count_tokens
 
@@ -38,7 +38,8 @@ class Received:
 
     @property
     def schema(self):
-        return (self.body.get("text") or {}).get("format", {}).get("schema")
+        enforced = (self.body.get("text") or {}).get("format", {}).get("schema")
+        return enforced or stated_in(self.prompt)
 
     def texts(self, role):
         items = self.body["input"]
@@ -62,28 +63,31 @@ def filler(received):
 
 
 class FakeResponses:
-    """`answer(received)` gives a reply's text. `faults` has a name from `FAULTS`, or None, for
+    """`answer(received)` gives a reply's text, or its items. `rule(body)` may give the message
+    of a 400. `faults` has a name from `FAULTS`, or None, for
     each authorized request in turn.
     """
 
-    def __init__(self, answer=filler, *, key=KEY, faults=()):
+    def __init__(self, answer=filler, *, key=KEY, faults=(), rule=lambda body: None):
         self.answer, self.key, self.faults = answer, key, list(faults)
-        self.requests = []
-        self.transport = fake_http.mock_transport(self._respond)
+        self.requests, self.rule = [], rule
+        self.transport = fake_http.mock_transport(self.respond)
 
     def serve(self, port=0):
-        return fake_http.serve(self._respond, port)
+        return fake_http.serve(self.respond, port)
 
-    def _respond(self, method, path, headers, content, now):
-        if (method, path) != ("POST", "/v1/responses"):
+    def respond(self, method, path, headers, content, now):
+        if method != "POST" or not path.endswith("/responses"):
             return _error(404, {"type": "invalid_request_error"})
         self.requests.append(received := Received(json.loads(content), dict(headers)))
         if headers.get("authorization") != f"Bearer {self.key}":
             return _error(*FAULTS["401"])
         if self.faults and (fault := self.faults.pop(0)):
             return _error(*FAULTS[fault])
+        if broken := self.rule(received.body):
+            return _error(400, {"type": "invalid_request_error", "message": broken})
         text = self.answer(received)
-        sent, written = count_tokens(received.prompt), count_tokens(text)
+        sent, written = count_tokens(received.prompt), count_tokens(str(text))
         received.usage = {
             "input_tokens": sent,
             "input_tokens_details": {"cached_tokens": min(CACHED, sent)},
@@ -104,7 +108,8 @@ def _events(id_, text, received):
     response = {"id": id_, "object": "response", "model": received.body["model"]}
     empty = {"type": "message", "id": f"msg_{id_}", "role": "assistant", "content": []}
     item = empty | {"content": [{"type": "output_text", "text": text, "annotations": []}]}
-    done = {"status": "completed", "output": [item], "usage": received.usage}
+    output = [item] if isinstance(text, str) else text
+    done = {"status": "completed", "output": output, "usage": received.usage}
     place = {"output_index": 0, "item_id": item["id"], "content_index": 0}
     events = {
         "response.created": {"response": response | {"status": "in_progress", "output": []}},
@@ -113,6 +118,8 @@ def _events(id_, text, received):
         "response.output_item.done": {"output_index": 0, "item": item},
         "response.completed": {"response": response | done},
     }
+    if not isinstance(text, str):
+        events = {kind: events[kind] for kind in ("response.created", "response.completed")}
     for number, (kind, fields) in enumerate(events.items()):
         data = json.dumps({"type": kind, "sequence_number": number, **fields})
         yield f"event: {kind}\ndata: {data}\n\n".encode()

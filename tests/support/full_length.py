@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from runtime.documents.briefs import read_brief
 from runtime.documents.upload import Upload
-from runtime.models.providers.claude import ClaudeProvider
+from runtime.models.provider import Spec
+from runtime.models.providers.api import ApiProvider
 from runtime.models.testing.fake_replies import fake_reply
 from runtime.protocols.language.loading import beside, bundled, load, locate
 from runtime.settings import Settings
@@ -130,11 +131,13 @@ def _passage(text, rng):
     return found[0] if found else " ".join(text.split()[:8])
 
 
-class _Prompted(ClaudeProvider):
+class _Prompted(ApiProvider):
     """Claude's real provider, which first tells the fake server what to answer."""
 
     def __init__(self, model, fake, replies, reply):
-        super().__init__(model, http_client=httpx2.AsyncClient(transport=fake.transport))
+        super().__init__(
+            Spec("anthropic", model), http_client=httpx2.AsyncClient(transport=fake.transport)
+        )
         self._replies, self._reply = replies, reply
 
     async def complete(self, request, progress):

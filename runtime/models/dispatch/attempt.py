@@ -1,4 +1,4 @@
-"""One attempt at a call: a provider under a time limit and a size limit."""
+"""One attempt at a call: a provider under a limit on its silence and on its size."""
 
 import math
 import random
@@ -49,6 +49,7 @@ class Attempt:
         self._show = show
         self._scope = trio.CancelScope()
         self._streamed = 0
+        self.notices: dict[str, str] = {}
 
     async def run(self, request: Request) -> Reply | ProviderError:
         self.taken()
@@ -64,7 +65,7 @@ class Attempt:
         if self._streamed > MAX_REPLY_BYTES:
             return Reply(EMPTY, "malformed")
         return ProviderError(
-            f"No whole reply came within {self._model.timeout:g} seconds "
+            f"Nothing more of the reply came for {self._model.timeout:g} seconds "
             "(call_timeout in the settings).",
             retryable=True,
             usage=None,
@@ -79,7 +80,11 @@ class Attempt:
     def headers(self, headers: Mapping[str, str]) -> None:
         self._permit.observe(headers)
 
+    def notice(self, topic: str, text: str) -> None:
+        self.notices[topic] = text
+
     def content(self, text: str) -> None:
+        self.taken()
         if self._lease:
             self._lease.answered()
         self._streamed += len(text)

@@ -86,6 +86,7 @@ class PromptCache:
             waited |= outcome == "written"
             failures += outcome == "failed"
         lease = Lease(self, [p.id for p in prefixes if p.marked or p is warm], request.tokens)
+        lease.cached = have
         for prefix in prefixes:
             if prefix.marked and prefix.tokens > have:
                 self._writers.setdefault(prefix.id, lease)
@@ -107,6 +108,8 @@ class Lease:
     def __init__(self, cache: PromptCache, ids: list[int], tokens: int) -> None:
         self._cache = cache
         self._ids = ids
+        self.cached = 0
+        """The tokens that it is expected to read from the cache."""
         self._patience = STALL + tokens / _READING_SPEED
         self._sent_at = math.inf
         self._outcome: Literal["written", "failed"] | None = None

@@ -17,7 +17,7 @@ from runtime.models.pool import Model, Models
 from runtime.models.provider import ProviderError
 from runtime.system.logs import log
 from runtime.system.processes import scrub
-from runtime.values.calls import Profile, Reply, Request, ToolRound
+from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile, Reply, Request, ToolRound
 from runtime.values.errors import Suspended
 from runtime.values.setup import HOST, Setup
 from runtime.values.text import EMPTY, Text, wellformed
@@ -58,6 +58,10 @@ class _Tried(Struct, frozen=True):
 
 class _Down(Exception):
     """A model cannot serve a seat. The message is scrubbed."""
+
+
+class _Refused(_Down):
+    """A model will not answer this request, though it may answer the seat's next."""
 
 
 class Calls:
@@ -155,6 +159,8 @@ class Calls:
                     raise self._park(call, request)
                 try:
                     return await self._persist(self._models, call, each, request, digest)
+                except _Refused as refusal:
+                    causes.append(str(refusal))
                 except _Down as down:
                     causes.append(self._down.setdefault((call.seat, each), str(down)))
                 if self.suspended:
@@ -198,6 +204,11 @@ class Calls:
             if cause := self._down.get((call.seat, spec)):
                 raise _Down(cause)
             tried = await self._attempt(models, call, spec, request)
+            if isinstance(tried.outcome, Reply) and tried.outcome.stop == "refused":
+                why = tried.outcome.refusal or "it gave no reason"
+                cause = _describe(ProviderError(f"{spec} refused the request ({why})"), models)
+                self._record_failure(call, spec, cause, tried, None)
+                raise _Refused(f"{cause} Harmless work can be refused: name a --fallback.")
             if isinstance(tried.outcome, Reply):
                 return self._record(call, spec, request, digest, tried.outcome, tried)
             error, cause = tried.outcome, _describe(tried.outcome, models)
@@ -236,14 +247,20 @@ class Calls:
                     held.callback(lease.leave)
                 await self._budget.hold(worst, spec)
                 held.callback(lambda: self._budget.settle(worst, charge))
-                permit = await model.limiter.acquire(self, request.tokens)
+                # What is read from the cache does not count toward a rate limit.
+                fresh = request.tokens - (lease.cached if lease else 0)
+                permit = await model.limiter.acquire(self, fresh)
                 held.callback(lambda: permit.release(used))
             charge = worst
             await self._reserve(call, spec, worst)
             started = trio.current_time()
-            outcome = await Attempt(model, permit, lease, partial(self._show, call)).run(request)
+            attempt = Attempt(model, permit, lease, partial(self._show, call))
+            outcome = await attempt.run(request)
+            for topic, text in attempt.notices.items():
+                self._flag("model_limit", f"{spec}:{topic}", text)
             if outcome.usage is not None:
-                charge, used = Charge.of(outcome.usage, model.price), outcome.usage.total
+                charge = Charge.of(outcome.usage, model.price)
+                used = outcome.usage.total - outcome.usage.cache_read
             return _Tried(model, outcome, charge, round(trio.current_time() - started, 3))
 
     async def _reserve(self, call: Call, spec: str, worst: Charge) -> None:
@@ -307,6 +324,10 @@ class Calls:
 
     def _fitted(self, request: Request, profile: Profile, spec: str) -> Request:
         """The request as this model can take it, when it may have been built for another."""
+        if request.effort == "high" and request.max_tokens >= DEFAULT_MAX_TOKENS:
+            # Thinking counts as output. The estimate of the prompt may be low, hence the margin.
+            room = min(2 * request.max_tokens, profile.context - 2 * request.tokens)
+            request = replace(request, max_tokens=max(room, request.max_tokens))
         if request.max_tokens > profile.max_output:
             request = replace(request, max_tokens=profile.max_output)
         if not request.rounds:

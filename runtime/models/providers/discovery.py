@@ -1,29 +1,31 @@
 """What a server says about one of its models, in whichever dialect it speaks."""
 
+import re
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from runtime.models.provider import ProviderError
 from runtime.models.providers.sdk import Sdk
-from runtime.settings import Endpoint
+from runtime.settings import Endpoint, Feature
 from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile
 
-_CAREFUL_CONTEXT = 8_192
+CAREFUL_CONTEXT = 8_192
 # Ollama lists no context, and silently cuts a prompt that passes its default one.
 _OLLAMA_CONTEXT = 4_096
+# As vLLM, OpenRouter, Groq and Mistral name it.
+_CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
 class Facts(Struct, frozen=True):
     context: int | None = None
     max_output: int | None = None
-    assumed_context: int = _CAREFUL_CONTEXT
+    assumed_context: int = CAREFUL_CONTEXT
     tools: bool = True
     effort: bool = True
     web_search: bool = False
 
-    def profile(self, endpoint: Endpoint) -> Profile:
+    def profile(self, endpoint: Endpoint, without: frozenset[Feature]) -> Profile:
         """Settings fill in what the server left out, and can lower what it told."""
         told = filter(None, (self.context, endpoint.context))
         context = min(told, default=self.assumed_context)
@@ -31,12 +33,12 @@ class Facts(Struct, frozen=True):
             context=context,
             max_output=min(self.max_output or DEFAULT_MAX_TOKENS, context // 4),
             small=endpoint.small,
-            tools=self.tools and endpoint.tools,
-            web_search=self.web_search and endpoint.tools,
+            tools=self.tools and "tools" not in without,
+            web_search=self.web_search and "web_search" not in without,
         )
 
 
-async def discover(sdk: Sdk, model: str, listing: str, root: str) -> Facts:
+async def discover(sdk: Sdk, model: str, listing: str, root: str, assumed: int) -> Facts:
     """Read the list of models at the path `listing`. `root` is the URL above `/v1`.
 
     Raises a retryable `ProviderError` while the server is down: a guess would be journalled,
@@ -51,26 +53,27 @@ async def discover(sdk: Sdk, model: str, listing: str, root: str) -> Facts:
             context=_size(properties, "default_generation_settings", "n_ctx"),
             tools=_dig(properties, "chat_template_caps", "supports_tool_calls") is not False,
         )
-    names = (model, f"{model}:latest")
-    entry = next((entry for entry in entries if _dig(entry, "id") in names), None)
+    # An alias is listed under the dated id that it stands for.
+    name = re.compile(rf"{re.escape(model)}(:latest|-\d{{8}})?")
+    entry = next((entry for entry in entries if name.fullmatch(str(_dig(entry, "id")))), None)
     if context := _size(entry, "max_input_tokens"):  # Anthropic
         effort = _dig(entry, "capabilities", "effort", "supported") is not False
         return Facts(context, _size(entry, "max_tokens"), effort=effort, web_search=True)
     if _dig(entry, "owned_by") == "library":
         return Facts(assumed_context=_OLLAMA_CONTEXT)
     parameters = _dig(entry, "supported_parameters")
-    return Facts(  # vLLM, then OpenRouter
-        context=_size(entry, "max_model_len") or _size(entry, "context_length"),
-        max_output=_size(entry, "top_provider", "max_completion_tokens"),
+    return Facts(
+        context=next(filter(None, (_size(entry, field) for field in _CONTEXT_FIELDS)), None),
+        max_output=_size(entry, "top_provider", "max_completion_tokens")
+        or _size(entry, "max_completion_tokens"),
+        assumed_context=assumed,
         tools=not isinstance(parameters, list) or "tools" in parameters,
     )
 
 
 async def _fetch(sdk: Sdk, path: str) -> Any:
     try:
-        return msgspec.json.decode(await sdk.get(path))
-    except (ValueError, RecursionError):
-        return None
+        return await sdk.get(path)
     except ProviderError as error:
         if error.retryable:
             raise

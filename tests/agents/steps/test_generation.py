@@ -73,7 +73,6 @@ async def test_more_room_never_passes_what_the_model_can_write():
     [
         (Reply(EMPTY), "empty"),
         (Reply(Text("null")), ""),
-        (Reply(Text(NO), "refused"), "refused"),
         (Reply(Text(NO), "length"), "cut off"),
         (Reply(Text(NO), "context"), "context"),
         (Reply(Text(NO), "malformed"), "format"),

@@ -144,7 +144,7 @@ async def test_an_attempt_that_hangs_is_ended_and_its_text_withdrawn(nursery, au
     provider, shown = Timed(Act(seconds=1e6)), []
     run = Run(nursery, pool(provider, call_timeout=20), on_text=lambda _, text: shown.append(text))
     await run.call()
-    assert [event.seconds for event in run.events(CallFailed)] == [20]
+    assert [event.seconds for event in run.events(CallFailed)] == [21]  # From its last content.
     assert shown == ["Yes.", None, "Yes."]
 
 
@@ -183,7 +183,7 @@ async def test_an_endless_stream_is_cut_off(nursery, autojump_clock):
     assert (await Run(nursery, pool(Endless())).call()).reply.stop == "malformed"
 
 
-@pytest.mark.parametrize("stop", ["refused", "length", "context"])
+@pytest.mark.parametrize("stop", ["length", "context"])
 async def test_any_whole_reply_is_recorded(nursery, autojump_clock, stop):
     answer = await Run(nursery, pool(ScriptedProvider([Reply(" \ud800 ", stop)]))).call()
     assert (answer.reply.text, answer.reply.stop) == ("\ufffd", stop)

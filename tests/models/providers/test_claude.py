@@ -3,6 +3,7 @@ import json
 import socket
 import subprocess
 import sys
+import warnings
 from contextlib import aclosing
 
 import httpx2
@@ -10,8 +11,9 @@ import jsonschema
 import pytest
 import trio
 
-from runtime.models.provider import ProviderError
-from runtime.models.providers.claude import MAX_WEB_SEARCHES, ClaudeProvider
+from runtime.models.provider import ProviderError, Spec
+from runtime.models.providers.api import ApiProvider
+from runtime.models.providers.wire.messages import MAX_WEB_SEARCHES
 from runtime.settings import Endpoint
 from runtime.values.calls import Profile, Reply, ToolResult, ToolRound, ToolUse, Usage
 from runtime.values.text import Text
@@ -34,17 +36,18 @@ def _key(_isolated, monkeypatch, tmp_path):
 
 def claude(fake, model=MODEL, **endpoint):
     client = httpx2.AsyncClient(transport=fake.transport)
-    return ClaudeProvider(model, {LOCAL: Endpoint(**endpoint)}, http_client=client)
+    return ApiProvider(Spec("anthropic", model), {LOCAL: Endpoint(**endpoint)}, http_client=client)
 
 
 def answering(handler, model=MODEL, **endpoint):
     client = httpx2.AsyncClient(transport=httpx2.MockTransport(handler))
-    return ClaudeProvider(model, {LOCAL: Endpoint(**endpoint)}, http_client=client)
+    return ApiProvider(Spec("anthropic", model), {LOCAL: Endpoint(**endpoint)}, http_client=client)
 
 
 def stream(*events):
     return b"".join(
-        b"data: %b\r\n\r\n" % json.dumps(e, ensure_ascii=False).encode() for e in events
+        b"event: message\r\ndata: %b\r\n\r\n" % json.dumps(e, ensure_ascii=False).encode()
+        for e in events
     )
 
 
@@ -112,7 +115,9 @@ async def test_a_whole_reply_stands_when_its_connection_then_hangs_or_breaks(aut
         script = fake_http.Script(200, {}, [(0, stream(*text_events("Hello"))), last])
         client = httpx2.AsyncClient(transport=fake_http.mock_transport(lambda *_, s=script: s))
         with trio.fail_after(60):
-            assert (await attempt(ClaudeProvider(MODEL, http_client=client))).text == "Hello"
+            assert (
+                await attempt(ApiProvider(Spec("anthropic", MODEL), http_client=client))
+            ).text == "Hello"
 
 
 async def test_a_typed_reply_is_asked_for_in_the_subset_that_claude_takes():
@@ -247,7 +252,9 @@ async def test_each_fault_is_one_attempt_and_says_whether_to_retry_and_what_it_c
     ],
 )
 async def test_an_error_event_is_judged_by_its_type(kind, retryable, rate_limited):
-    error = await failure(streaming({"type": "error", "error": {"type": kind, "message": "No."}}))
+    event = stream({"type": "error", "error": {"type": kind, "message": "No."}})
+    body = event.replace(b"event: message", b"event: error")
+    error = await failure(answering(lambda _: httpx2.Response(200, content=body)))
     assert (error.retryable, error.rate_limited, error.usage) == (retryable, rate_limited, Usage())
 
 
@@ -336,12 +343,14 @@ async def test_a_server_that_is_down_cost_nothing(monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        error = await failure(ClaudeProvider(MODEL))
+        error = await failure(ApiProvider(Spec("anthropic", MODEL)))
     assert (error.retryable, error.usage) == (True, Usage())
     assert "cannot be reached" in str(error)
 
 
 async def test_streams_on_real_sockets_fail_alone_and_leave_nothing_behind(monkeypatch):
+    # When it raises for an event, the SDK leaves its inner generators for trio to close.
+    warnings.filterwarnings("ignore", r"Async generator '(anthropic|httpx2\._models)\.")
     faults = [*RETRYABLE, *[None] * 30]
     fake, outcomes = FakeClaude(duration=0.05, faults=["pings", *faults]), []
 
@@ -353,7 +362,7 @@ async def test_streams_on_real_sockets_fail_alone_and_leave_nothing_behind(monke
 
     with fake.serve() as url:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
-        async with aclosing(ClaudeProvider(MODEL)) as provider:
+        async with aclosing(ApiProvider(Spec("anthropic", MODEL))) as provider:
             with trio.CancelScope() as scope:
                 impatient = Watcher()
                 impatient.headers = lambda _: scope.cancel()
@@ -369,8 +378,9 @@ async def test_streams_on_real_sockets_fail_alone_and_leave_nothing_behind(monke
 def test_making_a_provider_imports_no_sdk():
     source = """
 import sys
-from runtime.models.providers import claude, openai
-claude.ClaudeProvider("m"), openai.OpenAIProvider("m", None, {})
+from runtime.models.provider import Spec
+from runtime.models.providers.api import ApiProvider
+ApiProvider(Spec("anthropic", "m")), ApiProvider(Spec("openai", "m"))
 assert not {"anthropic", "openai", "httpx2"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", source], check=True)

@@ -5,8 +5,8 @@ import json
 import jsonschema
 import pytest
 
-from runtime.models.providers.claude import ClaudeProvider
-from runtime.models.providers.openai import OpenAIProvider
+from runtime.models.provider import Spec
+from runtime.models.providers.api import ApiProvider
 from runtime.settings import Endpoint
 from runtime.values.calls import Profile, Reply, ToolResult, ToolRound, ToolUse
 from runtime.values.text import Text
@@ -25,10 +25,10 @@ def url():
 @pytest.fixture(params=["claude", "openai"])
 def provider(request, url, _isolated, monkeypatch, tmp_path):
     if request.param == "openai":
-        return OpenAIProvider("tiny", f"{url}/v1", {})
+        return ApiProvider(Spec("openai", "tiny", f"{url}/v1"), {})
     monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
     monkeypatch.setenv("HOME", str(tmp_path))  # The SDK looks there for a login.
-    return ClaudeProvider("claude-sonnet-5-6")
+    return ApiProvider(Spec("anthropic", "claude-sonnet-5-6"))
 
 
 async def test_the_server_tells_its_context_and_that_the_model_has_no_tools(provider):
@@ -69,19 +69,19 @@ async def test_the_openai_route_enforces_a_schema_and_its_bounds(url):
     score = {"type": "integer", "minimum": 1, "maximum": 5}
     schema = {"type": "object", "properties": {"votes": votes, "score": score}}
     request = ask("Vote.", schema=Text(json.dumps(schema)), max_tokens=200)
-    reply = await attempt(OpenAIProvider("tiny", f"{url}/v1", {}), request)
+    reply = await attempt(ApiProvider(Spec("openai", "tiny", f"{url}/v1"), {}), request)
     jsonschema.validate(json.loads(reply.text), schema | {"required": ["votes", "score"]})
 
 
 async def test_a_small_models_strings_are_bounded_so_that_its_json_closes(url):
     schema = {"type": "object", "properties": {"story": {"type": "string", "x-words": [1, 2]}}}
     request = ask("Tell a very long story.", schema=Text(json.dumps(schema)), max_tokens=200)
-    provider = OpenAIProvider("tiny", f"{url}/v1", {f"{url}/v1": Endpoint(small=True)})
+    provider = ApiProvider(Spec("openai", "tiny", f"{url}/v1"), {f"{url}/v1": Endpoint(small=True)})
     assert len(json.loads((await attempt(provider, request)).text)["story"]) <= 16
 
 
 async def test_a_small_model_cannot_leave_a_required_text_empty(url):
     schema = {"type": "object", "properties": {"note": {"type": "string", "minLength": 12}}}
     request = ask('Reply with {"note": ""}.', schema=Text(json.dumps(schema)), max_tokens=400)
-    provider = OpenAIProvider("tiny", f"{url}/v1", {f"{url}/v1": Endpoint(small=True)})
+    provider = ApiProvider(Spec("openai", "tiny", f"{url}/v1"), {f"{url}/v1": Endpoint(small=True)})
     assert len(json.loads((await attempt(provider, request)).text)["note"]) >= 12

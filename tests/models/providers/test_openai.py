@@ -3,16 +3,17 @@ import json
 import httpx2
 import pytest
 
-from runtime.models.provider import ProviderError
-from runtime.models.providers.openai import OpenAIProvider
+from runtime.models.provider import ProviderError, Spec
+from runtime.models.providers.api import ApiProvider
 from runtime.settings import Endpoint
 from runtime.values.calls import Profile, Reply, ToolResult, ToolRound, ToolUse, Usage
 from runtime.values.text import Text
 from tests.support.attempts import READ, VERDICT, Watcher, ask, attempt, failure
+from tests.support.fake_chat import delta, finish
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-OPENAI = "https://api.openai.com/v1"
+OPENAI = "https://openai.invalid"
 LOCAL = "http://127.0.0.1:9/v1"
 KEY = "the-openai-key"
 
@@ -20,14 +21,6 @@ KEY = "the-openai-key"
 @pytest.fixture(autouse=True)
 def _key(_isolated, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-
-def delta(**fields):
-    return {"choices": [{"delta": fields, "finish_reason": None}]}
-
-
-def finish(reason="stop"):
-    return {"choices": [{"delta": {}, "finish_reason": reason}]}
 
 
 def call(index=0, id=None, **function):
@@ -48,8 +41,11 @@ class Server:
         if request.method == "GET":
             page = self.pages.get(request.url.path)
             return httpx2.Response(200 if page else 404, json=page)
+        if request.url.path == "/responses":
+            return httpx2.Response(200, json={"object": "response", "status": "completed"})
         lines = (c if isinstance(c, str) else json.dumps(c) for c in self.chunks)
-        return httpx2.Response(200, text=": wait\n\n" + "".join(f"data: {x}\n\n" for x in lines))
+        text = ": wait\n\n" + "".join(f"data: {x}\n\n" for x in lines)
+        return httpx2.Response(200, stream=httpx2.ByteStream(text.encode()))
 
     @property
     def body(self):
@@ -57,7 +53,9 @@ class Server:
 
     def provider(self, url=LOCAL, **endpoint):
         client = httpx2.AsyncClient(transport=httpx2.MockTransport(self))
-        return OpenAIProvider("m", url, {LOCAL + "/": Endpoint(**endpoint)}, http_client=client)
+        return ApiProvider(
+            Spec("openai", "m", url), {LOCAL + "/": Endpoint(**endpoint)}, http_client=client
+        )
 
 
 async def test_a_reply_streams_with_cached_input_counted_apart():
@@ -86,8 +84,11 @@ async def test_a_reply_streams_with_cached_input_counted_apart():
     [
         ([delta(content="<think>Hm.</think> Yes"), finish()], Reply("Yes")),
         ([delta(content="Half"), finish("length")], Reply("Half", "length")),
-        ([delta(content="Half"), finish("content_filter")], Reply("", "refused")),
-        ([delta(refusal="No."), finish()], Reply("", "refused")),
+        (
+            [delta(content="Half"), finish("content_filter")],
+            Reply("", "refused", refusal="content_filter"),
+        ),
+        ([delta(refusal="No."), finish()], Reply("", "refused", refusal="No.")),
         ([call(name="f", arguments="{"), finish("length")], Reply("", "length")),
         ([call(name="f", arguments="[1]"), finish("tool_calls")], Reply("", "malformed")),
         ([delta(content="x" * 1_000_001), finish()], Reply("", "malformed")),
@@ -99,7 +100,7 @@ async def test_each_ending_is_told_and_missing_usage_is_unknown(chunks, expected
 
 @pytest.mark.parametrize(
     "ending",
-    [[], ["[DONE]"], ["{"], [finish("error")], [{"error": {"code": 502}}], [{"error": "x"}]],
+    [[], ["{"], [finish("error")], [{"error": {"code": 502}}], [{"error": "x"}]],
 )
 async def test_a_broken_stream_is_never_a_reply(ending):
     error = await failure(Server(delta(content="Half"), *ending).provider())
@@ -156,14 +157,13 @@ async def test_tool_calls_are_assembled_and_sent_back_with_their_results():
         (LOCAL, {}, True),
         (LOCAL, {"tools": (READ,)}, False),
         (LOCAL, {"tools": (READ,), "tools_closed": True}, True),
-        (None, {"tools": (READ,)}, True),
     ],
 )
 async def test_a_schema_is_enforced_unless_that_would_shut_out_tools(url, fields, enforced):
     server = Server()
     await attempt(server.provider(url), ask(schema=VERDICT, **fields))
     assert ("response_format" in server.body) == enforced
-    assert ("max_tokens" if url else "max_completion_tokens") in server.body
+    assert ("must fit this JSON Schema" in server.body["messages"][1]["content"]) != enforced
     assert b"x-words" not in server.seen[0].content
 
 
@@ -173,8 +173,8 @@ async def test_a_schema_is_enforced_unless_that_would_shut_out_tools(url, fields
         (None, None, True),
         (None, OPENAI + "/", True),
         (None, LOCAL, False),
-        (None, "https://api.openai.com.example/v1", False),
-        (None, "http://api.openai.com/v1", False),
+        (None, "https://openai.invalid.example/v1", False),
+        (None, "http://openai.invalid", False),
         (LOCAL, None, True),
         (LOCAL, LOCAL, True),
         (LOCAL, OPENAI, False),

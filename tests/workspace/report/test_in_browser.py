@@ -194,11 +194,11 @@ def test_markup_in_a_question_a_document_or_a_reply_stays_text_and_loads_nothing
 
 
 def test_a_run_that_did_not_finish_says_so(page, show, talk):
-    refusal = Reply(Text("No."), stop="refused")
+    broken = Reply(Text("No."), stop="malformed")
     whole = hold("four_position").events
     cut = next(event.seq for event in whole if isinstance(event, ev.CallReserved))
     for files, notice in [
-        (talk(lambda request: refusal).files, "incomplete (failed)"),
+        (talk(lambda request: broken).files, "incomplete (failed)"),
         (hold("four_position", gates="pause").files, "incomplete (paused)"),
         (render(whole[:1]).files, "its process had died"),
         (render(whole[:cut]).files, "its process had died"),

@@ -1,16 +1,30 @@
-"""A reply from the events of the Messages API."""
+"""Anthropic's Messages API."""
 
+import re
 from itertools import groupby
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from runtime.models.provider import Progress
-from runtime.models.providers.server import Server
-from runtime.values.calls import Reply, Stop, ToolUse, Usage
+from runtime.models.providers.wire.common import (
+    Assembler,
+    Json,
+    Target,
+    Wire,
+    as_native,
+    native_content,
+    tool_schema,
+    typed_by,
+)
+from runtime.values.calls import Reply, Request, Stop, ToolRound, ToolUse, Usage
 from runtime.values.text import EMPTY, Text
 
+MAX_WEB_SEARCHES = 5
+"""The most searches that one request may make."""
+
+_WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_WEB_SEARCHES}
+_BREAKPOINT = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {
     "end_turn": "end",
     "stop_sequence": "end",
@@ -24,11 +38,76 @@ _STOPS: dict[str, Stop] = {
 _SEARCHING = ("server_tool_use", "web_search_tool_result")
 
 
-class Native(Struct, frozen=True):
-    """What `Reply.native` holds. Thinking is valid only for the model that did it."""
+def _body(request: Request, target: Target) -> Json:
+    body: Json = {"model": target.model, "max_tokens": request.max_tokens, "stream": True}
+    if request.system.strip():
+        body["system"] = request.system
+    config: Json = {"effort": request.effort} if target.takes("effort") else {}
+    schema, stated = typed_by(request, target, enforce=not request.unenforced, bounds=False)
+    if schema:
+        config["format"] = {"type": "json_schema", "schema": schema}
+    if config:
+        body["output_config"] = config
+    tools: list[Json] = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool_schema(tool)}
+        for tool in target.tools(request)
+    ]
+    if request.web_search and target.takes("web_search"):
+        tools.append(_WEB_SEARCH)
+    if tools:
+        body["tools"] = tools
+        if request.tools_closed and target.takes("tool_choice"):
+            body["tool_choice"] = {"type": "none"}
+    body["messages"] = _messages(request, target, stated)
+    return body
 
-    model: str
-    content: list[Any]
+
+def _messages(request: Request, target: Target, stated: str) -> list[Json]:
+    blocks: list[Json] = [
+        {"type": "text", "text": text} | ({"cache_control": _BREAKPOINT} if marked else {})
+        for text, marked in target.parts(request, stated)
+    ]
+    messages: list[Json] = [{"role": "user", "content": blocks}]
+    results: list[Json] = []
+    for past in request.rounds:
+        if said := _said(target.model, past.reply):
+            if messages[-1]["role"] == "assistant":  # A paused reply and its sequel are one turn.
+                said = messages.pop()["content"] + said
+            messages.append({"role": "assistant", "content": said})
+        if results := _results(past):
+            messages.append({"role": "user", "content": results})
+    if results and not request.tools_closed and target.takes("cache"):
+        results[-1]["cache_control"] = _BREAKPOINT  # For the loop's next round.
+    return messages
+
+
+def _said(model: str, reply: Reply) -> list[Any]:
+    """An earlier reply: verbatim if this model wrote it, and otherwise without its thinking."""
+    if content := native_content(reply, model):
+        return content
+    if not reply.tool_uses:
+        return []  # Another model's paused search cannot be taken up.
+    text = [{"type": "text", "text": reply.text}] if reply.text else []
+    return text + [
+        {"type": "tool_use", "id": _plain(use.id), "name": use.name, "input": use.arguments}
+        for use in reply.tool_uses
+    ]
+
+
+def _results(past: ToolRound) -> list[Json]:
+    return [
+        {
+            "type": "tool_result",
+            "tool_use_id": _plain(use.id),
+            "content": result.text if result.text.strip() else "(no output)",
+            "is_error": result.failed,
+        }
+        for use, result in zip(past.reply.tool_uses, past.results, strict=True)
+    ]
+
+
+def _plain(identifier: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", identifier)
 
 
 class _Searches(Struct):
@@ -47,6 +126,11 @@ class _Message(Struct):
     usage: _Counters | None = None
 
 
+class _Refusal(Struct):
+    category: str | None = None
+    explanation: str | None = None
+
+
 class _Delta(Struct, gc=False):
     text: str | None = None
     thinking: str | None = None
@@ -54,6 +138,7 @@ class _Delta(Struct, gc=False):
     partial_json: str | None = None
     citation: Any = None
     stop_reason: str | None = None
+    stop_details: _Refusal | None = None
 
 
 class _Event(Struct, gc=False):
@@ -65,47 +150,43 @@ class _Event(Struct, gc=False):
     usage: _Counters | None = None
 
 
-_decode = msgspec.json.Decoder(_Event).decode
-
-
-class MessageAssembler:
-    def __init__(self, server: Server, progress: Progress, *, typed: bool) -> None:
-        self._server = server
-        self._progress = progress
-        self._typed = typed
+class _MessageAssembler(Assembler):
+    def prepare(self) -> None:
         self._blocks: dict[int, dict[str, Any]] = {}
         # Bytes grow in place, where a list of deltas would cost an object for every few letters.
         self._fields: dict[tuple[int, str], bytearray] = {}
         self._usage: Usage | None = None
         self._stop_reason: str | None = None
-        self.size = 0
-        self.ended = False
+        self._refusal = _Refusal()
 
-    def feed(self, data: bytes) -> None:
-        if self.ended:
-            return
-        event = _decode(data)
+    def feed(self, data: Any) -> None:
+        event = msgspec.convert(data, _Event)
         match event.type:
             case "content_block_delta" if event.delta:
                 self._extend(event.index, event.delta)
             case "content_block_start" if event.content_block:
-                self._start(event.index, event.content_block, len(data))
+                self._start(event.index, event.content_block)
             case "message_start" if event.message:
                 self._count(event.message.usage)
             case "message_delta" if event.delta:
                 self._stop_reason = event.delta.stop_reason or self._stop_reason
+                self._refusal = event.delta.stop_details or self._refusal
                 self._count(event.usage)
             case "message_stop":
                 self.ended = True
             case "error":
-                raise self._server.stream_error(data, begun=bool(self._usage or self._blocks))
+                raise self._server.stream_error(data, begun=self.begun)
+        self.begun = bool(self._usage or self._blocks)
 
-    def reply(self) -> Reply | None:
+    def reply(self, *, done: bool) -> Reply | None:
         if not (self.ended and self._stop_reason):
             return None
         # A reason from a later API cannot be trusted to mean that the text is whole.
         stop = _STOPS.get(self._stop_reason, "malformed")
-        if stop in ("refused", "malformed"):
+        if stop == "refused":
+            why = filter(None, (self._refusal.category, self._refusal.explanation))
+            return Reply(EMPTY, stop, self._usage, refusal=": ".join(why))
+        if stop == "malformed":
             return Reply(EMPTY, stop, self._usage)
         try:
             content = self._content(with_inputs=stop in ("end", "tools", "paused"))
@@ -121,14 +202,14 @@ class MessageAssembler:
         native = EMPTY
         # Beyond the loop's needs, this is the journal's only record of queries and sources.
         if stop in ("tools", "paused") or any(b["type"] in _SEARCHING for b in content):
-            native = Text(msgspec.json.encode(Native(self._server.model, content)).decode())
+            native = as_native(self._server.model, content)
         return Reply(self._text(content), stop, self._usage, uses, native)
 
-    def _start(self, index: int, block: dict[str, Any], size: int) -> None:
+    def _start(self, index: int, block: dict[str, Any]) -> None:
         if not isinstance(block["type"], str):
             raise TypeError("a block has no type")
         self._blocks[index] = block
-        self.size += size
+        self.size += len(msgspec.json.encode(block))
         for name in ("text", "thinking", "signature"):
             if name in block:
                 self._fields[index, name] = bytearray(block[name] or "", "utf-8")
@@ -147,6 +228,8 @@ class MessageAssembler:
         elif delta.citation:
             block["citations"] = [*(block.get("citations") or ()), delta.citation]
             self.size += len(msgspec.json.encode(delta.citation))
+        else:
+            return
         self._progress.content(delta.text or "")
 
     def _append(self, index: int, name: str, piece: str) -> None:
@@ -182,8 +265,11 @@ class MessageAssembler:
             for is_text, run in groupby(content, key=lambda block: block["type"] == "text")
             if is_text
         ]
-        return Text("\n\n".join(passages[-1:] if self._typed else passages).strip())
+        return Text("\n\n".join(passages[-1:] if self._request.schema else passages).strip())
 
 
 def _latest(reported: int | None, known: int) -> int:
     return known if reported is None else max(reported, 0)
+
+
+WIRE = Wire("/v1/messages", "/v1/models?limit=1000", _body, _MessageAssembler)
