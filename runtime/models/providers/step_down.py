@@ -25,7 +25,9 @@ _STEPS: dict[Feature, _Step] = {
     "stream_options": _Step(r"stream_options|include_usage", "may get no usage from it"),
     "max_tokens": _Step(r"max_completion_tokens", "sends max_completion_tokens"),
     "cache": _Step(r"cache_control|prompt_cache|caching", "marks nothing for the cache"),
-    "effort": _Step(r"effort|\breasoning\b|encrypted.content", "leaves the effort to the model"),
+    "effort": _Step(
+        r"effort|\breasoning\b|encrypted.content|output_config:", "leaves the effort to the model"
+    ),
     "web_search": _Step(r"web.search", "lets it search no more"),
     "schema": _Step(
         r"schema|response.format|output_(config|format)|text\.format|structured.output|grammar"

@@ -93,6 +93,12 @@ async def test_a_cloud_without_structured_output_is_told_the_schema(monkeypatch,
     assert (json.loads(reply.text)["winner"], list(watcher.notices)) == ("red", ["schema"])
 
 
+async def test_a_server_without_output_config_gets_neither_effort_nor_schema():
+    fake = FakeClaude(rule=lambda body, _: "output_config" in body and "output_config: unknown")
+    await attempt(claude(fake), ask(schema=VERDICT), watcher := Watcher())
+    assert list(watcher.notices) == ["effort", "schema"]
+
+
 async def test_fifteen_cases_finish_although_large_schemas_are_refused(autojump_clock, tmp_path):
     def rule(body, headers):
         schema = body["output_config"].get("format", {}).get("schema", {})
