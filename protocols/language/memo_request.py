@@ -46,7 +46,8 @@ that is both likely and costly, and give no fallback for a fallback.
 costs are that plan's own, not those of the plan that you rejected.
 - Use no threshold, quantity or short label that makes sense only to someone who read the draft. \
 Say why each line falls where it does, or leave it out.
-- When you are short of room, drop a whole point. Never drop the words that make a sentence plain."""
+- When you are short of room, drop a whole point. Never drop the words that make a sentence \
+plain."""
 
 FINDINGS = Field(
     many=(0, 8),
