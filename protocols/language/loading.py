@@ -209,7 +209,8 @@ def _substituted(value: Any, params: Mapping[str, Value], source: str, at: str) 
                 f'{source}: {at[1:]}: unknown parameter "{reference[1]}".'
                 + nearest(reference[1], params)
             )
-        return params[reference[1]]
+        # A list, as in the file: what stays raw must come back the same from a journal.
+        return list(given) if isinstance(given := params[reference[1]], tuple) else given
     return value
 
 
