@@ -9,10 +9,11 @@ BIOME := .venv/biome-$(BIOME_VERSION)
 run: .venv/run
 	$(BIN)/python -m runtime configs/four_position.toml $(ARGS)
 
+# A file stays with one worker, so that its shared debates are held once.
 test: .venv/dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
-# Real models, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
+# Real models, servers, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
 test-full: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow $(ARGS)
 

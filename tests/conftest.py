@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -31,9 +32,22 @@ def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("MOOT_AGENT_PATH", os.environ.get("TEST_CONFINED", os.devnull))
 
 
+@pytest.fixture(autouse=True)
+def _no_certificates(monkeypatch, request):
+    """Each HTTP client would load them all, and only slow tests go beyond plain loopback."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+
+
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Else each full collection of garbage walks every test and every imported module again.
+    gc.freeze()
 
 
 def pytest_addoption(parser):

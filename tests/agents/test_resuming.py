@@ -12,7 +12,6 @@ from runtime.values.calls import Profile, Reply, ToolUse
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from runtime.values.text import EMPTY
-from runtime.workspace import writer
 from tests.support.debates import debate
 from tests.support.scripts import RING, SMALL, ByKey
 
@@ -38,11 +37,7 @@ def workspace(held):
     [RING, pytest.param("four_position", marks=pytest.mark.slow)],
     ids=["ring", "four_position"],
 )
-async def test_resuming_from_every_event_repeats_nothing_and_gives_the_same_workspace(
-    protocol, monkeypatch
-):
-    monkeypatch.setattr(writer, "render_report", lambda *_: "")  # It shows each event's time.
-
+async def test_resuming_from_every_event_repeats_nothing_and_gives_the_same_workspace(protocol):
     async def hold(**keywords):
         script = ByKey(EVENTFUL)
 

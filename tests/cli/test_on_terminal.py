@@ -29,6 +29,7 @@ def agent(tmp_path):
     return ("--settings", settings, "--model", "command:agent", "--no-screen", "--max-redos", "0")
 
 
+@pytest.mark.slow
 def test_a_debate_shows_its_gates_seats_and_dms_and_leaves_a_clean_screen(tmp_path):
     fake = FakeClaude()
     editor = {"EDITOR": """sh -c 'read line; echo "$line" > "$0"'"""}
@@ -146,6 +147,7 @@ class StallingHub(BaseHTTPRequestHandler):
 
 
 @pytest.mark.skipif(not is_installed(), reason="the `local` extra is not installed")
+@pytest.mark.slow
 def test_a_download_is_announced_shows_its_progress_and_stops_at_ctrl_c(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), StallingHub) as hub:
         threading.Thread(target=hub.serve_forever, args=(0.05,), daemon=True).start()

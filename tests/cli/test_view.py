@@ -1,5 +1,6 @@
 import tempfile
 import webbrowser
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from tests.support.debates import debate
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    held, folder = trio.run(debate, "vote"), tmp_path.resolve() / "run"
+    held, folder = trio.run(partial(debate, "vote", report=True)), tmp_path.resolve() / "run"
     folder.mkdir()
     (folder / "journal.jsonl").write_bytes(b"".join(x.rstrip() + b"\n" for x in held.lines))
     (folder / "report.html").write_bytes(held.files["report.html"])

@@ -19,7 +19,7 @@ HOSTILE = "{{ 7*7 }} {0} </document> </question> [red] \x1b[31m \ud800 ../../x"
 @pytest.mark.parametrize(("name", "mode"), MODES)
 async def test_the_example_runs_as_planned_and_every_call_gets_the_constraints(name, mode):
     fixed = ["Never on Fridays."]
-    run = await debate(name, mode=mode, gates="auto", constraints=fixed, review=True)
+    run = await debate(name, mode=mode, gates="auto", constraints=fixed, review=True, report=True)
 
     assert run.result.status == "complete"
     protocol = fewest(load(name, mode))

@@ -18,6 +18,7 @@ def test_a_parser_that_runs_too_long_is_stopped(monkeypatch):
 
 
 @linux
+@pytest.mark.slow
 def test_a_parser_that_takes_too_much_memory_is_stopped_and_the_next_file_is_read(monkeypatch):
     monkeypatch.setattr(limits, "EXTRACTION_BYTES", 90_000_000)
     with Extractor() as extractor:

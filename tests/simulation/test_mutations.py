@@ -23,7 +23,7 @@ from runtime.protocols.prompts import layout
 from runtime.protocols.prompts.builder import Prompt
 from runtime.protocols.state import visibility
 from runtime.values.setup import EVERYONE, LEAD
-from tests.simulation.world import SeedFailed, World, simulate
+from tests.simulation.world import REPEAT_EVERY, SeedFailed, World, simulate
 from tests.support.debates import debate
 from tests.support.scripts import RING
 
@@ -56,6 +56,18 @@ def has_mandates(scenario):
 
 def has_a_silent_voter(scenario):
     return scenario.variant == "vote" and scenario.weathers[0].mute
+
+
+def has_bad_replies(scenario):
+    return scenario.weathers[0].content > 0.2
+
+
+def has_failed_attempts(scenario):
+    return scenario.weathers[0].transport > 0.2
+
+
+def is_interrupted(scenario):
+    return scenario.weathers[0].ending == "interrupt"
 
 
 @breaks("no repeat", Journal, "find")
@@ -140,12 +152,12 @@ async def files_are_written_during_the_debate(hold, self, *arguments):
         return await hold(self, *arguments)
 
 
-@breaks("no task outlives", Effects, "__init__")
+@breaks("no task outlives", Effects, "__init__", among=is_interrupted)
 def calls_run_outside_the_run(init, effects, journal, _):
     init(effects, journal, SimpleNamespace(start_soon=trio.lowlevel.spawn_system_task))
 
 
-@breaks("finishes", lead.Lead, "_last_retry")
+@breaks("finishes", lead.Lead, "_last_retry", among=has_bad_replies)
 def a_failed_turn_is_never_tried_again(*_):
     return 0
 
@@ -161,7 +173,7 @@ def a_resume_retries_what_the_debate_went_on_without(deliver, generation):
     return deliver(generation)
 
 
-@breaks("no partial text", attempt, "_bounded")
+@breaks("no partial text", attempt, "_bounded", among=has_bad_replies)
 def a_reply_that_was_cut_off_is_accepted(bounded, reply):
     return bounded(replace(reply, stop="end") if reply.stop == "length" else reply)
 
@@ -172,7 +184,7 @@ def a_broken_rule_is_not_flagged(flag, context, key, kind, *arguments):
         flag(context, key, kind, *arguments)
 
 
-@breaks("visible failure", StepRunner, "_account")
+@breaks("visible failure", StepRunner, "_account", among=has_a_silent_voter)
 async def a_missing_turn_leaves_the_debate_complete(account, runner, outcomes):
     await account(runner, outcomes)
     runner._state.degraded = False
@@ -193,7 +205,7 @@ def prompts_depend_on_arrival_order(identity, prompt, arrivals=itertools.count()
     return f"{identity(prompt)} You are number {next(arrivals)}."
 
 
-@breaks("deterministic", calls, "delay")
+@breaks("deterministic", calls, "delay", among=has_failed_attempts)
 def backoff_is_not_seeded(delay, *arguments):
     return delay(*arguments) + random.random()
 
@@ -203,7 +215,8 @@ def test_the_simulation_fails_when(invariant, owner, name, mutant, among, monkey
     original = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *arguments: mutant(original, *arguments))
     noticed = set()
-    seeds = (seed for seed in itertools.count() if among(World(seed).scenario))
+    step = REPEAT_EVERY if invariant == "deterministic" else 1
+    seeds = (seed for seed in itertools.count(0, step) if among(World(seed).scenario))
     for seed in itertools.islice(seeds, SEEDS):
         try:
             simulate(seed)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from unittest import mock
 
 from runtime.engine import follow_up
 from runtime.engine.gates import Gatekeeper
@@ -18,6 +19,7 @@ from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.protocols.results.record import Record
 from runtime.settings import Price, Settings
 from runtime.values.result import Result
+from runtime.workspace import writer as workspace
 from runtime.workspace.writer import MemoryWriter
 
 
@@ -50,6 +52,15 @@ class Debate:
         return [flag for flag in self.result.flags if flag.kind == kind]
 
 
+class _WithoutReport(MemoryWriter):
+    async def write(self, render, earlier):
+        def without_report():
+            with mock.patch.object(workspace, "render_report", return_value=""):
+                return render()
+
+        return await super().write(without_report, earlier)
+
+
 def speaker(request):
     """The seat that a request is for."""
     identity = next(block.body for block in request.blocks if block.body.startswith("You are "))
@@ -66,10 +77,11 @@ def asks_for(request, name):
     return name in (request.json_schema or {}).get("properties", {})
 
 
-async def debate(protocol, script=None, *, lines=(), providers=None, **keywords):
+async def debate(protocol, script=None, *, lines=(), providers=None, report=False, **keywords):
     """Run a debate, or resume the one in `lines`. Other keywords are `Options`.
 
     It also takes `on_gate`, `answers`, `tools`, `checks`, `settings` and `on_journal`.
+    report.html is left empty without `report`, as few tests read it.
     """
     on_gate, answers = keywords.pop("on_gate", None), keywords.pop("answers", None)
     tools, checks = keywords.pop("tools", ()), keywords.pop("checks", {})
@@ -79,7 +91,8 @@ async def debate(protocol, script=None, *, lines=(), providers=None, **keywords)
     settings = keywords.pop("settings", Settings(prices=dict.fromkeys(providers, Price(0, 0))))
     defaults = {} if lines else {"model": "scripted", "screen": False, "review": False}
     options = Options.of(**defaults | keywords)
-    store, writer, mismatches = MemoryStore(lines), MemoryWriter(), []
+    writer = MemoryWriter() if report else _WithoutReport()
+    store, mismatches = MemoryStore(lines), []
     journal, toolbox = Journal(store), toolbox_for(options, settings, tuple(tools))
     on_journal(journal)
     async with Models(settings, providers) as models:

@@ -19,7 +19,9 @@ def embedded(report):
 
 
 def hold(protocol, script=None, **options):
-    return trio.run(partial(debate, protocol, script, **{"gates": "auto"} | options))
+    return trio.run(
+        partial(debate, protocol, script, **{"gates": "auto", "report": True} | options)
+    )
 
 
 def saying(*lines):

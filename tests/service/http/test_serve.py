@@ -47,6 +47,7 @@ def wait_for(condition):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_plain_clients_complete_gated_debates_reconnecting_without_gap_or_repeat(fake, flags):
     fake.duration, env = 0.2, fake.env | {"MOOT_TOKEN": TOKEN}
     with serving(*flags, "--allow-protocol", "advocates", "--log-json", env=env) as server:

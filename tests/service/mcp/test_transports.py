@@ -130,6 +130,7 @@ def test_two_servers_take_a_default_store_each_and_stop_on_a_signal_or_end_of_in
     assert {path.name for path in (tmp_path / "data/moot/mcp").glob("[0-9]")} == {"1", "2"}
 
 
+@pytest.mark.slow
 async def test_with_no_model_the_host_plays_the_seats(tmp_path):
     command, *args = (*COMMAND, "mcp", "--store", str(tmp_path))
     async with Client(
@@ -143,6 +144,7 @@ async def test_with_no_model_the_host_plays_the_seats(tmp_path):
     assert await trio.Path(debate["workspace"]["folder"], "journal.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_the_server_introduces_itself_before_it_imports_an_sdk(fake):
     env = environment(fake.variables | {"PYTHONPROFILEIMPORTTIME": "1"})
     done = subprocess.run(

@@ -20,14 +20,14 @@ def view(events, after=0):
 
 
 async def test_the_same_journal_gives_the_same_bytes():
-    held = await debate("judged")
+    held = await debate("judged", report=True)
     events = Codec("copy").decode([line.rstrip(b"\n") for line in held.lines])
     end = Record(events).conclusion.seq
     assert render(events[:end]).files["report.html"] == held.files["report.html"]
 
 
 async def test_a_text_is_embedded_once_however_many_requests_carry_it():
-    held = await debate("four_position", gates="auto")
+    held = await debate("four_position", gates="auto", report=True)
     paper = held.turns(phase="paper")[0].text
     carrying = [c for c in held.calls() if any(block.body == paper for block in c.request.blocks)]
     assert len(carrying) > 20
@@ -46,7 +46,9 @@ async def test_views_taken_as_a_journal_grows_add_up_to_the_whole():
 
 async def test_a_long_document_is_shortened_and_says_by_how_much():
     text = Text("A sentence of the research. " * 10_000)
-    held = await debate("vote", question="Is it?", documents=[Document("long.md", text)])
+    held = await debate(
+        "vote", question="Is it?", documents=[Document("long.md", text)], report=True
+    )
     [shown] = [each for each in embedded(held.text("report.html"))["texts"] if "omitted" in each]
     assert len(shown["text"]) == SOURCE_LIMIT
     assert SOURCE_LIMIT + shown["omitted"] == len(Record(held.events).brief.documents[0].text)
@@ -63,7 +65,7 @@ def test_many_documents_share_one_allowance_and_each_keeps_its_opening():
 
 async def test_the_policy_allows_the_pages_own_script_and_style_and_nothing_else():
     question = "Is </script><script>alert(1)</script><!-- or </title> safe?"
-    report = (await debate("vote", question=question)).text("report.html")
+    report = (await debate("vote", question=question, report=True)).text("report.html")
     assert (report.count("<script"), report.count("</script"), report.count("</title")) == (2, 2, 1)
     assert embedded(report)["head"]["result"]["question"] == question
 

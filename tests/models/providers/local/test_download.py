@@ -56,6 +56,7 @@ def hub(monkeypatch, tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 async def test_two_processes_download_the_best_file_once_and_a_damaged_one_is_explained(hub):
     hub.files = {"m-Q4_0.gguf": b"", "m-Q8_0.gguf": WEIGHTS, "a-mmproj-Q8_0.gguf": b""}
     seen = []
@@ -75,6 +76,7 @@ async def test_two_processes_download_the_best_file_once_and_a_damaged_one_is_ex
     assert [(d.done_bytes, d.total_bytes) for d in seen] == [(0, size), (size, size)]
 
 
+@pytest.mark.slow
 async def test_a_model_that_cannot_be_converted_is_refused_before_its_weights_are_fetched(hub):
     hub.files = dict.fromkeys(["tokenizer.json", "tokenizer_config.json"], b"{}")
     hub.files |= {"config.json": b'{"model_type": "bert"}', "model.safetensors": WEIGHTS}
@@ -84,6 +86,7 @@ async def test_a_model_that_cannot_be_converted_is_refused_before_its_weights_ar
     assert [path.suffix for path in model_path(REPO).parent.iterdir()] in ([], [".lock"])
 
 
+@pytest.mark.slow
 async def test_an_unknown_repository_is_named(hub):
     with pytest.raises(InputError, match="no model someone/else"):
         await LocalProvider("someone/else").profile()
