@@ -84,24 +84,23 @@ class Price(Struct, frozen=True):
     long_above: _Count | None = None
     """With more input tokens than this, every token of the call costs `long_factor` times more."""
     long_factor: Annotated[float, Meta(ge=1, le=1e3)] = 1.0
+    long_output_factor: Annotated[float, Meta(ge=1, le=1e3)] | None = None
+    """For output, if that rises by another factor."""
 
     def cost(self, usage: Usage) -> float:
         """What one call costs, in US dollars."""
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
-        millionths = (
-            usage.input * self.input
-            + usage.output * self.output
-            + usage.cache_read * read
-            + usage.cache_write * write
-        )
-        if self.long_above and usage.total - usage.output > self.long_above:
-            millionths *= self.long_factor
-        return round(millionths / 1e6 + usage.web_searches * self.web_search, 9)
+        sent = usage.input * self.input + usage.cache_read * read + usage.cache_write * write
+        output = usage.output * self.output
+        if self.long_above and usage.sent > self.long_above:
+            sent *= self.long_factor
+            output *= self.long_output_factor or self.long_factor
+        return round((sent + output) / 1e6 + usage.web_searches * self.web_search, 9)
 
     def saved(self, usage: Usage) -> float:
         """What the prompt cache took off one call's cost: negative for a call that only writes."""
-        uncached = replace(usage, input=usage.total - usage.output, cache_read=0, cache_write=0)
+        uncached = replace(usage, input=usage.sent, cache_read=0, cache_write=0)
         return round(self.cost(uncached) - self.cost(usage), 9)
 
 

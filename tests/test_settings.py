@@ -100,7 +100,7 @@ def test_a_long_prompt_raises_the_price_of_the_whole_call():
 
 def test_reading_settings_specs_and_spending_loads_neither_trio_nor_an_sdk():
     code = (
-        "import sys, runtime.settings, runtime.models.spec, runtime.models.dispatch.spending, "
+        "import sys, runtime.settings, runtime.models.spec, runtime.journal.spending, "
         "runtime.models.prices; print({'trio', 'anthropic', 'openai'} & set(sys.modules))"
     )
     root = Path(__file__).parents[1]

@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 
 from runtime.journal import events as ev
 from runtime.journal.points import conclusion, run_id
+from runtime.journal.spending import spent
 from runtime.protocols.results import flags, lineage
 from runtime.protocols.results.answers import same
 from runtime.protocols.results.findings import findings_of
@@ -30,14 +31,15 @@ from runtime.values.setup import LEAD, SYNTHESIZER
 def spend(events: Sequence[ev.Event]) -> Spend:
     """What these events used and cost, failed attempts included."""
     calls = [event for event in events if isinstance(event, ev.ModelCall)]
-    usage = sum((call.usage for call in calls), Usage())
-    costs = [event.cost for event in events if isinstance(event, ev.ModelCall | ev.CallFailed)]
+    attempts = (event for event in events if isinstance(event, ev.ModelCall | ev.CallFailed))
+    usage, money = sum((attempt.usage for attempt in attempts), Usage()), spent(events)
     return Spend(
         usage.input,
         usage.output,
         usage.cache_read,
         usage.cache_write,
-        cost=None if None in costs else round(sum(cost or 0.0 for cost in costs), 6),
+        cost=None if any(call.cost is None for call in calls) else round(money.cost, 6),
+        unsettled=round(money.unsettled, 6),
         cache_savings=round(sum(call.saved for call in calls), 6),
         calls=dict(sorted(Counter(call.purpose for call in calls).items())),
     )
@@ -111,7 +113,7 @@ class Record:
                 *flags.gathered(self, audit, ruled),
             ),
             gate=self.gate if not end or end.status == "paused" else None,
-            usage=spend(self.state.calls),
+            usage=spend(self.events),
             seats=tuple(self._seats()),
             rounds=len({(turn.phase, turn.round) for turn in debated}),
             turns=self.state.turns_taken,

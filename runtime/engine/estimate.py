@@ -16,11 +16,9 @@ from runtime.protocols.state import routing
 from runtime.protocols.state.digest_plan import fits_whole, plan_digests
 from runtime.values.calls import Usage
 from runtime.values.setup import EVERYONE, LEAD, Setup
-from runtime.values.text import estimate_tokens
+from runtime.values.text import LEAN, estimate_tokens
 
 _TOKENS_PER_WORD = 1.4
-_LEAN = 0.75
-"""`estimate_tokens` errs high: a tokenizer may count this share of what it does."""
 _THINKING = {"low": 400, "medium": 1500, "high": 4000}
 """A guess at the output tokens that a large model thinks for, at each effort."""
 
@@ -36,6 +34,17 @@ class Estimate(Struct, frozen=True):
     cost: tuple[float, float] | None
     """In US dollars. None when a model's price is unknown."""
     budget: float
+
+    @property
+    def shortfall(self) -> str:
+        """Why the debate should not begin, if even its low end passes the budget."""
+        if not self.cost or self.cost[0] <= self.budget:
+            return ""
+        return (
+            f"The debate is estimated at {self.cost[0]:g} to {self.cost[1]:g} USD, which the "
+            f"budget of {self.budget:g} USD cannot pay for. Nothing was spent. Resume with a "
+            "higher --budget, or start again with fewer documents or a cheaper model."
+        )
 
     def __str__(self) -> str:
         least, most = (f"{round(count, -3) or count:,}" for count in self.tokens)
@@ -91,7 +100,7 @@ def _usages(
         entry = (call.spec, call.effort, call.form)
         read = min(cached[entry], call.shared, whole)
         cached[entry] = max(cached[entry], call.shared)
-        counts = (round(count * _LEAN) for count in (whole - read, call.output, read))
+        counts = (round(count * LEAN) for count in (whole - read, call.output, read))
         yield call.spec, Usage(*counts), call.times
 
 

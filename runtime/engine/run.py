@@ -120,6 +120,8 @@ class Run:
                 self._calls.on_mismatch = self._on_mismatch
                 if self._cut_short is _STOPPED:
                     self._calls.halt(_STOPPED.reason)
+                if shortfall := self._shortfall():
+                    self._calls.halt(shortfall, "budget")
                 async with self._timed(self._calls):
                     conclusion = await self._hold(effects, self._calls)
                 # What is in flight has been paid for, so it lands in the journal first.
@@ -127,6 +129,12 @@ class Run:
         # A pause would invite a resume that the user does not want.
         overruled = conclusion and conclusion.status == "paused" and self._cut_short is _CANCELLED
         return self._cut_short if overruled or not conclusion else conclusion
+
+    def _shortfall(self) -> str:
+        """A debate that its budget cannot finish pauses before the first call, not halfway."""
+        if not self._models or any(isinstance(e, ev.ModelCall) for e in self.journal.events):
+            return ""
+        return estimate(self.setups[-1], self._models).shortfall
 
     @asynccontextmanager
     async def _timed(self, calls: Calls) -> AsyncIterator[None]:

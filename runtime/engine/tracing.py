@@ -130,7 +130,7 @@ def _answered(call: ev.ModelCall) -> Attributes:
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
             "gen_ai.usage.cache_creation.input_tokens": usage.cache_write,
         }
-    if call.cost is not None:
+    if call.cost is not None and not call.unsettled:
         about["moot.cost_usd"] = call.cost
     return about
 

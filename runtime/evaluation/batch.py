@@ -17,8 +17,8 @@ from runtime.evaluation.outcomes import answered
 from runtime.journal.events import Event, RunClosed
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.journal.setups import Setups
+from runtime.journal.spending import spent
 from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
-from runtime.models.dispatch.spending import spent
 from runtime.protocols.language.schema import restore
 from runtime.protocols.results.record import Record
 from runtime.system.writing import write_whole

@@ -157,6 +157,12 @@ class CallFailed(Entry, frozen=True, kw_only=True, tag="call_failed"):
     cost: float = 0.0
     tokens: int = 0
     retry_in: float | None = None
+    usage: Usage = Usage()
+    """What the provider reported. Without it, the charge is an upper bound."""
+
+    @property
+    def unsettled(self) -> float:
+        return 0.0 if self.usage.total else self.cost
 
 
 class ModelCall(Keyed, frozen=True, kw_only=True, tag="model_call"):
@@ -171,13 +177,18 @@ class ModelCall(Keyed, frozen=True, kw_only=True, tag="model_call"):
     reply: Reply
     seconds: float = 0.0
     cost: float | None = None
-    """In US dollars. None when the price is unknown."""
+    """In US dollars: the worst case if nothing was reported. None when the price is unknown."""
     saved: float = 0.0
     """What the prompt cache took off the cost."""
 
     @property
     def usage(self) -> Usage:
         return self.reply.usage or Usage()
+
+    @property
+    def unsettled(self) -> float:
+        reported = self.reply.usage is not None or self.reply.cost is not None
+        return 0.0 if reported else self.cost or 0.0
 
 
 class CallParked(Keyed, frozen=True, kw_only=True, tag="call_parked"):

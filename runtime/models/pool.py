@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from runtime.models.dispatch.cache import PromptCache
 from runtime.models.dispatch.limiter import Limiter, SharedLimit
-from runtime.models.prices import price_of
+from runtime.models.prices import listing, needs_listing, price_of
 from runtime.models.provider import Provider, ProviderContext, Spec
 from runtime.models.registry import APIS, PROVIDERS, kind_of
 from runtime.models.spec import parse_spec
@@ -140,6 +140,8 @@ class Models:
             if name not in self._models:
                 provider = self._plugged.get(name) or self._made.get(name)
                 if provider is None:
+                    if needs_listing(name):
+                        await trio.to_thread.run_sync(listing, name, abandon_on_cancel=True)
                     provider = self._made[name] = self._make(parse_spec(name))
                 self._models[name] = self._govern(name, provider, await provider.profile())
         self._models[spec] = self._models[name]

@@ -1,19 +1,98 @@
-"""What each model costs."""
+"""What each model costs and holds: our own table, then the one in `genai-prices`."""
 
 import tomllib
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runtime.models.registry import kind_of
+from runtime.models.registry import APIS, kind_of
+from runtime.models.spec import parse_spec
 from runtime.settings import Price
+from runtime.values.errors import InputError
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice
+
+_LISTED_AS = {"foundry": "anthropic"}
+"""Where `genai-prices` does not know a provider by its prefix."""
 
 
 def price_of(spec: str) -> Price | None:
-    """The model's bundled price, else its provider's. None when it is unknown."""
+    """None when it is unknown."""
+    if price := _own_price(spec):
+        return price
+    if not (model := listing(spec)):
+        return None
+    # Some prices change with the hour, and the budget must hold at the dearest.
+    now = datetime.now(UTC)
+    today = (_converted(model.get_prices(now.replace(hour=hour))) for hour in range(24))
+    return max(filter(None, today), key=lambda price: price.output, default=None)
+
+
+def context_of(spec: str) -> int | None:
+    model = listing(spec)
+    return model.context_window if model else None
+
+
+def needs_listing(spec: str) -> bool:
+    """Whether to ask about this model is to load `genai-prices`, which takes up to a second."""
+    return spec.partition(":")[0] in APIS and not _own_price(spec)
+
+
+@lru_cache(maxsize=1024)
+def listing(spec: str) -> "ModelInfo | None":
+    """The model in the data that `genai-prices` ships. Nothing is fetched."""
+    if not needs_listing(spec):
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        parsed = parse_spec(spec)
+        provider = None if parsed.url else _LISTED_AS.get(parsed.kind, parsed.kind)
+        return get_snapshot().find_provider_model(parsed.model, None, provider, parsed.url)[1]
+    except (InputError, LookupError):
+        return None
+
+
+def _own_price(spec: str) -> Price | None:
+    prefix, _, model = spec.partition(":")
+    if prefix in APIS and APIS[prefix].wire == "messages":
+        # The clouds' global endpoints have Anthropic's own prices.
+        spec = f"anthropic:{model.removeprefix('global.').removeprefix('anthropic.')}"
     kind = kind_of(spec)
     return _bundled().get(spec, kind.price if kind else None)
+
+
+def _converted(listed: "ModelPrice") -> Price | None:
+    rates = vars(listed)
+    sent, written = rates.get("input_mtok"), rates.get("output_mtok")
+    if sent is None or written is None:
+        return None
+    read, write = rates.get("cache_read_mtok"), rates.get("cache_write_mtok")
+    starts = [tier.start for rate in (sent, written) for tier in getattr(rate, "tiers", ())]
+    return Price(
+        input=_base(sent),
+        output=_base(written),
+        cache_read=None if read is None else _base(read),
+        cache_write=None if write is None else _base(write),
+        web_search=_base(rates.get("web_searches_kcount") or 0) / 1000,
+        long_above=min(starts, default=None),
+        long_factor=_rise(sent),
+        long_output_factor=_rise(written) if starts else None,
+    )
+
+
+def _base(rate: Any) -> float:
+    """A rate is a number, or a base with tiers for longer prompts."""
+    return float(getattr(rate, "base", rate))
+
+
+def _rise(rate: Any) -> float:
+    base, tiers = _base(rate), getattr(rate, "tiers", ())
+    return max(1.0, *(float(tier.price) / base for tier in tiers)) if base and tiers else 1.0
 
 
 @cache

@@ -12,6 +12,8 @@ from runtime.values.errors import MootError
 if TYPE_CHECKING:
     from runtime.models.providers.local.download import Download
 
+OVER_RATE_ADVICE = "Use fewer documents, or a key or a model with a higher limit."
+
 
 class Spec(Struct, frozen=True):
     kind: str
@@ -30,6 +32,15 @@ class ProviderContext(NamedTuple):
 
     settings: Settings
     on_download: "Callable[[Download], None] | None" = None
+
+
+class Partial(Struct, frozen=True):
+    """What had arrived of a reply when its stream ended, and the model's work with it."""
+
+    size: int = 0
+    """Bytes of content."""
+    counted: Usage | None = None
+    """The usage so far, if the stream began by telling it."""
 
 
 class ProviderError(MootError):
@@ -53,6 +64,10 @@ class ProviderError(MootError):
         self.retry_after = retry_after
         self.rate_limited = rate_limited
         self.usage = usage
+        self.partial: Partial | None = None
+        """Bounds an unknown `usage`."""
+        self.headers: Mapping[str, str] = {}
+        """Of the response that turned the request away."""
 
 
 class Progress(Protocol):

@@ -98,8 +98,13 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
         )
 
     @property
+    def sent(self) -> int:
+        """All the input."""
+        return self.input + self.cache_read + self.cache_write
+
+    @property
     def total(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
+        return self.sent + self.output
 
 
 Stop = Literal["end", "length", "tools", "paused", "refused", "context", "malformed"]
@@ -206,3 +211,5 @@ class Profile(Struct, frozen=True, omit_defaults=True):
     """As Moot measured it, when it fitted the debate to the machine."""
     length: float = 1.0
     """The share of a small model's usual turn length that fits the time."""
+    unlisted: bool = False
+    """Its server lists models, and not this one."""

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from runtime.values.gates import Gate
 from runtime.values.parent import Parent
@@ -140,7 +141,10 @@ class SeatSummary(Struct, frozen=True):
 
 
 class Spend(Struct, frozen=True):
-    """`input_tokens` leaves out the two cache counters. Money is in US dollars."""
+    """What providers reported. Money is in US dollars.
+
+    `total_input_tokens` has three parts: `input_tokens`, and the two cache counters.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -151,11 +155,18 @@ class Spend(Struct, frozen=True):
     cache_savings: float = 0.0
     calls: dict[str, int] = {}
     """Model calls by purpose: `turn`, `redo`, `screen`, `cases`, `digest`, `review`, `audit`."""
+    unsettled: float = 0.0
+    """On top of `cost`: the most that attempts which reported no usage can have cost."""
+    total_input_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        # Worked out here, so that it also holds for a result that was saved without it.
+        cached = self.cache_read_tokens + self.cache_write_tokens
+        force_setattr(self, "total_input_tokens", self.input_tokens + cached)
 
     @property
     def tokens(self) -> int:
-        cached = self.cache_read_tokens + self.cache_write_tokens
-        return self.input_tokens + self.output_tokens + cached
+        return self.total_input_tokens + self.output_tokens
 
 
 class Result(Struct, frozen=True, kw_only=True):

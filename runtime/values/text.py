@@ -17,6 +17,10 @@ def wellformed(text: str) -> str:
     return text
 
 
+LEAN = 0.75
+"""`estimate_tokens` errs high: a tokenizer may count this share of what it does."""
+
+
 def estimate_tokens(text: str) -> int:
     """Guess a token count without a tokenizer, erring high for prose in any script."""
     if text.isascii():

@@ -158,7 +158,7 @@ def test_the_resume_line_repeats_every_permission(agent, tmp_path):
 def test_a_budget_pause_resumes_with_a_larger_one(fake):
     paused = moot_here(FIRST, "--budget", "0.001", "--json")
     assert (paused.code, paused.json["cause"]) == (3, "budget")
-    assert "may not be enough" in paused.err
+    assert "pauses before its first call" in paused.err
     assert moot_here(*resumption(paused)).json["status"] == "complete"
 
 

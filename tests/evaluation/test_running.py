@@ -104,7 +104,8 @@ async def test_an_outage_is_not_a_wrong_answer(tmp_path):
 
 async def test_the_budget_caps_all_runs_together_and_resuming_pays_for_nothing_twice(tmp_path):
     scores, first = await evaluate(tmp_path, price=CENT_A_CALL, width=3, budget=0.155)
-    assert (scores.status, scores.cause, len(first)) == ("paused", "budget", 15)
+    # What is left would pay for two calls, but for no whole run, so none is begun.
+    assert (scores.status, scores.cause, len(first)) == ("paused", "budget", 13)
     scores, second = await evaluate(tmp_path, price=CENT_A_CALL, budget=1)
     assert scores.status == "complete"
     assert scores.charged == pytest.approx(0.01 * (len(first) + len(second)))

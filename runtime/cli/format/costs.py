@@ -33,6 +33,8 @@ class CostRow(Struct):
     """Summed over calls, which may overlap."""
     seconds: float | None
     """On the clock, without pauses and gates."""
+    total_input_tokens: int
+    unsettled: float
 
 
 def costs(events: Sequence[ev.Event]) -> list[CostRow]:
@@ -48,7 +50,7 @@ def costs(events: Sequence[ev.Event]) -> list[CostRow]:
             groups["origin"]["reused" if event.seq <= forked else "new"].append(event)
         if isinstance(event, ev.PhaseStarted):
             phase = event.phase
-        elif isinstance(event, ev.ModelCall | ev.CallFailed):
+        elif isinstance(event, ev.ModelCall | ev.CallFailed | ev.CallReserved):
             groups["seat"][event.seat].append(event)
             # A failed attempt has the purpose of the call that was answered in the end.
             purpose = purposes.get(event.key, "unanswered")
@@ -60,18 +62,21 @@ def costs(events: Sequence[ev.Event]) -> list[CostRow]:
 
 def _row(by: By, name: str, events: Sequence[ev.Event], gaps: Mapping[int, float]) -> CostRow:
     attempts = [event for event in events if isinstance(event, ev.ModelCall | ev.CallFailed)]
-    used = spend(attempts)
+    used = spend(events)
     calls = sum(used.calls.values())
     tokens = used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
     in_calls = round(fsum(attempt.seconds for attempt in attempts), 3)
     overlaps = by in ("seat", "purpose")
     on_clock = None if overlaps else round(fsum(gaps.get(e.seq, 0) for e in events), 3)
-    return CostRow(by, name, calls, len(attempts) - calls, *tokens, used.cost, in_calls, on_clock)
+    failed, added = len(attempts) - calls, (used.total_input_tokens, used.unsettled)
+    return CostRow(by, name, calls, failed, *tokens, used.cost, in_calls, on_clock, *added)
 
 
 def table(rows: Sequence[CostRow]) -> Iterator[str]:
     width = min(max(len(row.name) for row in rows), 40) + 2
-    titles = ("calls", "failed", "in", "cached", "out", "cost", "in calls", "on clock")
+    unsettled = any(row.unsettled for row in rows)
+    money = ("cost", "unsettled") if unsettled else ("cost",)
+    titles = ("calls", "failed", "in", "read", "written", "out", *money, "in calls", "on clock")
 
     def ruled(name: str, cells: Sequence[str]) -> str:
         return (one_line(name, 40).ljust(width) + "".join(c.rjust(10) for c in cells)).rstrip()
@@ -81,8 +86,11 @@ def table(rows: Sequence[CostRow]) -> Iterator[str]:
             yield ""
         if row.by != "run" and (not before or before.by != row.by):
             yield ruled(row.by, titles)
-        sent = row.input_tokens + row.cache_write_tokens
-        counts = (row.calls, row.failed, sent, row.cache_read_tokens, row.output_tokens)
-        cost = "unknown" if row.cost is None else f"${row.cost:.4f}"
+        sent = (row.total_input_tokens, row.cache_read_tokens, row.cache_write_tokens)
+        counts = (row.calls, row.failed, *sent, row.output_tokens)
+        amounts = (row.cost, row.unsettled) if unsettled else (row.cost,)
+        cost = ("unknown" if amount is None else f"${amount:.4f}" for amount in amounts)
         times = ("" if s is None else f"{s:.1f} s" for s in (row.call_seconds, row.seconds))
-        yield ruled(row.name, (*(f"{count:,}" for count in counts), cost, *times))
+        yield ruled(row.name, (*(f"{count:,}" for count in counts), *cost, *times))
+    yield ""
+    yield '"in" is all input. Of it, "read" came from the prompt cache and "written" went into it.'

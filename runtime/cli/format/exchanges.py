@@ -8,13 +8,19 @@ from runtime.journal.events import ModelCall
 from runtime.values.calls import Reply, Request
 
 
+def cost_text(call: ModelCall) -> str:
+    if call.cost is None:
+        return "price unknown"
+    return f"up to ${call.unsettled:.4f} unsettled" if call.unsettled else f"${call.cost:.4f}"
+
+
 def call_text(call: ModelCall) -> str:
     request, usage = call.request, call.usage
-    cost = "price unknown" if call.cost is None else f"${call.cost:.4f}"
     head = (
         f"Call {call.key} (event {call.seq}): {call.purpose} by {call.seat} on {call.model}\n"
-        f"{call.seconds:.1f} s, {cost}. Tokens: {usage.input:,} in, {usage.output:,} out, "
-        f"{usage.cache_read:,} read from the cache, {usage.cache_write:,} written to it.\n"
+        f"{call.seconds:.1f} s, {cost_text(call)}. Tokens: {usage.sent:,} in "
+        f"({usage.cache_read:,} from the cache, {usage.cache_write:,} written to it), "
+        f"{usage.output:,} out.\n"
         f"Effort {request.effort}, at most {request.max_tokens:,} tokens, digest {call.digest}."
     )
     return "\n\n".join((head, request_text(request), *_reply(call.reply, "reply")))

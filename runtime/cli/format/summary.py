@@ -24,13 +24,8 @@ _BESIDE_TURNS = {
 }
 
 
-def show_summary(
-    console: Console, result: Result, folder: Path, unsettled: float, *, answer: bool
-) -> None:
-    """Alerts, the summary file if `answer` asks for it, the other flags, the figures, the decision.
-
-    `unsettled` is the most that calls whose usage never arrived may have cost.
-    """
+def show_summary(console: Console, result: Result, folder: Path, *, answer: bool) -> None:
+    """Alerts, the summary file if `answer` says so, the other flags, the figures, the decision."""
     console.print()
     # Why a run stopped short is said last, beside the command that resumes it.
     alerts = [flag.text for flag in result.flags if flag.alert and flag.kind != "incomplete"]
@@ -51,7 +46,7 @@ def show_summary(
         console.print(inert(f"Flag: {flag}"), style="yellow")
     if flags:
         console.print()
-    for label, value in _figures(result, folder, unsettled):
+    for label, value in _figures(result, folder):
         lines = [Text(inert(value))]
         if console.is_terminal and label != "Folder":  # A path that is broken cannot be copied.
             lines = list(lines[0].wrap(console, max(console.width - 8, 1)))
@@ -91,7 +86,7 @@ def _answer(result: Result, folder: Path, alerts: list[str]) -> str:
     return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))
 
 
-def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[str, str]]:
+def _figures(result: Result, folder: Path) -> Iterator[tuple[str, str]]:
     usage = result.usage
     seats = [seat for seat in result.seats if seat.role in ("debater", "judge")]
     yield "Status", result.status
@@ -109,7 +104,7 @@ def _figures(result: Result, folder: Path, unsettled: float) -> Iterator[tuple[s
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
     hosted = any(flag.kind == "host" for flag in result.flags)
     yield "Tokens", _tokens(usage) + (" (the host's are estimated)" if hosted else "")
-    yield "Cost", _cost(usage, unsettled)
+    yield "Cost", _cost(usage)
     yield "Folder", shown(folder)
 
 
@@ -123,15 +118,21 @@ def models_of(by_seat: dict[str, str]) -> str:
 
 
 def _tokens(usage: Spend) -> str:
-    sent = usage.tokens - usage.output_tokens
-    cached = f" ({usage.cache_read_tokens:,} from the cache)" if usage.cache_read_tokens else ""
-    return f"{sent:,} in{cached}, {usage.output_tokens:,} out"
+    sent, parts = usage.total_input_tokens, ""
+    if sent > usage.input_tokens:
+        parts = (
+            f" ({usage.cache_read_tokens:,} from the cache, {usage.cache_write_tokens:,} written "
+            f"to it, {usage.input_tokens:,} uncached)"
+        )
+    return f"{sent:,} in{parts}, {usage.output_tokens:,} out"
 
 
-def _cost(usage: Spend, unsettled: float) -> str:
+def _cost(usage: Spend) -> str:
     cost = "unknown: a model has no price" if usage.cost is None else dollars(usage.cost)
-    if unsettled:
-        cost += f", and up to {dollars(unsettled)} for calls that reported no usage"
+    if usage.unsettled:
+        cost += (
+            f", and up to {dollars(usage.unsettled)} unsettled, for calls that reported no usage"
+        )
     if saved := usage.cache_savings:
         cost += f"; the prompt cache {'saved' if saved > 0 else 'added'} {dollars(abs(saved))}"
     return cost

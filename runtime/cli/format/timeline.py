@@ -6,6 +6,7 @@ from typing import Any, assert_never, get_args
 
 from msgspec.structs import asdict
 
+from runtime.cli.format.exchanges import cost_text
 from runtime.cli.terminal import counted, one_line
 from runtime.journal import events as ev
 from runtime.journal.codec import plain
@@ -120,7 +121,7 @@ def _told(e: ev.Event) -> tuple[str, str]:
             retry = "" if e.retry_in is None else f", again in {e.retry_in:.1f} s"
             return f"{e.key} on {e.model}{retry}", e.error
         case ev.ModelCall():
-            cost = "" if e.cost is None else f", ${e.cost:.4f}"
+            cost = "" if e.cost is None else f", {cost_text(e)}"
             stop = f", stop: {e.reply.stop}" if e.reply.stop != "end" else ""
             return f"{e.key} on {e.model}, {e.seconds:.1f} s{cost}{stop}", ""
         case ev.ToolCall():

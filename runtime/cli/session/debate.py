@@ -35,7 +35,6 @@ from runtime.cli.terminal import (
 from runtime.engine.manager import Hooks, Manager, open_manager
 from runtime.engine.options import Options
 from runtime.journal.setups import Setups
-from runtime.models.dispatch.spending import spent
 from runtime.models.pool import Models
 from runtime.system.background import in_background
 from runtime.values.errors import InputError, MootError
@@ -164,8 +163,7 @@ class _Session:
                 say_json(json.loads(result.to_json()))
             if result.cause != "host" and not (as_json and self._given.get("log_json")):
                 screen = self._stderr if as_json else console()
-                unsettled = spent(self._debate.history()).unsettled
-                show_summary(screen, result, folder, unsettled, answer=not as_json)
+                show_summary(screen, result, folder, answer=not as_json)
             sys.stdout.flush()
         except OSError as error:
             # The run folder has it all, and the exports and the exit code are still due.

@@ -177,6 +177,8 @@ def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator
     yield f"Models: {models_of({protocol.title(seat): model for seat, model in seated.items()})}"
     if any(profile.small for profile in setup.profiles.values()):
         yield "Warning: A small model shows how the process works. Do not trust its advice."
+    for spec in (spec for spec, profile in setup.profiles.items() if profile.unlisted):
+        yield f"Warning: {spec} is not on its server's list of models. Check its name."
     yield from _without_tools(protocol, setup)
     yield from embedded.about_fit(setup)
     yield f"Estimate: {expected}."
@@ -184,6 +186,8 @@ def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator
     if expected.cost is None:
         cap = round(setup.budget * TOKENS_PER_DOLLAR)
         yield f"Budget: {budget}, which caps models without a price at {cap:,} tokens."
+    elif expected.shortfall:
+        yield f"Budget: {budget}. That is not enough: the run pauses before its first call."
     elif expected.cost[1] > setup.budget:
         yield f"Budget: {budget}. That may not be enough: the run pauses rather than pass it."
     elif expected.cost[1]:

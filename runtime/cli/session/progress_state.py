@@ -61,9 +61,10 @@ class ProgressState:
     @property
     def totals(self) -> str:
         used = spend(self._debate.calls)
-        tokens = used.input_tokens + used.output_tokens
-        tokens += used.cache_read_tokens + used.cache_write_tokens
+        tokens = used.tokens
         cost = "cost unknown" if used.cost is None else dollars(used.cost)
+        if used.unsettled:
+            cost += f" (and up to {dollars(used.unsettled)} unsettled)"
         return f"{counted(self._debate.turns_taken, 'turn')}, {counted(tokens, 'token')}, {cost}"
 
     def seats(self) -> list[SeatState]:

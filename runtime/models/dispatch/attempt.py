@@ -8,12 +8,12 @@ import trio
 from msgspec.structs import replace
 
 from runtime.models.dispatch.cache import Lease
-from runtime.models.dispatch.limiter import Permit
+from runtime.models.dispatch.limiter import Permit, token_limit
 from runtime.models.pool import Model
-from runtime.models.provider import ProviderError
+from runtime.models.provider import OVER_RATE_ADVICE, ProviderError
 from runtime.values.calls import MAX_REPLY_BYTES, Reply, Request
 from runtime.values.errors import MootError
-from runtime.values.text import EMPTY, Text
+from runtime.values.text import EMPTY, LEAN, Text
 
 MAX_ATTEMPTS = 10
 FIRST_DELAY, MAX_DELAY = 0.5, 30.0
@@ -61,7 +61,7 @@ class Attempt:
                 self.content("")  # A provider need not stream.
                 return reply
         except Exception as error:
-            return as_failure(error)
+            return self._never_fits(as_failure(error))
         if self._streamed > MAX_REPLY_BYTES:
             return Reply(EMPTY, "malformed")
         return ProviderError(
@@ -69,6 +69,16 @@ class Attempt:
             "(call_timeout in the settings).",
             retryable=True,
             usage=None,
+        )
+
+    def _never_fits(self, error: ProviderError) -> ProviderError:
+        """No wait helps a request that is larger than the whole rate limit."""
+        limit, tokens = token_limit(error.headers), self._permit.tokens
+        if not (error.rate_limited and limit and tokens * LEAN > limit):
+            return error
+        return ProviderError(
+            f"One request of about {tokens:,} tokens is above the key's whole rate limit of "
+            f"{limit:,} a minute. {OVER_RATE_ADVICE}"
         )
 
     def queued(self) -> None:

@@ -1,5 +1,6 @@
 """A run's model calls: each made at most once, within the budget, and through outages."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -10,22 +11,23 @@ from msgspec.structs import replace
 
 from runtime.journal.effects import Effects
 from runtime.journal.events import CallFailed, CallParked, CallReserved, Flagged, ModelCall, Purpose
+from runtime.journal.spending import Spent, spent
 from runtime.models.dispatch.attempt import MAX_ATTEMPTS, Attempt, as_failure, delay
-from runtime.models.dispatch.budget import Budget, Charge, worst_case
-from runtime.models.dispatch.spending import Spent, spent
+from runtime.models.dispatch.budget import Budget, Charge, charge_for
+from runtime.models.dispatch.outage import Outage
 from runtime.models.pool import Model, Models
 from runtime.models.provider import ProviderError
 from runtime.system.logs import log
 from runtime.system.processes import scrub
-from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile, Reply, Request, ToolRound
-from runtime.values.errors import Suspended
+from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile, Reply, Request, ToolRound, Usage
+from runtime.values.errors import PauseCause, Suspended
 from runtime.values.setup import HOST, Setup
 from runtime.values.text import EMPTY, Text, wellformed
 
 __all__ = ["Call", "Calls", "Mismatch", "Spent", "spent"]
 
 _MAX_ERROR = 2_000
-_NOTHING = Charge(0.0, 0)
+_NOTHING = Charge(0.0, 0, reported=True)
 
 
 class Call(Struct, frozen=True):
@@ -54,6 +56,8 @@ class _Tried(Struct, frozen=True):
     outcome: Reply | ProviderError
     charge: Charge
     seconds: float
+    shrunk: bool = False
+    """The budget had no room for all of the request's `max_tokens`."""
 
 
 class _Down(Exception):
@@ -90,6 +94,7 @@ class Calls:
         self._waits: dict[trio.CancelScope, None] = {}
         self._down: dict[tuple[str, str], str] = {}
         """Why, by seat and spec."""
+        self._outages: defaultdict[str, Outage] = defaultdict(Outage)
         self._authors: dict[Text, str] = {}
         """The model behind each reply that has native content."""
         self._accepted: dict[str, bool] = {}
@@ -107,9 +112,9 @@ class Calls:
             self._report(Mismatch(answered, request))
         return answered
 
-    def halt(self, message: str) -> None:
+    def halt(self, message: str, cause: PauseCause = "stopped") -> None:
         """Start no new attempt. Those in flight finish and are recorded."""
-        self._suspend(Suspended("stopped", message))
+        self._suspend(Suspended(cause, message))
 
     def _report(self, mismatch: Mismatch) -> None:
         key = mismatch.recorded.key
@@ -163,6 +168,8 @@ class Calls:
                     causes.append(str(refusal))
                 except _Down as down:
                     causes.append(self._down.setdefault((call.seat, each), str(down)))
+                finally:
+                    self._outages[each].leave(call.key)
                 if self.suspended:
                     break
             raise Suspended(
@@ -200,10 +207,16 @@ class Calls:
         self, models: Models, call: Call, spec: str, request: Request, digest: str
     ) -> ModelCall:
         """Try one model until it answers, or raise `_Down`."""
+        outage = self._outages[spec]
         for number in range(1, MAX_ATTEMPTS + 1):
-            if cause := self._down.get((call.seat, spec)):
-                raise _Down(cause)
-            tried = await self._attempt(models, call, spec, request)
+            tried = await self._attempt_in_turn(models, call, spec, request)
+            if isinstance(tried.outcome, Reply):
+                outage.answered()
+            if isinstance(tried.outcome, Reply) and tried.outcome.stop == "length" and tried.shrunk:
+                # Kept, it would cost the seat its turn for want of money.
+                why = f"a reply from {spec} needs more than the rest can pay for"
+                self._record_failure(call, spec, "The budget cut the reply short.", tried, None)
+                raise self._budget.shortfall(why)
             if isinstance(tried.outcome, Reply) and tried.outcome.stop == "refused":
                 why = tried.outcome.refusal or "it gave no reason"
                 cause = _describe(ProviderError(f"{spec} refused the request ({why})"), models)
@@ -215,6 +228,8 @@ class Calls:
             pause = delay(error, number, f"{self._setup.seed}:{call.key}")
             if tried.model and error.rate_limited and error.retryable:
                 tried.model.limiter.back_off(pause)
+            elif error.retryable:
+                outage.failed(f"{spec} keeps failing, last with: {cause}")
             again = error.retryable and number < MAX_ATTEMPTS
             self._record_failure(call, spec, cause, tried, round(pause, 3) if again else None)
             if not again:
@@ -222,10 +237,37 @@ class Calls:
             with self._waiting():
                 await trio.sleep(pause)
         times = f" {number} times, last with" if number > 1 else ""
+        if error.retryable:
+            outage.give_up(call.key)
         raise _Down(f"{spec} failed{times}: {cause}")
 
-    async def _attempt(self, models: Models, call: Call, spec: str, request: Request) -> _Tried:
+    async def _attempt_in_turn(
+        self, models: Models, call: Call, spec: str, request: Request
+    ) -> _Tried:
+        """Send once, but in an outage only as its probe or after its end."""
+        outage = self._outages[spec]
+        while True:
+            with self._waiting():
+                if not await outage.turn(call.key):
+                    raise _Down(outage.cause)
+            if cause := self._down.get((call.seat, spec)):
+                raise _Down(cause)
+            try:
+                if tried := await self._attempt(models, call, spec, request):
+                    return tried
+            except Suspended:
+                if self.suspended or not outage.on:
+                    raise
+                # The budget ran out on failures, and a higher one would only pay for more.
+                outage.give_up(call.key)
+                raise _Down(outage.cause) from None
+
+    async def _attempt(
+        self, models: Models, call: Call, spec: str, request: Request
+    ) -> _Tried | None:
         """Wait for the cache, the budget and the limiter, in that order, and send once.
+
+        None means that an outage began meanwhile, and nothing was sent.
 
         Nothing is awaited between its settling and its return, so the caller journals the
         outcome, and tells the limiter of a refusal, before any waiting call goes ahead.
@@ -241,33 +283,38 @@ class Calls:
                     await self._reserve(call, spec, _NOTHING)
                     return _Tried(None, as_failure(error), _NOTHING, 0.0)
                 request = self._fitted(request, model.profile, spec)
-                worst = worst_case(request, model.profile, model.price)
                 lease = await model.cache.enter(request) if model.cache else None
                 if lease:
                     held.callback(lease.leave)
-                await self._budget.hold(worst, spec)
-                held.callback(lambda: self._budget.settle(worst, charge))
+                hold = await self._budget.hold(request, model.profile, model.price, spec)
+                held.callback(lambda: self._budget.settle(hold.worst, charge))
                 # What is read from the cache does not count toward a rate limit.
                 fresh = request.tokens - (lease.cached if lease else 0)
                 permit = await model.limiter.acquire(self, fresh)
                 held.callback(lambda: permit.release(used))
-            charge = worst
-            await self._reserve(call, spec, worst)
+            if not self._outages[spec].admit(call.key):
+                used = 0
+                return None
+            charge = hold.worst
+            await self._reserve(call, spec, hold.worst)
             started = trio.current_time()
             attempt = Attempt(model, permit, lease, partial(self._show, call))
-            outcome = await attempt.run(request)
+            outcome = await attempt.run(hold.request)
+            seconds = round(trio.current_time() - started, 3)
             for topic, text in attempt.notices.items():
                 self._flag("model_limit", f"{spec}:{topic}", text)
+            charge = charge_for(outcome, seconds, hold, model.profile, model.price)
             if outcome.usage is not None:
-                charge = Charge.of(outcome.usage, model.price)
                 used = outcome.usage.total - outcome.usage.cache_read
-            return _Tried(model, outcome, charge, round(trio.current_time() - started, 3))
+            return _Tried(
+                model, outcome, charge, seconds, hold.request.max_tokens < request.max_tokens
+            )
 
     async def _reserve(self, call: Call, spec: str, worst: Charge) -> None:
         if worst.cost is None:
             text = (
-                f"The price of {spec} is unknown, so the cost leaves it out. Models without a "
-                f"price are capped at {self._budget.token_cap:,} tokens in all."
+                f"The price of {spec} is unknown, so the cost has only what its server reports. "
+                f"Models without a price are capped at {self._budget.token_cap:,} tokens in all."
             )
             self._flag("unknown_price", spec, text)
         self._journal.append(
@@ -316,6 +363,7 @@ class Calls:
                 seconds=tried.seconds,
                 cost=tried.charge.cost or 0.0,
                 tokens=tried.charge.tokens,
+                usage=tried.outcome.usage or Usage(),
                 retry_in=None if self.suspended else retry_in,
             )
         )

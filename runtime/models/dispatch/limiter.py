@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 import trio
@@ -34,23 +34,41 @@ class _Bucket:
     """An allowance that refills evenly over a minute."""
 
     def __init__(self, size: float, level: float) -> None:
-        self._size = size
+        self.size = size
         self._level = level
         self._at = trio.current_time()
 
     def take(self, amount: float) -> None:
         now = trio.current_time()
-        self._level = min(self._size, self._level + (now - self._at) * self._size / 60) - amount
+        self._level = min(self.size, self._level + (now - self._at) * self.size / 60) - amount
         self._at = now
 
     def ready_at(self, amount: float) -> float:
         # A request larger than the whole allowance goes when the bucket is full.
-        return self._at + (min(amount, self._size) - self._level) * 60 / self._size
+        return self._at + (min(amount, self.size) - self._level) * 60 / self.size
 
 
 def _demand(quota: str, requests: int, tokens: int) -> int:
     # Output cannot be known beforehand, so a request only needs some of that quota to be left.
     return requests if quota in ("requests", "output-tokens") else tokens
+
+
+def _quotas(headers: Mapping[str, str]) -> Iterator[tuple[str, int, int]]:
+    """Each quota that a response reports, with its size and what is left of it."""
+    found = {name.lower(): value for name, value in headers.items()}
+    for quota, size_header, left_header in _HEADERS:
+        try:
+            size, left = int(found[size_header]), int(found[left_header])
+        except (KeyError, ValueError):
+            continue
+        if 0 < size < 1e15 and 0 <= left < 1e15:
+            yield quota, size, left
+
+
+def token_limit(headers: Mapping[str, str]) -> int | None:
+    """The most input that the key may send in a minute, if the response tells."""
+    sizes = (size for quota, size, _ in _quotas(headers) if quota in ("tokens", "input-tokens"))
+    return min(sizes, default=None)
 
 
 class _Turns:
@@ -122,9 +140,8 @@ class Limiter:
             await self._admit(tokens)
         finally:
             self._turns.release()
-        for buckets in (self._configured, self._reported):
-            for quota, bucket in buckets.items():
-                bucket.take(_demand(quota, 1, tokens))
+        for bucket, amount in self._demands(tokens):
+            bucket.take(amount)
         permit = Permit(self, tokens)
         self._unseen[permit] = tokens
         return permit
@@ -151,22 +168,23 @@ class Limiter:
 
     def _ready_at(self, tokens: int) -> float:
         ready = self._closed_until
-        for buckets in (self._configured, self._reported):
-            for quota, bucket in buckets.items():
-                ready = max(ready, bucket.ready_at(_demand(quota, 1, tokens)))
+        for bucket, amount in self._demands(tokens):
+            ready = max(ready, bucket.ready_at(amount))
         return ready
+
+    def _demands(self, tokens: int) -> Iterator[tuple[_Bucket, int]]:
+        for quota, bucket in self._configured.items():
+            yield bucket, _demand(quota, 1, tokens)
+        for quota, bucket in self._reported.items():
+            # No wait makes room for more than the whole limit. The server decides, and at once.
+            if (amount := _demand(quota, 1, tokens)) <= bucket.size:
+                yield bucket, amount
 
     def _observe(self, permit: "Permit", headers: Mapping[str, str]) -> None:
         self._unseen.pop(permit, None)
-        found = {name.lower(): value for name, value in headers.items()}
-        for quota, size_header, left_header in _HEADERS:
-            try:
-                size, left = int(found[size_header]), int(found[left_header])
-            except (KeyError, ValueError):
-                continue
-            if 0 < size < 1e15 and 0 <= left < 1e15:
-                unseen = _demand(quota, len(self._unseen), sum(self._unseen.values()))
-                self._reported[quota] = _Bucket(size, left - unseen)
+        for quota, size, left in _quotas(headers):
+            tokens = sum(each for each in self._unseen.values() if each <= size)
+            self._reported[quota] = _Bucket(size, left - _demand(quota, len(self._unseen), tokens))
         self._wake()
 
     def _release(self, permit: "Permit", excess: int) -> None:
@@ -189,7 +207,7 @@ class Permit:
 
     def __init__(self, limiter: Limiter, tokens: int) -> None:
         self._limiter = limiter
-        self._tokens = tokens
+        self.tokens = tokens
 
     def observe(self, headers: Mapping[str, str]) -> None:
         """Follow the rate limits that the request's response reports."""
@@ -197,4 +215,4 @@ class Permit:
 
     def release(self, used: int | None) -> None:
         """`used` replaces the estimate of the request's tokens, when it is known."""
-        self._limiter._release(self, 0 if used is None else used - self._tokens)
+        self._limiter._release(self, 0 if used is None else used - self.tokens)

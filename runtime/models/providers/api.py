@@ -11,7 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.models.api import Api, variable
-from runtime.models.provider import Progress, ProviderContext, ProviderError, Spec, missing_extra
+from runtime.models.prices import context_of
+from runtime.models.provider import (
+    Partial,
+    Progress,
+    ProviderContext,
+    ProviderError,
+    Spec,
+    missing_extra,
+)
 from runtime.models.providers import clients
 from runtime.models.providers.discovery import CAREFUL_CONTEXT, Facts, discover
 from runtime.models.providers.sdk import Sdk
@@ -44,6 +52,8 @@ class _Place(Struct, frozen=True):
     own: bool
     """The address is the one that the row's variables are meant for."""
     at_vendor: bool
+    listed_as: str
+    """The spec to look its context up by. A server of the user's own may run it with less."""
 
     @property
     def without(self) -> frozenset[Feature]:
@@ -57,7 +67,7 @@ class _Place(Struct, frozen=True):
             return _CURRENT
         if self.api.wire == "messages" and "claude-" in self.server.model:
             return _OTHER_CLAUDE
-        return Facts(assumed_context=self.api.context)
+        return Facts(assumed_context=context_of(self.listed_as) or self.api.context)
 
 
 def _place(spec: Spec, endpoints: Mapping[str, Endpoint]) -> _Place:
@@ -73,7 +83,8 @@ def _place(spec: Spec, endpoints: Mapping[str, Endpoint]) -> _Place:
         api = _compatible(api, url)
     api = replace(api, wire=endpoint.wire or api.wire) if api.client == "openai" else api
     server = Server(spec.model, url, key_env, spec.kind)
-    return _Place(api, endpoint, server, needs_key, own, at_vendor)
+    listed_as = str(spec if at_vendor else replace(spec, url=url))
+    return _Place(api, endpoint, server, needs_key, own, at_vendor, listed_as)
 
 
 def _compatible(api: Api, url: str) -> Api:
@@ -132,8 +143,7 @@ class ApiProvider:
         load = partial(clients.sdk_of, place.api.client)
         self._sdk = Sdk(place.server, load, self._build, http_client)
         self._step_down = StepDown(place.server, self._wire)
-        known = not place.api.lists_models or (place.at_vendor and place.assumed is _CURRENT)
-        self._facts = place.assumed if known else None
+        self._facts: Facts | None = None
 
     async def profile(self) -> Profile:
         return (await self._learn()).profile(self._place.endpoint, self._place.without)
@@ -146,7 +156,12 @@ class ApiProvider:
 
         async def post(body: Json) -> Reply:
             assembler = self._wire.assembler(place.server, request, progress)
-            return await self._sdk.stream(self._wire.path, body, assembler, progress)
+            try:
+                return await self._sdk.stream(self._wire.path, body, assembler, progress)
+            except ProviderError as error:
+                if error.partial:
+                    error.partial = Partial(assembler.size, assembler.usage)
+                raise
 
         small = place.endpoint.small and place.api.wire == "chat"
         target = Target(place.server.model, without, small)
@@ -158,17 +173,20 @@ class ApiProvider:
     async def _learn(self) -> Facts:
         if self._facts is None:
             place, assumed = self._place, self._place.assumed
+            if not place.api.lists_models or (place.at_vendor and assumed is _CURRENT):
+                return assumed
             root = place.server.url.rstrip("/").removesuffix("/v1")
             try:
                 facts = await discover(
-                    self._sdk, place.server.model, self._wire.listing, root, place.api.context
+                    self._sdk, place.server.model, self._wire.listing, root, assumed.assumed_context
                 )
             except ProviderError:
                 if assumed is _CURRENT:
                     return _CURRENT
                 raise
             is_claude = assumed in (_CURRENT, _OTHER_CLAUDE)
-            facts = assumed if facts.context is None and is_claude else facts
+            if facts.context is None and is_claude:
+                facts = replace(assumed, unlisted=facts.unlisted)
             searches = facts.web_search and place.api.wire == "messages"
             self._facts = replace(facts, web_search=searches)
         return self._facts

@@ -24,6 +24,7 @@ class Facts(Struct, frozen=True):
     tools: bool = True
     effort: bool = True
     web_search: bool = False
+    unlisted: bool = False
 
     def profile(self, endpoint: Endpoint, without: frozenset[Feature]) -> Profile:
         """Settings fill in what the server left out, and can lower what it told."""
@@ -35,6 +36,7 @@ class Facts(Struct, frozen=True):
             small=endpoint.small,
             tools=self.tools and "tools" not in without,
             web_search=self.web_search and "web_search" not in without,
+            unlisted=self.unlisted,
         )
 
 
@@ -68,6 +70,7 @@ async def discover(sdk: Sdk, model: str, listing: str, root: str, assumed: int) 
         or _size(entry, "max_completion_tokens"),
         assumed_context=assumed,
         tools=not isinstance(parameters, list) or "tools" in parameters,
+        unlisted=bool(entries) and entry is None,
     )
 
 

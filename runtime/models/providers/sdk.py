@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import msgspec
 import trio
@@ -147,14 +149,21 @@ class Sdk:
         self._server.check_url()
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
         try:
-            return self._build(
-                self._load(), max_retries=0, timeout=timeout, http_client=self._http_client
-            )
+            sdk, http_client = self._load(), self._http_client
+            if not http_client and _proxy_bypassed(self._server.url):
+                # Otherwise every proxy is set up, and one that the library cannot use is an error.
+                direct = httpx2.AsyncHTTPTransport(limits=sdk.DEFAULT_CONNECTION_LIMITS)
+                http_client = httpx2.AsyncClient(transport=direct, timeout=timeout)
+            return self._build(sdk, max_retries=0, timeout=timeout, http_client=http_client)
         except ProviderError:
             raise
         except Exception as error:
             what = f"cannot be set up ({error}). Check its variables and any proxy's."
             raise self._server.error(what) from None
+
+
+def _proxy_bypassed(url: str) -> bool:
+    return bool(getproxies().get("no") and proxy_bypass(urlsplit(url).netloc))
 
 
 async def _assemble(stream: Any, tap: "Tap", assembler: Assembler) -> None:

@@ -12,13 +12,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from runtime.models.provider import ProviderError
+from runtime.models.provider import OVER_RATE_ADVICE, Partial, ProviderError
 from runtime.models.spec import is_base_url
 from runtime.system.processes import scrub
 from runtime.values.calls import Usage
 
 _SPENT = ("enforced_spend_limit_reached", "insufficient_quota", "credit balance is too low")
 _USER_LIMIT = "specified API usage limits"
+_OVER_RATE = "Request too large for"
 _POLICY = re.compile(r"content_filter|invalid_prompt|\w+_policy(_violation)?")
 _TOO_LONG = ("prompt is too long", "context_length", "context length", "exceed_context_size")
 _STATUS_OF_TYPE = {
@@ -74,12 +75,16 @@ class Server(Struct, frozen=True):
     def broken(self, what: str) -> ProviderError:
         """The request went out and may have been billed, but no whole reply came back."""
         advice = "If this goes on, check the connection and the server."
-        return self.error(f"{what}. {advice}", retryable=True, usage=None)
+        error = self.error(f"{what}. {advice}", retryable=True, usage=None)
+        error.partial = Partial()
+        return error
 
     def http_error(self, status: int, body: bytes, headers: Mapping[str, str]) -> ProviderError:
         """What an HTTP error means. A gateway that gave up may have left the model running."""
         usage = None if status in _GATEWAY_TIMEOUTS else Usage()
-        return self._failure(status, body, _retry_after(headers), usage)
+        failure = self._failure(status, body, _retry_after(headers), usage)
+        failure.headers = headers
+        return failure
 
     def stream_error(self, data: object, *, begun: bool) -> ProviderError:
         """What an error inside a stream means, where the HTTP status was already 200."""
@@ -94,14 +99,17 @@ class Server(Struct, frozen=True):
             status = _STATUS_OF_TYPE.get(str(code)) or _STATUS_OF_TYPE.get(
                 str(error.get("type")), 500
             )
-        return self._failure(status, body, None, None if begun else Usage())
+        failure = self._failure(status, body, None, None if begun else Usage())
+        failure.partial = None if status in _GATEWAY_TIMEOUTS else Partial()
+        return failure
 
     def _failure(
         self, status: int, body: bytes, retry_after: float | None, usage: Usage | None
     ) -> ProviderError:
         text, error = body.decode(errors="replace"), _error_in(body)
         spent = status == 402 or any(sign in text for sign in (*_SPENT, _USER_LIMIT))
-        retryable = not spent and (status in (408, 409, 429) or status >= 500)
+        passing = status in (408, 409, 429) or status >= 500
+        retryable = passing and not spent and _OVER_RATE not in text
         # Scrubbed before it is cut, since half a key would no longer be recognised.
         said = scrub(_message_in(error) or text, [self.key(required=False)])
         detail = " ".join(said.split())[:_LONGEST_DETAIL]
@@ -133,6 +141,8 @@ class Server(Struct, frozen=True):
             return "has reached a spend limit that you set", "Raise it in the Claude Console."
         if spent:
             return "has reached a spend limit", "Raise the limit or add credit."
+        if _OVER_RATE in text:
+            return "cannot take one request above the key's whole rate limit", OVER_RATE_ADVICE
         if status == 429:
             return "is rate limited", "Wait, or run fewer debates at once."
         if retryable:

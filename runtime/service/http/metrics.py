@@ -62,7 +62,7 @@ class Metrics:
             for kind in _TOKENS:
                 self._tokens.labels(event.model, kind).inc(max(getattr(event.usage, kind), 0))
             if event.cost is not None:
-                self._cost.labels(event.model).inc(max(event.cost, 0))
+                self._cost.labels(event.model).inc(max(event.cost - event.unsettled, 0))
         elif isinstance(event, CallFailed):
             self._latency.labels(event.model, "failed").observe(event.seconds)
 

@@ -69,7 +69,10 @@ class Workspace(Struct, frozen=True, omit_defaults=True):
 
 
 class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Where a debate stands. `next` says what to do now. `cost` is in US dollars, if known."""
+    """Where a debate stands. `next` says what to do now. `cost` is in US dollars, if known.
+
+    Attempts that reported no usage may have cost up to `unsettled` more.
+    """
 
     id: str
     protocol: str
@@ -86,6 +89,7 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turns: int
     tokens: int
     cost: float | None
+    unsettled: float = 0.0
     workspace: Workspace | None = None
     parent: Parent | None = None
 
@@ -117,6 +121,7 @@ def outline(result: Result, store: Path | None = None) -> Outline:
         turns=result.turns,
         tokens=result.usage.tokens,
         cost=None if cost is None else round(cost, 4),
+        unsettled=round(result.usage.unsettled, 4),
         workspace=workspace if result.files else None,
         parent=result.parent,
     )

@@ -21,7 +21,7 @@ _SYSTEM = Text("system")
 _SPOKEN = ("turn", "audit")
 _SOURCES = ("document", "passages", "tool")
 _AS_RECORDED = (
-    *(ev.PhaseStarted, ev.CallReserved, ev.CallFailed, ev.Checked, ev.SeatDropped),
+    *(ev.PhaseStarted, ev.CallReserved, ev.Checked, ev.SeatDropped),
     *(ev.ActorStarted, ev.ActorStopped, ev.Undelivered, ev.Concluded),
 )
 
@@ -67,9 +67,12 @@ class Rows:
         match event:
             case ev.Message():
                 return self._message(event) | _some(event, "problems tools")
+            case ev.CallFailed():
+                return _some(event, "key phase seat model error seconds retry_in") | _bill(event)
             case ev.ModelCall():
                 reply = event.reply
-                return _some(event, "key phase seat purpose model seconds cost saved usage") | {
+                return _some(event, "key phase seat purpose model seconds saved") | {
+                    **_bill(event),
                     **self._seen(event),
                     "reply": number(reply.text, "plain" if event.request.schema else "markdown"),
                     "stop": reply.stop,
@@ -121,6 +124,11 @@ class Rows:
             for block in blocks[shared:]
         ]
         return {"base": base, "shared": shared, "blocks": rest}
+
+
+def _bill(attempt: ev.ModelCall | ev.CallFailed) -> Row:
+    cost = None if attempt.cost is None else attempt.cost - attempt.unsettled
+    return _some(attempt, "usage unsettled") | {"cost": cost}
 
 
 def _blocks(request: Request) -> Iterator[Block]:

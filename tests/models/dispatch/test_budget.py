@@ -37,7 +37,7 @@ async def test_a_call_that_cannot_fit_alone_pauses_until_the_budget_is_raised(
     nursery, autojump_clock
 ):
     provider = Timed()
-    run = Run(nursery, pool(provider), budget=0.1, fallbacks={"ann": "local"})
+    run = Run(nursery, pool(provider), budget=0.02, fallbacks={"ann": "local"})
     why = await run.call()
     assert (why.cause, provider.started, run.events(CallReserved)) == ("budget", [], [])
     assert "--budget" in str(why)
@@ -94,11 +94,11 @@ async def test_a_model_without_a_price_is_capped_in_tokens_and_flagged_once(
     nursery, autojump_clock
 ):
     provider = Timed(then=Act(Reply(Text("Yes."), usage=Usage(1_000, 16_000))))
-    run = Run(nursery, pool(provider), budget=40_000 / TOKENS_PER_DOLLAR)
+    run = Run(nursery, pool(provider), budget=36_000 / TOKENS_PER_DOLLAR)
     first, _, why = [await run.call(key, spec="mine:x") for key in "abc"]
     assert first.cost is None
     assert why.cause == "budget"
-    assert "40,000 tokens" in str(why)
+    assert "36,000 tokens" in str(why)
     assert [flag.kind for flag in run.events(Flagged)] == ["unknown_price"]
 
 

@@ -18,7 +18,7 @@ from runtime.models.providers.wire.common import (
     typed_by,
     usage_of,
 )
-from runtime.values.calls import Reply, Request, Stop, ToolRound, ToolUse, Usage
+from runtime.values.calls import Reply, Request, Stop, ToolRound, ToolUse
 from runtime.values.text import EMPTY, Text
 
 _STOPS: dict[str, Stop] = {
@@ -169,7 +169,6 @@ class _CompletionAssembler(Assembler):
         self._refusal = ""
         self._uses: list[_PartialUse] = []
         self._use_at: dict[int | None, _PartialUse] = {}
-        self._usage: Usage | None = None
         self._cost: float | None = None
         self._finish_reason = ""
 
@@ -194,7 +193,7 @@ class _CompletionAssembler(Assembler):
         if not (self._finish_reason or (done and self.begun)):
             return None
         self._check_for_a_cut()
-        return msgspec.structs.replace(self._outcome(), usage=self._usage, cost=self._cost)
+        return msgspec.structs.replace(self._outcome(), usage=self.usage, cost=self._cost)
 
     def _outcome(self) -> Reply:
         reason = self._finish_reason.partition(":")[0]
@@ -282,16 +281,16 @@ class _CompletionAssembler(Assembler):
         cached = counters.prompt_tokens_details or _Cached()
         # xAI and Gemini count reasoning in the total alone.
         output = max(counters.completion_tokens or 0, (counters.total_tokens or 0) - prompt)
-        self._usage = usage_of(prompt, output, cached.cached_tokens, cached.cache_write_tokens)
+        self.usage = usage_of(prompt, output, cached.cached_tokens, cached.cache_write_tokens)
         if type(counters.cost) in (int, float) and 0 <= counters.cost < 1e9:
             self._cost = float(counters.cost)
 
     def _check_for_a_cut(self) -> None:
         """Ollama cuts a prompt to its context, a power of two, and only the usage shows it."""
         sent = self._request.tokens
-        if not self._usage or sent < _LEAST_CUT:
+        if not self.usage or sent < _LEAST_CUT:
             return
-        read = self._usage.total - self._usage.output
+        read = self.usage.total - self.usage.output
         at_a_limit = read.bit_count() == 1 and not self._server.key_env
         if read < sent * (0.9 if at_a_limit else 0.5):
             what = (

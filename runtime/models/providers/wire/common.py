@@ -52,6 +52,7 @@ class Assembler(ABC):
         self._progress = progress
         self.size = 0
         """Bytes of content so far."""
+        self.usage: Usage | None = None
         self.begun = False
         """The model has started, so a failure may be billed."""
         self.ended = False

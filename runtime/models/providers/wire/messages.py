@@ -155,7 +155,6 @@ class _MessageAssembler(Assembler):
         self._blocks: dict[int, dict[str, Any]] = {}
         # Bytes grow in place, where a list of deltas would cost an object for every few letters.
         self._fields: dict[tuple[int, str], bytearray] = {}
-        self._usage: Usage | None = None
         self._stop_reason: str | None = None
         self._refusal = _Refusal()
 
@@ -176,7 +175,7 @@ class _MessageAssembler(Assembler):
                 self.ended = True
             case "error":
                 raise self._server.stream_error(data, begun=self.begun)
-        self.begun = bool(self._usage or self._blocks)
+        self.begun = bool(self.usage or self._blocks)
 
     def reply(self, *, done: bool) -> Reply | None:
         if not (self.ended and self._stop_reason):
@@ -185,9 +184,9 @@ class _MessageAssembler(Assembler):
         stop = _STOPS.get(self._stop_reason, "malformed")
         if stop == "refused":
             why = filter(None, (self._refusal.category, self._refusal.explanation))
-            return Reply(EMPTY, stop, self._usage, refusal=": ".join(why))
+            return Reply(EMPTY, stop, self.usage, refusal=": ".join(why))
         if stop == "malformed":
-            return Reply(EMPTY, stop, self._usage)
+            return Reply(EMPTY, stop, self.usage)
         try:
             content = self._content(with_inputs=stop in ("end", "tools", "paused"))
             uses = tuple(
@@ -196,14 +195,14 @@ class _MessageAssembler(Assembler):
                 if block["type"] == "tool_use" and stop == "tools"
             )
         except (ValueError, RecursionError):
-            return Reply(EMPTY, "malformed", self._usage)
+            return Reply(EMPTY, "malformed", self.usage)
         if stop == "tools" and not uses:
-            return Reply(EMPTY, "malformed", self._usage)
+            return Reply(EMPTY, "malformed", self.usage)
         native = EMPTY
         # Beyond the loop's needs, this is the journal's only record of queries and sources.
         if stop in ("tools", "paused") or any(b["type"] in _SEARCHING for b in content):
             native = as_native(self._server.model, content)
-        return Reply(self._text(content), stop, self._usage, uses, native)
+        return Reply(self._text(content), stop, self.usage, uses, native)
 
     def _start(self, index: int, block: dict[str, Any]) -> None:
         if not isinstance(block["type"], str):
@@ -240,8 +239,8 @@ class _MessageAssembler(Assembler):
     def _count(self, counters: _Counters | None) -> None:
         """Counters are cumulative, and an event may leave any of them out."""
         if counters:
-            known, searches = self._usage or Usage(), counters.server_tool_use or _Searches()
-            self._usage = Usage(
+            known, searches = self.usage or Usage(), counters.server_tool_use or _Searches()
+            self.usage = Usage(
                 _latest(counters.input_tokens, known.input),
                 _latest(counters.output_tokens, known.output),
                 _latest(counters.cache_read_input_tokens, known.cache_read),

@@ -20,7 +20,7 @@ export function callsView(debate) {
     .map((row) => ({ ...row, purpose: purposes.get(row.key) ?? "unanswered" }));
   if (!billed.length && !debate.pending.size) return aside("No model has been called.");
   const { parent } = debate.result;
-  const saved = debate.result.usage.cache_savings;
+  const { cache_savings: saved, unsettled } = debate.result.usage;
   const by = (field, title, name, order = []) => {
     const used = new Set(billed.map((row) => row[field]));
     const values = [...new Set([...order, ...used])].filter((value) => used.has(value));
@@ -38,6 +38,8 @@ export function callsView(debate) {
         aside(
           `These count the ${figure(parent.reused_calls)} calls (${money(parent.reused_cost)}) that were reused from ${parent.id}.`,
         ),
+      unsettled > 0 &&
+        aside(`Up to ${money(unsettled)} more is unsettled: some attempts reported no usage.`),
       saved > 0 && aside(`The prompt cache saved ${money(saved)}.`),
       h(
         "div.pair",
@@ -50,16 +52,16 @@ export function callsView(debate) {
   ];
 }
 
-/** A failed attempt counts only towards the cost. */
+/** A failed attempt counts only with the usage that it reported. */
 function spendCells(rows) {
   const calls = rows.filter((row) => row.type === "model_call");
-  const sent = total(calls, tokensIn);
-  const cached = total(calls, (call) => call.usage.cache_read);
+  const sent = total(rows, tokensIn);
+  const cached = total(rows, (row) => row.usage.cache_read);
   return [
     figure(calls.length),
     figure(sent),
     sent ? `${Math.round((100 * cached) / sent)}%` : "–",
-    figure(total(calls, (call) => call.usage.output)),
+    figure(total(rows, (row) => row.usage.output)),
     money(calls.some((call) => call.cost == null) ? null : total(rows, (row) => row.cost)),
   ];
 }

@@ -68,6 +68,7 @@ export function callDetail(debate, row) {
           took,
           `${counted(tokensIn(row), "token")} in, ${row.usage.output ?? 0} out`,
           row.cost == null ? "price unknown" : money(row.cost),
+          row.unsettled > 0 && `up to ${money(row.unsettled)} unsettled`,
         ),
         row.stop !== "end" && h("p", badge(`stopped: ${row.stop}`, "warn")),
         part("Request", () => requestBlocks(debate, row)),

@@ -111,7 +111,8 @@ function checks(debate, quotes) {
   const calls = Object.values(usage.calls).reduce((a, b) => a + b, 0) - reused.reused_calls;
   const cost = usage.cost == null ? null : Math.max(usage.cost - reused.reused_cost, 0);
   const hosted = flags.some(({ kind }) => kind === "host");
-  const spent = `${hosted && !cost ? "Not counted" : titled(money(cost))}, ${counted(calls, "model call")}`;
+  const unsettled = usage.unsettled > 0 ? ` and up to ${money(usage.unsettled)} unsettled` : "";
+  const spent = `${hosted && !cost ? "Not counted" : titled(money(cost))}${unsettled}, ${counted(calls, "model call")}`;
   return h(
     "dl",
     check("Quotations", "evidence", verified < quotes.length ? "warn" : "plain", found),
