@@ -4,10 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from runtime.journal import events as ev
+from runtime.models.provider import ProviderError
 from runtime.models.registry import PROVIDERS, Kind
-from runtime.models.testing.scripted import ScriptedProvider
-from runtime.settings import Price
+from runtime.models.testing.scripted import ScriptedProvider, fake_reply
+from runtime.settings import Price, Settings
+from runtime.values.calls import Reply, Usage
 from runtime.values.gates import Answer
+from runtime.values.text import Text
 from tests.support.browser import open_tab
 from tests.support.cli import moot_here
 from tests.support.reports import hold, saying
@@ -60,6 +63,22 @@ def test_cost_is_shown_by_purpose(page, show):
     show(held.files, "calls")
     row = page.locator(".figures tr").filter(has_text="Moderation")
     expect(row.locator("td").first).to_have_text(str(len(held.calls(purpose="review"))))
+
+
+def test_what_is_unsettled_is_shown_apart_from_the_cost(page, show):
+    faults = [ProviderError("Cut.", retryable=True, retry_after=0, usage=None)]
+
+    def cut_once(request):
+        return faults.pop() if faults else Reply(Text(fake_reply(request)), usage=Usage())
+
+    held = hold("vote", cut_once, settings=Settings(prices={"scripted": Price(0, 10)}))
+    assert held.result.usage.unsettled > 0.1
+    amount = f"${held.result.usage.unsettled:.2f}"
+    show(held.files)
+    expect(page.get_by_text(f"$0 and up to {amount} unsettled")).to_be_visible()
+    show(held.files, "calls")
+    expect(page.get_by_text(f"Up to {amount} more is unsettled")).to_be_visible()
+    expect(page.locator(".figures tr").last.locator("td").last).to_have_text("$0")
 
 
 def test_a_damaged_journal_is_not_called_unfinished(page, tmp_path):
