@@ -49,8 +49,8 @@ def test_every_protocol_finishes_on_the_embedded_model(name, mode, tmp_path):
 def test_one_debate_mixes_both_routes_of_llama_server_with_a_command(tmp_path):
     agent = tmp_path / "agent.py"
     agent.write_text("import sys\nprint('I read', len(sys.stdin.read().split()), 'words. No.')\n")
-    # Left to itself, this model can ramble on to the token limit. Token 2 ends its turn.
-    with llama_server("--temp", "0", "--repeat-penalty", "1.3", "--logit-bias", "2+3") as url:
+    # Left to itself, this model can ramble on to the token limit, which takes minutes.
+    with llama_server("--temp", "0", "--grammar", 'root ::= [A-Z] [a-z ,]{30,120} "."') as url:
         settings = tmp_path / "settings.toml"
         settings.write_text(
             f"[commands.counter]\nargs = [{sys.executable!r}, {str(agent)!r}]\n"
