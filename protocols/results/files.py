@@ -1,7 +1,7 @@
 """The workspace's Markdown files, as a pure function of a record."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from posixpath import normpath
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from runtime.protocols.results.caps import measure
 from runtime.protocols.results.memo import memo_of
 from runtime.protocols.results.record import Record
 from runtime.protocols.templates.render import TemplateError, evaluate, render
-from runtime.values.result import Flag, Result
+from runtime.values.result import Figure, Flag, Result
 from runtime.values.text import wellformed
 
 MAX_FILES = 2000
@@ -47,12 +47,18 @@ def file_context(record: Record) -> dict[str, Any]:
 
 
 def memo_context(record: Record) -> dict[str, Any]:
-    """The memo, and those of the verdict's figures that stand in it. Empty without a verdict."""
+    """The memo, and the figures on which it rests. Empty without a verdict."""
     if not (memo := memo_of(record)):
         return {}
     prose = msgspec.json.encode(memo, enc_hook=str).decode()
-    figures = [each for each in record.result.figures if each.text in prose]
-    return {"memo": memo, "prose": prose, "figures": figures}
+    return {"memo": memo, "prose": prose, "figures": _behind(prose, record.result.figures)}
+
+
+def _behind(text: str, figures: Sequence[Figure]) -> list[Figure]:
+    """The figures that stand in `text`, and those from which any of them was worked out."""
+    found = [each for each in figures if re.search(rf"(?<![\d.,]){re.escape(each.text)}", text)]
+    formulas = {each.formula for each in found if each.formula not in text}
+    return _behind("\n".join((text, *formulas)), figures) if formulas else found
 
 
 def workspace(record: Record) -> WorkspaceFiles:
