@@ -171,4 +171,5 @@ def test_in_a_host_run_each_turn_falls_within_its_seat_s_life(page, show, strong
         }).map((line) => line.title)"""
     )
     assert unborn == []
-    expect(page.get_by_text("Run resumed")).to_have_count(0)
+    # The example was forked once. Its dozens of pauses for replies are not shown.
+    expect(page.get_by_text("Run resumed")).to_have_count(1)
