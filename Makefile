@@ -6,7 +6,9 @@ BIOME := .venv/biome-$(BIOME_VERSION)
 
 .PHONY: run test test-full test-live lint lock cluster bench
 
-run: .venv/run
+run:
+	@echo "While you wait, read what strong models made of a debate: examples/free-threading/decision.md" >&2
+	@$(MAKE) --silent .venv/run
 	$(BIN)/python -m runtime configs/four_position.toml $(ARGS)
 
 # A file stays with one worker, so that its shared debates are held once.
