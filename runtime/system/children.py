@@ -21,8 +21,8 @@ _INHERITED = frozenset(
 )
 _FOR_PYTHON = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "XDG_CACHE_HOME")
 
-# However this process ends, the system closes the watchdog's input.
-_WATCHDOG = "import os; os.read(0, 1); os.killpg({group}, 9)"
+# Its input names the group. However this process ends, the system closes that input.
+_WATCHDOG = "import os, sys; group = sys.stdin.read(); group and os.killpg(int(group), 9)"
 _MAIN = (
     "import sys; sys.path[:] = {path!a}; from runtime.system.children import Parent; "
     "parent = Parent(); from {module} import main; main(parent, *{arguments!a})"
@@ -50,12 +50,14 @@ class Child:
         stderr: int = PIPE,
     ) -> None:
         with ExitStack() as stack:
+            # The watchdog comes first, or the program would run unwatched while it starts.
+            watch = [sys.executable, "-P", "-S", "-c", _WATCHDOG]
+            watchdog = stack.enter_context(_spawn(watch, child_environment(_FOR_PYTHON)))
+            assert watchdog.stdin
             self.process = stack.enter_context(_spawn(args, env, cwd, PIPE, stderr))
             stack.callback(_kill_group, self.process)
-            source = _WATCHDOG.format(group=self.process.pid)
-            watch = [sys.executable, "-P", "-S", "-c", source]
-            watchdog = stack.enter_context(_spawn(watch, child_environment(_FOR_PYTHON)))
             stack.callback(watchdog.kill)
+            os.write(watchdog.stdin.fileno(), b"%d" % self.process.pid)
             self._cleanup = stack.pop_all()
 
     def close(self) -> None:

@@ -158,7 +158,8 @@ async def test_a_flood_ends_the_program_long_before_its_time_limit():
 
 def test_the_program_ends_when_moot_is_killed(tmp_path):
     os.mkfifo(pipe := tmp_path / "held")
-    script = f"exec 3> '{pipe}'; echo started >&3; sleep 600"
+    # It gets its prompt once Moot has learnt its process id, which no watchdog can do without.
+    script = f"cat > /dev/null; exec 3> '{pipe}'; echo started >&3; sleep 600"
     settings = tmp_path / "settings.toml"
     settings.write_text(f"[commands.slow]\nargs = {json.dumps(['sh', '-c', script])}")
     args = ["doctor", "--try", "command:slow", "--settings", settings]
