@@ -48,6 +48,7 @@ def pytest_configure():
 def pytest_collection_finish():
     # Else each full collection of garbage walks every test and every imported module again.
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_addoption(parser):

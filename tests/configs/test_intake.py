@@ -114,7 +114,9 @@ async def test_the_lead_advises_against_an_unsuited_question_and_the_user_may_in
 
 async def test_a_small_model_gets_short_turns_no_chores_and_a_warning_in_every_file():
     small = ScriptedProvider(profile=Profile(context=8192, max_output=2048, small=True))
-    run = await debate("four_position", providers={"scripted": small}, screen=None, review=None)
+    run = await debate(
+        "four_position", providers={"scripted": small}, screen=None, review=None, report=True
+    )
 
     assert set(run.result.usage.calls) == {"turn"}
     assert {call.request.shape.words for call in run.calls(phase="challenge")} == {(18, 37)}
