@@ -25,7 +25,7 @@ COMMANDS = {
     "inspect": "Show a run's messages, calls, gates and costs.",
     "fork": "Go on from an earlier point of a run, with something changed.",
     "diff": "Compare two runs.",
-    "accept": "Accept the decision that a run proposed.",
+    "accept": "Keep a run's decision in a repository.",
     "view": "Open a run in the browser.",
     "list": "List the bundled protocols, their modes and their sizes.",
     "check": "Validate a protocol and show its plan.",

@@ -1,19 +1,22 @@
 """Writing files whole, and only inside the folder that was meant."""
 
 import os
+import shutil
 from pathlib import Path
 
 from runtime.values.errors import MootError
 
 
 def write_whole(folder: Path, path: str, content: bytes) -> None:
-    """Write a file under `folder` so that a reader sees all of it or none."""
+    """Write a file under `folder` so that a reader sees all of it or none. It keeps its mode."""
     target = inside(folder, path)
     partial = target.with_name(f".{target.name}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.unlink(missing_ok=True)
         with partial.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, partial)
             file.write(content)
         partial.replace(target)
     except OSError as error:

@@ -83,8 +83,7 @@ def test_a_run_can_be_read_replayed_forked_and_measured(moot, tmp_path, name, mo
     assert moot("diff", "run", "fork").out
     moot("view", "run", "--no-open", "--out", "report.html")
     assert "<html" in (tmp_path / "report.html").read_text()
-    accepts = protocol.repository and protocol.repository.accept
-    assert moot_here("accept", "run", cwd=tmp_path).code == (0 if accepts else 2)
+    moot("accept", "run")
     (tmp_path / "items.csv").write_text("question,answer,evidence\nIs it so?,yes,It is so.\n")
     measure = ("items.csv", "--protocol", name, "--evidence-column", "evidence", "--out", "eval")
     moot("eval", *measure, *flags, *MODEL)

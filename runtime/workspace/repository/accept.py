@@ -1,32 +1,113 @@
-"""Accepting a verdict: one entry added to the repository's list of decisions."""
+"""Accepting a verdict: a decision record, or an entry in the protocol's own list of decisions."""
 
+import fcntl
 import io
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from runtime.documents.toml import read_text
+from runtime.protocols.language.paths import unsafe_path
+from runtime.protocols.language.schema import Accept
 from runtime.protocols.results.caps import record_path
-from runtime.protocols.results.files import file_context
+from runtime.protocols.results.files import MEMO, file_context, workspace
 from runtime.protocols.results.record import Record
 from runtime.protocols.templates.render import render
 from runtime.system.writing import write_whole
+from runtime.text.words import slug
 from runtime.values.errors import InputError
+from runtime.workspace.repository.export import (
+    commit_once,
+    exported_to,
+    holds_record,
+    require_committable,
+)
 from runtime.workspace.repository.plan import kept_in, parse_yaml
+
+RECORDS = "docs/decisions"
 
 _MAX_BYTES = 20_000_000
 
 
-def accept(record: Record, repo: Path) -> tuple[Path, bool]:
-    """The file that lists the decision, and whether the entry is new there."""
-    protocol = record.protocol
-    if not (rule := protocol.repository and protocol.repository.accept):
-        raise InputError(f"{protocol.name} keeps no list of decisions, so there is none to add to.")
+class Accepted(NamedTuple):
+    path: Path
+    new: bool
+    committed: bool
+
+
+def default_repository(record: Record, folder: Path, into: str | None, *, commit: bool) -> Path:
+    if not _own_list(record, into):
+        return Path()
+    repo = exported_to(record, folder)
+    if commit and not repo:
+        raise InputError("--commit needs a repository. Name it with --repo DIR.")
+    return repo or folder
+
+
+def accept(record: Record, repo: Path, into: str | None, *, commit: bool) -> Accepted:
     if not record.result.verdict:
         raise InputError(f"The run is {record.result.status}, and has no verdict to accept.")
-    context = file_context(record) | {"record": record_path(protocol, record.brief.question)}
-    entry = {key: render(template, context).strip() for key, template in rule.entry.items()}
+    if commit:
+        require_committable(repo)
+    with _one_at_a_time(repo):
+        if rule := _own_list(record, into):
+            path, new = rule.file, _add_entry(record, rule, repo)
+            # The entry points to the transcript, so they belong in one commit.
+            transcript = record_path(record.protocol, record.brief.question)
+            paths = [path, transcript] if holds_record(record, repo) else [path]
+        else:
+            path = _memo_path(record, into or RECORDS)
+            paths, new = [path], _write_memo(record, repo, path)
+        return Accepted(repo / path, new, commit and commit_once(record, repo, paths))
+
+
+def _own_list(record: Record, into: str | None) -> Accept | None:
+    rule = record.protocol.repository
+    return rule.accept if rule and not into else None
+
+
+@contextmanager
+def _one_at_a_time(repo: Path) -> Iterator[None]:
+    """The lock is on the folder, since a file is replaced when it is written."""
+    handle = os.open(repo, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _memo_path(record: Record, folder: str) -> str:
+    if cause := unsafe_path(f"{folder}/{MEMO.path}"):
+        raise InputError(f'--into "{folder}" cannot be used: {cause}.')
+    # The id's last part tells a revisit from the debate of the same day and question.
+    words = (record.started[:10], record.brief.question, record.id.rpartition("-")[2])
+    return f"{folder}/{'-'.join(map(slug, words))}.md"
+
+
+def _write_memo(record: Record, repo: Path, path: str) -> bool:
+    """A record that is there stays as it is, since people edit them."""
+    if not (memo := workspace(record).files.get(MEMO.path)):
+        raise InputError(f"The run has no {MEMO.path} to accept. Name a debate or a revisit.")
+    if kept_in(repo, path).exists():
+        return False
+    write_whole(repo, path, f"{memo}\n*Accepted from the debate {slug(record.id)}.*\n".encode())
+    return True
+
+
+def _add_entry(record: Record, rule: Accept, repo: Path) -> bool:
+    context = file_context(record) | {"record": record_path(record.protocol, record.brief.question)}
+    # Unquoted, a YAML 1.1 reader takes "no" for false and "1:30" for 90.
+    entry = {
+        key: DoubleQuotedScalarString(render(template, context).strip())
+        for key, template in rule.entry.items()
+    }
     target = kept_in(repo, rule.file)
     text = read_text(target, _MAX_BYTES) if target.exists() else ""
     yaml = _in_the_style_of(text)
@@ -36,7 +117,7 @@ def accept(record: Record, repo: Path) -> tuple[Path, bool]:
     if not isinstance(data, dict) or not isinstance(data.get(rule.under) or [], list):
         raise InputError(f'{target} was left as it is: "{rule.under}" must be a list at its top.')
     if entry in (data.get(rule.under) or []):
-        return target, False
+        return False
     if data.get(rule.under):
         data[rule.under].append(entry)
     else:
@@ -45,7 +126,7 @@ def accept(record: Record, repo: Path) -> tuple[Path, bool]:
     yaml.dump(data, written)
     newline = "\r\n" if text and b"\r\n" in target.read_bytes() else "\n"
     write_whole(repo, rule.file, (comments + written.getvalue()).replace("\n", newline).encode())
-    return target, True
+    return True
 
 
 def _in_the_style_of(text: str) -> YAML:

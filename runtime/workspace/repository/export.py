@@ -40,11 +40,15 @@ def require_exportable(protocol: Protocol, repo: Path | None, *, commit: bool) -
     if not repo.is_dir():
         raise InputError(f"The repository {repo} is not a folder. Check the path.")
     if commit:
-        try:
-            _git(repo, "rev-parse", "--show-toplevel")
-            _git(repo, "var", "GIT_COMMITTER_IDENT")
-        except MootError as error:
-            raise InputError(f"Cannot commit there. {error}") from None
+        require_committable(repo)
+
+
+def require_committable(repo: Path) -> None:
+    try:
+        _git(repo, "rev-parse", "--show-toplevel")
+        _git(repo, "var", "GIT_COMMITTER_IDENT")
+    except MootError as error:
+        raise InputError(f"Cannot commit there. {error}") from None
 
 
 def require_new(protocol: Protocol, question: str, repo: Path | None) -> None:
@@ -85,12 +89,31 @@ def export(record: Record, repo: Path, folder: Path | None, *, commit: bool) -> 
 
 def exported_to(record: Record, folder: Path) -> Path | None:
     """The repository that holds this run's record. The note alone, unproven, counts for nothing."""
-    path = record_path(record.protocol, record.brief.question)
     if not (note := _content(folder / EXPORTED)) or b"\0" in note:
         return None
     repo = Path(os.fsdecode(note))
+    return repo if holds_record(record, repo) else None
+
+
+def holds_record(record: Record, repo: Path) -> bool:
+    path = record_path(record.protocol, record.brief.question)
     held = _content(inside(repo, path))
-    return repo if held and held == exported(record).get(path, "").encode() else None
+    return bool(held) and held == exported(record).get(path, "").encode()
+
+
+def commit_once(record: Record, repo: Path, paths: list[str]) -> bool:
+    """Commit an accepted decision's files and no others. False if they are committed already."""
+    _git(repo, "add", "--force", "--", *paths)
+    if not _git(repo, "diff", "--cached", "--name-only", "--", *paths):
+        return False
+    message = ("-m", f"Decision: {_topic(record)}", "-m", f"Moot-Run: {record.id}")
+    _git(repo, "commit", "--only", *message, "--", *paths)
+    return True
+
+
+def _topic(record: Record) -> str:
+    topic = "".join(filter(str.isprintable, " ".join(record.brief.question.split())))
+    return topic[:49] + "…" if len(topic) > 50 else topic
 
 
 def _content(path: Path) -> bytes | None:
@@ -103,8 +126,7 @@ def _content(path: Path) -> bytes | None:
 def _snapshots(record: Record) -> Iterator[_Snapshot]:
     """The exported files as they stood after each debater's turn, and at the end."""
     protocol, kept = record.protocol, {turn.key for turn in record.state.transcript}
-    topic = "".join(filter(str.isprintable, " ".join(record.brief.question.split())))
-    topic = topic[:49] + "…" if len(topic) > 50 else topic
+    topic = _topic(record)
     for event in record.events:
         if isinstance(event, Message) and event.key in kept and protocol.debates(event.sender):
             subject = f"Debate, round {event.round}, {protocol.title(event.sender)}: {topic}"
