@@ -102,6 +102,8 @@ class Decision:
     def _parts(self) -> Iterator[dict[str, Any]]:
         """The verdict's fields that neither the memo nor the seats' movement shows."""
         protocol, detail = self._record.protocol, dict(self._verdict.detail)
+        if protocol.verdict.tally and len(self._final) == 1:
+            del detail["tally"]  # One voice is no count.
         final = self._final[0].fields
         drafted = [name for turn in self._draft[:1] for name in turn.fields if name not in final]
         for name, other in product(final, drafted):

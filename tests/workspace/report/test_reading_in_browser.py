@@ -129,6 +129,9 @@ def test_a_fork_names_its_parent_and_a_fact_that_its_verdict_never_saw(page, tmp
     expect(page.locator("section:has(> h2:text-is('Asked since'))")).to_contain_text("Why so?")
     viewed(page, tmp_path / "asked")
     expect(page.locator(".lineage")).to_contain_text("A question about")
+    expect(page.locator(".verdict h2")).to_contain_text("found: ")
+    expect(page.locator(".document")).not_to_contain_text("Tally")
+    expect(page.locator(".document")).not_to_contain_text("Behind the decision")
 
 
 def test_the_theme_outlasts_a_reload_and_enter_keeps_advancing(page, show, strong):

@@ -10,13 +10,18 @@ const HEADLINE_LENGTH = 240;
 export const verdictText = (debate, shown) =>
   shown && linkedText(debate, shown, debate.messages.get(debate.verdict.turn)?.quotes);
 
-export function decisionCard(debate) {
+export function decisionCard(debate, qualifiers) {
   const { answer, confidence, memo } = debate.verdict;
   const stated = memo?.answer ?? answer;
   const brief = plainText(stated).length <= HEADLINE_LENGTH;
   return h(
     "section.verdict",
-    h("h2", memo ? "Decision " : "Answer ", confidence && badge(`confidence: ${confidence}`)),
+    h(
+      "h2",
+      memo ? "Decision " : "Answer ",
+      confidence && badge(`confidence: ${confidence}`),
+      qualifiers.map(({ name, value }) => badge(`${name}: ${value.value}`)),
+    ),
     memo?.update && h("div.update", verdictText(debate, memo.update)),
     h(brief ? "div.answer.headline" : "div.answer", verdictText(debate, stated)),
     memo?.rests_on && h("div.basis", verdictText(debate, memo.rests_on)),

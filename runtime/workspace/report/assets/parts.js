@@ -37,8 +37,13 @@ export function mainParts(debate, role) {
   return debate.verdict.parts.filter((each) => roleOf(each) === role).map(part);
 }
 
+/** An answer that has no memo is qualified by its choices, so they stand beside it. */
+export const qualifiers = ({ memo, parts }) =>
+  memo ? [] : parts.filter(({ value }) => value.kind === "option");
+
 export function otherParts(debate) {
-  const parts = debate.verdict.parts.filter((part) => !roleOf(part));
+  const beside = qualifiers(debate.verdict);
+  const parts = debate.verdict.parts.filter((part) => !roleOf(part) && !beside.includes(part));
   const isShort = ({ value }) =>
     isLeaf(value) && (!value.shown || plainText(value.shown).length <= TITLE_CHARACTERS);
   const [short, long] = [parts.filter(isShort), parts.filter((part) => !isShort(part))];

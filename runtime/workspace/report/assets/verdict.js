@@ -4,7 +4,7 @@ import { flagNotice } from "./evidence.js";
 import { counted, figure, money, titled } from "./format.js";
 import { decisionCard, memoOpening, memoReasoning } from "./memo.js";
 import { movementSection } from "./movement.js";
-import { mainParts, otherParts } from "./parts.js";
+import { mainParts, otherParts, qualifiers } from "./parts.js";
 import { seatName } from "./seats.js";
 import { firstHand, linkedText, textBlock } from "./text.js";
 
@@ -31,7 +31,7 @@ export function verdictView(debate) {
 }
 
 const memoWithParts = (debate) => [
-  decisionCard(debate),
+  decisionCard(debate, qualifiers(debate.verdict)),
   mainParts(debate, "places"),
   memoOpening(debate),
   mainParts(debate, "scores"),
