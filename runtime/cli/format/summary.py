@@ -53,8 +53,13 @@ def show_summary(console: Console, result: Result, folder: Path, *, answer: bool
         for index, line in enumerate(lines):
             heading = "" if index else label
             console.print(Text.assemble((f"{heading:<8}", "bold"), line), soft_wrap=True)
-    if result.verdict:
+    if result.verdict and not _is_answer(result):
         _show_decision(console, result, folder, len(alerts))
+
+
+def _is_answer(result: Result) -> bool:
+    """To a question about a debate: one short turn, which decides nothing."""
+    return bool(result.parent and result.parent.kind == "ask")
 
 
 def _show_decision(console: Console, result: Result, folder: Path, alerts: int) -> None:
@@ -93,14 +98,15 @@ def _figures(result: Result, folder: Path) -> Iterator[tuple[str, str]]:
     if parent := result.parent:
         reused = f". The totals include {counted(parent.reused_calls, 'reused call')}"
         yield "Parent", parent.summary + (reused if parent.reused_calls else "")
-    yield "Seats", ", ".join(f"{s.title} (dropped)" if s.dropped else s.title for s in seats)
     beside = [
         counted(n, name) for key, name in _BESIDE_TURNS.items() if (n := usage.calls.get(key))
     ]
     if result.extra_turns:
         beside.insert(0, counted(result.extra_turns, "extra turn"))
     apart = f"; apart from those, {', '.join(beside)}" if beside else ""
-    yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
+    if not _is_answer(result):
+        yield "Seats", ", ".join(f"{s.title} (dropped)" if s.dropped else s.title for s in seats)
+        yield "Turns", f"{result.turns} in {counted(result.rounds, 'round')}{apart}"
     yield "Models", models_of({seat.title: seat.model for seat in result.seats})
     hosted = any(flag.kind == "host" for flag in result.flags)
     yield "Tokens", _tokens(usage) + (" (the host's are estimated)" if hosted else "")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 
@@ -11,6 +13,7 @@ def test_last_stays_the_debate_while_it_is_asked_and_moves_on_to_a_revisit(bench
     first = bench.moot("ask", "last", "Why tabs?")
     assert (first.code, len(bench.fake.requests)) == (0, 1)
     assert f"from the record of {run['id']}" in first.out
+    assert not re.search("^(Decision|Seats|Turns)", first.out, re.MULTILINE)
     second = bench.moot("ask", "last", "Sure?", "--seat", "bee", "--json").json
     assert (second["parent"]["id"], second["verdict"]["agreement"]) == (run["id"], ["bee"])
     again = bench.moot("revisit", "last", "--doc", "-", "--json", stdin="Tabs are banned.").json
