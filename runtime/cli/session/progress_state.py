@@ -89,7 +89,7 @@ class ProgressState:
         self._track(event)
         match event:
             case ev.PhaseStarted(skipped=True):
-                return ProgressLine(f"{self.phase} is skipped.", style="dim")
+                return ProgressLine(f"{self.phase}: skipped", style="dim")
             case ev.PhaseStarted():
                 return ProgressLine(self.phase, style="bold")
             case ev.Message(kind="turn"):
