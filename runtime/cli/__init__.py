@@ -34,7 +34,7 @@ COMMANDS = {
     "serve": "Serve debates over HTTP.",
     "mcp": "Serve debates to agents over MCP.",
     "worker": "Run a cluster's debates.",
-    "eval": "Measure protocols on questions with known answers.",
+    "eval": "Compare a protocol with one call, on your own questions.",
 }
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

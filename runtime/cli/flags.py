@@ -21,6 +21,11 @@ Given = Mapping[str, Any]
 PATH = click.Path(path_type=Path, readable=False)
 """Whoever opens the path says what is wrong with it."""
 
+SPECS = (
+    "anthropic:MODEL, openai:MODEL[@URL], local[:REPO_OR_GGUF], claude-code[:MODEL], "
+    "codex[:MODEL], host, command:NAME or another that `doctor` lists"
+)
+
 
 def together(*flags: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
@@ -53,8 +58,7 @@ model_flags = together(
     click.option(
         "--model",
         metavar="SPEC",
-        help="The model of every seat and of the lead: anthropic:MODEL, openai:MODEL[@URL], "
-        "local[:REPO_OR_GGUF], claude-code[:MODEL], codex[:MODEL], host or command:NAME.",
+        help=f"The model of every seat and of the lead: {SPECS}.",
     ),
     click.option("--lead-model", metavar="SPEC", help="The model of the lead and the synthesizer."),
     pairs("--seat", "seats", "NAME=SPEC", "One seat's model."),

@@ -227,6 +227,7 @@ PROVIDERS = {
         needs_model=False,
         plain=lambda spec: True,
         price=Price(input=0, output=0),
+        about="The coding agent that you are in plays the seats. Without one, the run only waits.",
     ),
     "command": Kind(
         form="command:NAME",

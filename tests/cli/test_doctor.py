@@ -15,6 +15,7 @@ def test_it_lists_what_is_usable_and_how_to_add_the_rest_and_starts_nothing(tmp_
     started = install(tmp_path, monkeypatch, "claude")
     found = findings()
     assert found["claude-code"]["usable"]
+    assert "coding agent" in found["host"]["detail"]
     assert not found["codex"]["usable"]
     assert "npm install -g @openai/codex" in found["codex"]["detail"]
     assert "ANTHROPIC_API_KEY" in found["anthropic:MODEL"]["detail"]
@@ -57,3 +58,9 @@ def test_what_the_settings_define_or_name_is_examined(settings):
 def test_a_model_is_called_when_asked(settings, spec, code, said):
     ran = moot_here("doctor", "--settings", settings, "--try", spec)
     assert (ran.code, said in " ".join(ran.out.split())) == (code, True)
+
+
+@pytest.mark.parametrize("command", ["run", "ask", "revisit", "eval"])
+def test_the_help_names_the_models_that_need_no_key_and_where_the_rest_are(command):
+    text = "".join(moot_here(command, "--help").out.split())
+    assert all(words in text for words in ("host,", "claude-code[", "codex[", "`doctor`"))

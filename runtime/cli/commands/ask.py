@@ -15,7 +15,11 @@ from runtime.cli.terminal import typed
 @run_argument
 @click.argument("asked", metavar="QUESTION")
 @click.option("--seat", metavar="NAME", help="Ask this seat, which knows only what reached it.")
-@click.option("--model", metavar="SPEC", help="The model that answers. Default: the run's own.")
+@click.option(
+    "--model",
+    metavar="SPEC",
+    help=f"The model that answers: {flags.SPECS}. Default: the run's own.",
+)
 @click.option(
     "--allow-model",
     "allow_models",
