@@ -159,6 +159,7 @@ class Tools:
         does not stop the debate."""
         deadline = trio.current_time() + given.seconds
         after = turns = most = 0
+        extra: set[str] = set()
         while (left := deadline - trio.current_time()) > 0:
             batch = await self._backend.events(given.id, after, left)
             latest = ""
@@ -166,8 +167,12 @@ class Tools:
                 after = event.seq
                 match event:
                     case ev.RunStarted(setup=setup):
-                        most = count_turns(restore(setup.protocol))
-                    case ev.Message(kind="turn") if event.sender != LEAD:
+                        protocol = restore(setup.protocol)
+                        most = count_turns(protocol)
+                        extra = {phase.id for phase in protocol.phases if phase.extra}
+                    case ev.Message(kind="turn") if (
+                        event.sender != LEAD and event.phase not in extra
+                    ):
                         turns, latest = turns + 1, f"{event.phase}: {event.sender}"
             if latest:
                 await report(turns, max(most, turns), latest)
