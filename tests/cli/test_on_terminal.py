@@ -174,4 +174,5 @@ def test_ctrl_c_stops_the_embedded_model_in_the_middle_of_a_reply(tmp_path):
         terminal.expect("writing")
         terminal.type(CTRL_C)
         assert terminal.finish() == 130
-    assert f"--allow-model {TINY}" in terminal.text.splitlines()[-1]
+    # Moot may choose this model by itself, so resuming needs no --allow-model.
+    assert re.search(r"-m runtime resume \S+ --yes$", terminal.text.splitlines()[-1])

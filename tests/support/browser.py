@@ -43,7 +43,7 @@ def watched_page(browser, home, *, expected=(), **options):
         try:
             yield page
         finally:
-            assert faults == []
+            assert faults == [], faults
 
 
 def open_tab(page, name):
