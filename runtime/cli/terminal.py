@@ -24,6 +24,11 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def inert(text: str) -> str:
+    """`text` such that it commands neither a terminal nor a CI runner."""
+    return no_commands(_spelled_out(text))
+
+
+def _spelled_out(text: str) -> str:
     """`text` with each character that could command a terminal spelled out, as in `\\x1b`."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
@@ -43,8 +48,8 @@ def dollars(amount: float) -> str:
 
 
 def say(text: str = "") -> None:
-    """Print a line of the result, inertly."""
-    print(inert(text))
+    """Print a line of the result. Prompts come this way, so their printable text stays exact."""
+    print(_spelled_out(text))
 
 
 def say_json(value: Any) -> None:
@@ -60,7 +65,7 @@ def say_json(value: Any) -> None:
 def tell(text: str = "") -> None:
     """Print a line for the user, inertly. Nobody listening is no reason to stop a debate."""
     with suppress(OSError):
-        print(no_commands(inert(text)), file=sys.stderr, flush=True)
+        print(inert(text), file=sys.stderr, flush=True)
 
 
 def complain(message: str) -> None:

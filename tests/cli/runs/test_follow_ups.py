@@ -42,3 +42,14 @@ def test_the_host_can_answer_a_question(done):
     reply = '{"citations": [], "found": "not in the record", "answer": "Nobody said."}'
     assert "DONE" in done.moot("reply", "asked", request["id"], stdin=reply).out
     assert b"Nobody said." in done.files("asked")["answer.md"]
+
+
+def test_a_reply_is_never_printed_as_a_command_to_a_ci_runner(done):
+    done.moot("ask", "run", "Why?", "--model", "host", "--out", "asked")
+    request = done.moot("task", "asked", "--seat", "synthesizer", "--json").json
+    reply = '{"citations": [], "found": "answered", "answer": "So.\\n::error::a\\n##[error]b"}'
+    done.moot("reply", "asked", request["id"], stdin=reply)
+    printed = done.moot("resume", "asked").out
+    assert "::error::a\n##[error]b" in printed.replace("\u200b", "")
+    assert "::error" not in printed
+    assert "##[" not in printed
