@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from runtime.journal import events as ev
 from runtime.journal.points import run_id
 from runtime.protocols.language.schema import INTAKE, restore
-from runtime.protocols.state.state import Turn
+from runtime.protocols.state.state import DebateState, Turn
 from runtime.text.words import shorten
 from runtime.values.parent import Parent
 from runtime.values.result import Flag, Spend
@@ -46,7 +46,7 @@ def parent_of_fork(record: "Record", fork: ev.RunResumed, reused: Spend) -> Pare
         kind="fork",
         at=at,
         changes=tuple(changes),
-        reused_turns=sum(isinstance(e, ev.Message) and e.kind == "turn" for e in kept),
+        reused_turns=DebateState(kept).turns_taken,
         reused_calls=sum(reused.calls.values()),
         reused_cost=reused.cost,
     )

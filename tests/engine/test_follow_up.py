@@ -10,11 +10,14 @@ import trio
 from runtime import InputError, Price, ScriptedProvider, Settings, Upload, open_runtime
 from runtime.engine.follow_up import Wish
 from runtime.journal import events as ev
+from runtime.journal.reading import read_journal
 from runtime.models.testing.scripted import fake_reply
 from runtime.protocols.language.loading import bundled, load_inline
+from runtime.protocols.results.record import Record
 from tests.support.changes import GUARD, answer, finding, ruling, seats, with_a_change
 from tests.support.debates import asks_for, debate, fields, speaker
 from tests.support.full_length import on_claude
+from tests.support.reports import STRONG
 from tests.support.runs import PROTOCOL
 
 SMALL = PROTOCOL.replace('"Open your case."', '"Open your case."\nsees = ["documents"]')
@@ -333,3 +336,9 @@ async def test_the_release_s_four_position_forked_at_its_summary_is_alerted(benc
     result = await bench.finish(fork)
     assert (result.flags[0].kind, result.flags[0].phase) == ("unseen_fact", "synthesis")
     assert "never saw" in (result.folder / result.summary).read_text()
+
+
+def test_reused_turns_are_counted_as_the_runs_own_are():
+    """This fork is cut after its last round, and its lead has had turns too."""
+    result = Record(read_journal(STRONG).events).result
+    assert (result.parent.reused_turns, result.turns) == (33, 34)
