@@ -98,6 +98,11 @@ class Git:
                 return Sides(title, other, head) if reverse else Sides(title, head, other)
         return None
 
+    def has(self, tree: str) -> bool:
+        with suppress(GitFailed):
+            return self._word("cat-file", "-t", "--end-of-options", tree) == "tree"
+        return False
+
     def diff(self, sides: Sides) -> str:
         return self._run(*_DIFF, sides.base, sides.revision, "--").decode(errors="replace")
 

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from runtime.documents.changes import PARTS, Split
 from runtime.documents.diffs import is_patch
+from runtime.documents.git import Git
 from runtime.documents.reading import read_documents
 from runtime.engine import repository_export
 from runtime.engine.inputs import MAX_BRIEF, change_of
@@ -234,6 +235,8 @@ def _read_news(
     if rule and (diff is not None or any(is_patch(each.name, each.text) for each in read)):
         split = Split(rule.part_tokens, MAX_SEATS, rule.generated)
         change, read, repository = change_of(diff, read, root, split, remote)
+        if repository and not root:
+            _require_same_project(brief, repository)
         names = {each.name for each in read}
         kept = (d for d in brief.documents if not (d.name in names or d.name.startswith(PARTS)))
         brief = replace(brief, documents=tuple(kept), change=change)
@@ -246,6 +249,16 @@ def _read_news(
         brief, added = with_documents(brief, (*read, *message), notices)
     changes += (f"Added the document {each.name}." for each in added[:listed])
     return _News(brief, added, tuple(changes), repository)
+
+
+def _require_same_project(brief: Brief, repository: Path) -> None:
+    """In another project, the code of every finding would be gone, as if it had been fixed."""
+    if brief.change and brief.change.base and not Git(repository).has(brief.change.base):
+        raise InputError(
+            f"{repository} does not have the code that was reviewed. Run this in that repository, "
+            "or name one with --root.",
+            field="diff",
+        )
 
 
 def with_documents(

@@ -24,7 +24,7 @@ from runtime.service.mcp import build_server
 from runtime.settings import Price, Settings
 from runtime.tools import Toolbox
 from tests.support import host
-from tests.support.changes import AFTER, answer, finding, ruling, seats, with_a_change
+from tests.support.changes import AFTER, Repository, answer, finding, ruling, seats, with_a_change
 from tests.support.cli import CHECKOUT, environment, moot_here
 from tests.support.fake_claude import FakeClaude
 
@@ -202,3 +202,16 @@ async def test_the_manuals_sandbox_has_no_network_no_other_files_and_a_read_only
         assert await works(sandbox, "grep mean stats.py && touch /tmp/scratch")
         assert [await works(sandbox, script) for script in forbidden] == [False] * 3
         assert [await works("bash -s", script) for script in forbidden] == [True] * 3
+
+
+def test_a_revisit_does_not_take_another_project_for_the_mended_change(repo, tmp_path):
+    folder, other = hosted(repo, FOUND), Repository(tmp_path / "other")
+    other.commit({"a.py": "a = 1\n"})
+    other.write({"a.py": "a = 2\n"})
+
+    refused = moot_here("revisit", folder, cwd=other.path)
+
+    assert refused.code == 2
+    assert "does not have the code that was reviewed" in refused.err
+    assert moot_here("revisit", folder, "--root", other.path).code == 3
+    assert moot_here("revisit", folder, cwd=repo.path).code == 3
