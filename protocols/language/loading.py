@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -86,20 +86,21 @@ def load(
     `documents` names those of the brief, for a protocol that has a seat for each.
     """
     path = locate(protocol)
-    if path.parent != BUNDLED:
-        return _resolve(read_toml(path), path, mode, values, documents)
-    if values:
-        return _resolve(_read_bundled(path), path, mode, values, documents)
-    return _as_bundled(path, mode, None if documents is None else tuple(documents))
+    text = read_text(path)
+    if values or path.parent != BUNDLED:  # The files that a user's protocol names may change too.
+        return _resolve(_parsed(text, str(path)), path, mode, values, documents)
+    return _as_bundled(text, path, mode, None if documents is None else tuple(documents))
 
 
-# A user's file may change while a server runs. These do not, and are loaded again and again.
-_read_bundled = cache(read_toml)
+# A server loads the same protocols for every listing and every start.
+_parsed = lru_cache(maxsize=32)(parse_toml)
 
 
 @lru_cache(maxsize=64)
-def _as_bundled(path: Path, mode: str | None, documents: tuple[str, ...] | None) -> Protocol:
-    return _resolve(_read_bundled(path), path, mode, None, documents)
+def _as_bundled(
+    text: str, path: Path, mode: str | None, documents: tuple[str, ...] | None
+) -> Protocol:
+    return _resolve(_parsed(text, str(path)), path, mode, None, documents)
 
 
 def load_inline(
@@ -121,7 +122,7 @@ def follow_up(
 ) -> Protocol:
     """The protocol of a question or a revisit. It has `protocol`'s seats, unless it names any."""
     declared = protocol.revisit if kind == "revisit" else {}
-    data = declared or _read_bundled(BUNDLED / "follow_ups" / f"{kind}.toml")
+    data = declared or read_toml(BUNDLED / "follow_ups" / f"{kind}.toml")
     # Only the roles are read again: a title may hold a user's text, which must stay text.
     roles = {name: {"role": seat.role} for name, seat in protocol.seats.items()}
     resolved = _resolve({"name": protocol.name, "seats": roles} | data, None, None, values, None)
