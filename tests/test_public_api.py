@@ -22,6 +22,7 @@ def live():
 
 
 @pytest.mark.parametrize("release", ["3a03ba6"])
+@pytest.mark.slow
 def test_a_program_written_against_a_release_keeps_working(release, live):
     released = set((FIXTURES / f"surface-{release}.txt").read_text().splitlines())
     found = breaks(released, live)
@@ -48,6 +49,7 @@ def test_only_the_public_names_are_offered():
     assert not hasattr(runtime, "Manager")
 
 
+@pytest.mark.slow
 def test_every_option_of_the_command_line_is_a_keyword(live):
     assert {f"python runtime.Runtime.start {name}" for name in NAMES} <= live
 

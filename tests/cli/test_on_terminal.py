@@ -16,6 +16,8 @@ from tests.support.fake_claude import FakeClaude
 from tests.support.llama import TINY, tiny_gguf
 from tests.support.terminal import CTRL_C, CTRL_D, on_terminal
 
+pytestmark = pytest.mark.slow
+
 PREMORTEM = CHECKOUT / "examples/tutorial/premortem.toml"
 GATE = "\n>"
 
@@ -29,7 +31,6 @@ def agent(tmp_path):
     return ("--settings", settings, "--model", "command:agent", "--no-screen", "--max-redos", "0")
 
 
-@pytest.mark.slow
 def test_a_debate_shows_its_gates_seats_and_dms_and_leaves_a_clean_screen(tmp_path):
     fake = FakeClaude()
     editor = {"EDITOR": """sh -c 'read line; echo "$line" > "$0"'"""}
@@ -147,7 +148,6 @@ class StallingHub(BaseHTTPRequestHandler):
 
 
 @pytest.mark.skipif(not is_installed(), reason="the `local` extra is not installed")
-@pytest.mark.slow
 def test_a_download_is_announced_shows_its_progress_and_stops_at_ctrl_c(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), StallingHub) as hub:
         threading.Thread(target=hub.serve_forever, args=(0.05,), daemon=True).start()
@@ -167,7 +167,6 @@ def test_a_download_is_announced_shows_its_progress_and_stops_at_ctrl_c(tmp_path
     assert not list(tmp_path.rglob("SmolLM2*.gguf"))
 
 
-@pytest.mark.slow
 def test_ctrl_c_stops_the_embedded_model_in_the_middle_of_a_reply(tmp_path):
     tiny_gguf()
     with on_terminal(PREMORTEM, "--model", TINY, "--yes", cwd=tmp_path) as terminal:

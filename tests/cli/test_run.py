@@ -257,6 +257,7 @@ def test_with_no_model_and_no_extra_it_prints_the_install_command(monkeypatch, t
     assert shlex.split(ran.last_line)[-3:] == ["pip", "install", f"{CHECKOUT}[local]"]
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_loses_no_text(agent, tmp_path):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     question = ("--question", "Café 日本?", "--constraint", "Né".encode("cp1252"))
@@ -267,6 +268,7 @@ def test_an_ascii_locale_loses_no_text(agent, tmp_path):
     assert " resume $'\\303\\251' " in ran.last_line
 
 
+@pytest.mark.slow
 def test_closed_pipes_cost_no_debate(agent, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
