@@ -44,6 +44,8 @@ class Kind(Struct, frozen=True, kw_only=True):
     """A profile for a dry run, where the real one would take a key or a download."""
     about: str = ""
     """A sentence for `moot doctor`."""
+    evident: Callable[[Spec], bool] = lambda spec: True
+    """Whether anything shows that it is set up. That nothing is `missing` may not."""
     configured: Callable[[Settings], Iterable[str]] = lambda settings: ()
     """The models that the settings define, for `moot doctor` to list."""
     personal: bool = False
@@ -76,6 +78,7 @@ def served_by(prefix: str, api: Api) -> Kind:
         plain=lambda spec: spec.url is None and (api.set_up or not api.keyless),
         caches=api.wire == "messages",
         about=api.about,
+        evident=lambda spec: api.set_up or not api.keyless,
     )
 
 
@@ -228,6 +231,7 @@ PROVIDERS = {
         plain=lambda spec: True,
         price=Price(input=0, output=0),
         about="The coding agent that you are in plays the seats. Without one, the run only waits.",
+        evident=lambda spec: False,
     ),
     "command": Kind(
         form="command:NAME",

@@ -27,6 +27,15 @@ def test_it_lists_what_is_usable_and_how_to_add_the_rest_and_starts_nothing(tmp_
     assert not started.exists()
 
 
+def test_what_nothing_shows_to_be_set_up_is_not_called_usable(monkeypatch):
+    rows = {name: PROVIDERS[name] for name in ("bedrock", "ollama", "lmstudio", "host")}
+    monkeypatch.setattr("runtime.cli.commands.doctor.PROVIDERS", rows)
+    assert [each["usable"] for each in findings().values()] == [None] * 4
+    ran = moot_here("doctor")
+    assert (ran.code, ran.out.splitlines()[0]) == (1, "Not known without trying:")
+    assert findings(AWS_BEARER_TOKEN_BEDROCK="dummy")["bedrock:MODEL"]["usable"]
+
+
 def test_a_new_row_of_the_registry_appears_by_itself(monkeypatch):
     row = Kind(form="house:MODEL[@URL]", create=None, missing=lambda *_: "Set HOUSE_KEY.")
     monkeypatch.setattr("runtime.cli.commands.doctor.PROVIDERS", {"house": row})

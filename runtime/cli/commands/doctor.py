@@ -21,6 +21,7 @@ from runtime.values.calls import Block, Request
 from runtime.values.errors import MootError
 from runtime.values.text import EMPTY, Text
 
+_HEADINGS = {True: "Usable here:", None: "Not known without trying:", False: "Not usable yet:"}
 _GREETING = Request(
     Text("You are testing a connection."),
     (Block(EMPTY, Text("Reply with one word: ready")),),
@@ -31,7 +32,8 @@ _GREETING = Request(
 
 class Finding(Struct, frozen=True):
     spec: str
-    usable: bool
+    usable: bool | None
+    """None if only trying it would tell."""
     detail: str
 
 
@@ -48,8 +50,8 @@ class Finding(Struct, frozen=True):
 def command(tried: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Say which models can be used here, and how to add one.
 
-    Without --try it starts no program and contacts nothing. The exit status is 1 if no model can
-    be used, or if one that was tried did not answer.
+    Without --try it starts no program and contacts nothing. The exit status is 1 if no model is
+    known to be usable, or if one that was tried did not answer.
     """
     settings = flags.settings_from(given)
     if tried:
@@ -84,7 +86,8 @@ def _examine(text: str, settings: Settings) -> Finding:
         return Finding(text, False, str(error))
     kind = PROVIDERS[spec.kind]
     cause = kind.missing(spec, settings)
-    return Finding(text, not cause, " ".join(filter(None, (cause, kind.about))))
+    usable = not cause if cause or kind.evident(spec) else None
+    return Finding(text, usable, " ".join(filter(None, (cause, kind.about))))
 
 
 async def _try(spec: str, settings: Settings) -> Finding:
@@ -105,7 +108,7 @@ async def _try(spec: str, settings: Settings) -> Finding:
 
 def _show(findings: list[Finding]) -> None:
     width = min(shutil.get_terminal_size().columns, 100)
-    for usable, heading in ((True, "Usable here:"), (False, "Not usable yet:")):
+    for usable, heading in _HEADINGS.items():
         if group := [finding for finding in findings if finding.usable == usable]:
             say(heading)
         for finding in group:
