@@ -14,7 +14,8 @@ from runtime.protocols.language.schema import File
 from runtime.protocols.results.caps import measure
 from runtime.protocols.results.memo import memo_of
 from runtime.protocols.results.record import Record
-from runtime.protocols.templates.render import TemplateError, evaluate, render
+from runtime.protocols.templates.embedding import as_text
+from runtime.protocols.templates.render import TemplateError, evaluate, render, render_markdown
 from runtime.values.result import Figure, Flag, Result
 from runtime.values.text import wellformed
 
@@ -78,7 +79,7 @@ def workspace(record: Record) -> WorkspaceFiles:
         printed=printed[0] if printed else "",
     )
     return WorkspaceFiles(
-        result, files | {"evidence.md": _inert(render(EVIDENCE, {"result": result}))}
+        result, files | {"evidence.md": _inert(render_markdown(EVIDENCE, {"result": result}))}
     )
 
 
@@ -113,13 +114,14 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
     context["paths"] = (*planned, *ENGINE_FILES)
     written = {}
     for path, (file, item) in planned.items():
+        markdown = path.endswith(".md")
         try:
             names = item if file is MEMO else context | {"item": item}
-            text = render(file.template, names).strip() + "\n"
+            text = (render_markdown if markdown else render)(file.template, names).strip() + "\n"
         except TemplateError as error:
             fault(file, error)
         else:
-            written[path] = file, _inert(alerts + text if path.endswith(".md") else text)
+            written[path] = file, _inert(alerts + text if markdown else text)
     return written, faults
 
 
@@ -153,4 +155,5 @@ def _inert(text: str) -> str:
 
 
 def _alerts(flags: Iterable[Flag]) -> str:
-    return "".join(f"> **Note:** {' '.join(f.text.split())}\n\n" for f in flags if f.alert)
+    notes = (f"> **Note:** {' '.join(f.text.split())}\n\n" for f in flags if f.alert)
+    return as_text("".join(notes))

@@ -10,6 +10,7 @@ from functools import lru_cache
 from traceback import walk_tb
 from typing import TYPE_CHECKING
 
+from runtime.protocols.templates.embedding import as_text
 from runtime.values.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +34,14 @@ def render(source: str, context: Mapping[str, object]) -> str:
         return source
     with _explained(context):
         return str(_program(source, False).run(context))
+
+
+def render_markdown(source: str, context: Mapping[str, object]) -> str:
+    """Fill in a Markdown file's template. Only the template itself can write HTML or an image."""
+    if _is_plain(source):
+        return source
+    with _explained(context):
+        return as_text(str(_program(source, False, markdown=True).run(context)))
 
 
 def evaluate(expression: str, context: Mapping[str, object]) -> object:
@@ -62,12 +71,12 @@ def _is_plain(source: str) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _program(source: str, expression: bool) -> "CompiledTemplate":
+def _program(source: str, expression: bool, *, markdown: bool = False) -> "CompiledTemplate":
     from runtime.protocols.templates.sandbox import CompiledTemplate
 
     if len(source) > _MAX_SOURCE:
         raise ValueError(f"a template may have at most {_MAX_SOURCE:,} characters")
-    return CompiledTemplate(source, expression)
+    return CompiledTemplate(source, expression, markdown)
 
 
 @contextmanager

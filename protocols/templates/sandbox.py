@@ -26,6 +26,7 @@ from runtime.protocols.templates.budget import (
     format_growth,
     length,
 )
+from runtime.protocols.templates.embedding import closed, shielded
 from runtime.protocols.templates.filters import FILTERS
 
 _MAX_RANGE = 100_000
@@ -117,6 +118,11 @@ def _repeat(_: Context, items: Iterable[object], cost: int) -> list[object]:
 
 
 @pass_context
+def _close(_: Context, value: object) -> object:
+    return closed(value) if isinstance(value, str) else value
+
+
+@pass_context
 def _print(_: Context, value: object) -> object:
     if callable(value) and not isinstance(value, Undefined):
         raise SecurityError("a function cannot be printed; call it with ()")
@@ -141,8 +147,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         tests: dict[str, Any] = self.tests
         self.filters = {n: _metered(n, f, glancing=n in _GLANCING) for n, f in filters.items()}
         self.tests = {n: _metered(n, t, glancing=n in _GLANCING_TESTS) for n, t in tests.items()}
-        # No template can spell these two names.
-        self.filters |= {"<read>": _read, "<repeat>": _repeat}
+        # No template can spell these names.
+        self.filters |= {"<read>": _read, "<repeat>": _repeat, "<close>": _close}
         self.globals = {"range": _range, "dict": dict, "namespace": _Namespace}
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
@@ -219,6 +225,16 @@ class _Meter(NodeTransformer):
         return node
 
 
+def _set_values_apart(tree: nodes.Template) -> None:
+    """Shield the template's own Markdown, and close what each printed value leaves open."""
+    for output in tree.find_all(nodes.Output):
+        for index, part in enumerate(output.nodes):
+            if isinstance(part, nodes.TemplateData):
+                part.data = shielded(part.data)
+            else:
+                output.nodes[index] = _through("<close>", part)
+
+
 def _through(name: str, value: nodes.Expr, *args: nodes.Expr) -> nodes.Expr:
     return nodes.Filter(value, name, list(args), [], None, None, lineno=value.lineno)
 
@@ -286,13 +302,15 @@ def _unknown(kind: str, node: nodes.Filter | nodes.Test, known: Iterable[str]) -
 class CompiledTemplate:
     """A checked template or expression. It is compiled when it is first run."""
 
-    def __init__(self, source: str, expression: bool) -> None:
+    def __init__(self, source: str, expression: bool, markdown: bool) -> None:
         self._expression = expression
         self._tree = _parse_expression(source) if expression else _SANDBOX.parse(source)
         free: set[str] = set()
         _check(self._tree, set(_SANDBOX.globals), free)
         self.attributes = {name for name in free if "." in name}
         self.variables = free - self.attributes
+        if markdown:
+            _set_values_apart(self._tree)
         _Meter().visit(self._tree)
 
     @cached_property

@@ -1,0 +1,79 @@
+"""Other people's text inside a Markdown file. It keeps its emphasis, lists, links and code, but
+brings no HTML or image, and leaves no code block open.
+
+Only a real parser can say what a forge will take for code. It is loaded when a text needs it.
+"""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+# Lone surrogates, which no recorded text can hold, stand in for a template's own markup.
+_OWN = {"<": "\udc3c", "![": "\udc21"}
+_ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[")
+_INLINE = re.compile(
+    r"\\."
+    r"|<https?://[^\s<>`]*>"
+    r"|(?<!`)(?P<ticks>`++)(?:.+?(?<!`)(?P=ticks)(?!`))?"
+    rf"|(?P<active>{_ACTIVE.pattern})",
+    re.S,
+)
+_CELL_EDGE = re.compile(r"(?<!\\)(\|)")
+
+
+@cache
+def _blocks() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+
+
+def _parse(text: str) -> "list[Token]":
+    # A lone carriage return ends no line: the file will show it as U+FFFD.
+    return _blocks().parse(re.sub(r"\r(?!\n)", "\ufffd", text))
+
+
+def shielded(source: str) -> str:
+    """A template's own text, such that `as_text` leaves its markup alone."""
+    for markup, stand_in in _OWN.items():
+        source = source.replace(markup, stand_in)
+    return source
+
+
+def closed(text: str) -> str:
+    """`text` such that what follows it is not in a code block that it opened."""
+    if "```" not in text and "~~~" not in text:
+        return text
+    last = _parse(f"{text}\n\nwhat follows")[-1]
+    if last.type != "fence":
+        return text
+    return f"{text}\n{last.markup}" if "\n" in text else "\\" + text.lstrip()
+
+
+def as_text(document: str) -> str:
+    """Escape each tag and image that is neither in code nor `shielded`."""
+    if _ACTIVE.search(document):
+        document = "\n".join(_escaped_lines(document))
+    for markup, stand_in in _OWN.items():
+        document = document.replace(stand_in, markup)
+    return document
+
+
+def _escaped_lines(document: str) -> list[str]:
+    lines = document.split("\n")
+    for token in _parse(document):
+        if token.map and token.type in ("paragraph_open", "heading_open", "tr_open"):
+            span = slice(*token.map)
+            text = "\n".join(lines[span])
+            # A code span does not reach from one cell into the next.
+            parts = _CELL_EDGE.split(text) if token.type == "tr_open" else [text]
+            lines[span] = "".join(_INLINE.sub(_escaped, part) for part in parts).split("\n")
+    return lines
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return f"\\{found[0]}" if found["active"] else found[0]
