@@ -25,12 +25,8 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def inert(text: str) -> str:
     """`text` such that it commands neither a terminal nor a CI runner."""
-    return no_commands(_spelled_out(text))
-
-
-def _spelled_out(text: str) -> str:
-    """`text` with each character that could command a terminal spelled out, as in `\\x1b`."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    spelled_out = _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return no_commands(spelled_out)
 
 
 def one_line(text: str, width: int) -> str:
@@ -48,8 +44,8 @@ def dollars(amount: float) -> str:
 
 
 def say(text: str = "") -> None:
-    """Print a line of the result. Prompts come this way, so their printable text stays exact."""
-    print(_spelled_out(text))
+    """Print a line of the result, inertly."""
+    print(inert(text))
 
 
 def say_json(value: Any) -> None:
@@ -58,7 +54,11 @@ def say_json(value: Any) -> None:
 
     import msgspec
 
-    text = json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2)
+    say_encoded(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+
+def say_encoded(text: str) -> None:
+    """Print ASCII JSON inertly. Unlike `say`, this leaves each value exactly as it is."""
     print(text.replace("##", "#\\u0023"))  # A CI runner obeys `##[name]` anywhere in a line.
 
 

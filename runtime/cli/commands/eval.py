@@ -13,7 +13,6 @@ from runtime.cli import flags
 from runtime.cli.terminal import (
     command_line,
     console,
-    inert,
     is_terminal,
     program,
     say,
@@ -78,7 +77,7 @@ def command(**given: Any) -> None:
     flags.configure_logs(given)
     batch = trio.run(_evaluate, given)
     scores, table = _publish(batch)
-    say_json(scores) if given["as_json"] else say(inert(table))
+    say_json(scores) if given["as_json"] else say(table)
     tell(f"\nThe scores and every run are in {shown(batch.out)}.")
     _say_who_is_needed(batch.waiting)
     status, _, reason = batch.standing

@@ -13,7 +13,7 @@ from runtime.cli.flags import Given
 from runtime.cli.format import costs, timeline
 from runtime.cli.format.exchanges import call_text
 from runtime.cli.run_argument import follow_run, read_run, run_argument
-from runtime.cli.terminal import counted, say, tell
+from runtime.cli.terminal import counted, say, say_encoded, tell
 from runtime.journal import events as ev
 from runtime.journal.host_pauses import HostPauses
 from runtime.journal.points import steps_named, through
@@ -68,7 +68,10 @@ def command(**given: Any) -> None:
         events = events[: through(events, given["at"])]
     if given["call"] is not None:
         call = _call(events, given["call"])
-        say(timeline.json_line(call, full=True) if given["as_json"] else call_text(call))
+        if given["as_json"]:
+            say_encoded(timeline.json_line(call, full=True))
+        else:
+            say(call_text(call))
     elif given["mailbox"] is not None:
         _print_mailbox(given, events)
     elif given["costs"]:
@@ -111,7 +114,7 @@ def _print(given: Given, events: Iterable[ev.Event], began: float) -> int:
     pauses = HostPauses()
     for event in events:
         if given["as_json"]:
-            say(timeline.json_line(event, full=given["full"]))
+            say_encoded(timeline.json_line(event, full=given["full"]))
         elif given["type"] or not (pauses.hides(event) or timeline.routine(event)):
             say(timeline.line(event, began, width, full=given["full"]))
         else:
@@ -141,7 +144,7 @@ def _print_mailbox(given: Given, events: Sequence[ev.Event]) -> None:
     tell(f"After event {len(events)}, {seat} held {counted(len(held), 'message')}.")
     for message in held:
         if given["as_json"]:
-            say(timeline.json_line(message, full=True))
+            say_encoded(timeline.json_line(message, full=True))
         else:
             first = timeline.line(message, events[0].at, width, full=given["full"])
             say("\n".join((first, *handed(message, width, full=given["full"]))))

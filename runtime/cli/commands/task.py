@@ -5,7 +5,7 @@ import click
 from runtime.cli.format import tasks
 from runtime.cli.host_run import HostRun
 from runtime.cli.run_argument import located
-from runtime.cli.terminal import say, tell
+from runtime.cli.terminal import say, say_encoded, tell
 from runtime.engine.host_seats import has_left
 from runtime.journal.setups import Setups
 from runtime.text.names import pick
@@ -56,7 +56,7 @@ def show(
             break
     if as_json and wanted:
         for request in wanted:
-            print(tasks.as_json(run, request, had))
+            say_encoded(tasks.as_json(run, request, had))
     elif seat:
         offer = run.requests.offer(seat, had)
         (tell if as_json else say)(tasks.for_worker(run, seat, offer, had, page))
