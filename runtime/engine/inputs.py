@@ -11,6 +11,7 @@ from runtime.documents.reading import read_documents
 from runtime.engine.options import BriefOptions, Options
 from runtime.protocols.language.loading import BUNDLED, beside, load, load_inline, locate
 from runtime.protocols.language.schema import MAX_SEATS, Protocol
+from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
 from runtime.values.errors import InputError, concerning
 from runtime.values.text import wellformed
@@ -58,6 +59,7 @@ def read_inputs(
         written = read_brief(given.file) if given.file else BriefFile()
     question = wellformed(given.question or written.question).strip()
     example = not (question or given.file or given.documents or given.cases or remote)
+    example = example and not _gives_a_list(resolved, given)
     if resolved.intake.change and given.diff is not None:
         example = False
     elif given.diff:
@@ -109,6 +111,14 @@ def change_of(
         if remote and root and read.repository not in (None, root.resolve()):
             raise InputError("This server's root is not the top of its repository.")
         return read
+
+
+def _gives_a_list(protocol: Protocol, given: BriefOptions) -> bool:
+    """A list, such as of options, belongs to the user's own question and not to the example's."""
+    values = (
+        protocol.params[pick(name, protocol.params, "parameter")] for name in given.parameters
+    )
+    return any(isinstance(value, tuple) and value for value in values)
 
 
 def _most_parts(protocol: Protocol) -> int:

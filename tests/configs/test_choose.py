@@ -82,6 +82,16 @@ async def test_a_close_result_is_said_to_be_close():
     assert "weighs a little more or less: Safety and Speed." in run.text("decision.md")
 
 
+async def test_a_tie_has_low_confidence_whatever_the_judge_says():
+    run = await choose(judging((4, 1, 4), (3, 1, 3), (2, 1, 2)))
+
+    assert (run.result.verdict.answer, run.result.verdict.confidence) == (
+        "Tie: Postgres / SQS",
+        "low",
+    )
+    assert "**Confidence: low.**" in run.text("decision.md")
+
+
 @pytest.mark.parametrize(("ruled_out", "answer"), [("a", "SQS"), ("abc", "None of these")])
 async def test_an_option_that_is_ruled_out_cannot_win(ruled_out, answer):
     run = await choose(judging((5, 2, 3), (2, 5, 4), (4, 4, 3), ruled_out=ruled_out))
@@ -184,3 +194,10 @@ def test_bad_options_are_refused_before_any_call(flags, cause, tmp_path):
     ran = moot_here("choose", "--question", QUESTION, *flags, cwd=tmp_path)
     assert (ran.code, list(tmp_path.iterdir())) == (2, [])
     assert cause in ran.err
+
+
+@pytest.mark.parametrize("flags", [["--option", "A", "--option", "B"], ["--set", "options=A,B"]])
+def test_options_are_not_debated_against_the_question_of_the_example(flags, moot, tmp_path):
+    ran = moot("choose", *flags, "--model", "scripted", "--yes")
+    assert (ran.code, list(tmp_path.iterdir())) == (2, [])
+    assert "There is no question" in ran.err

@@ -17,7 +17,8 @@ NO = json.dumps(
 
 
 async def vote(lines, **keywords):
-    return await debate("vote", ByKey(lines), parameters=SMALL["vote"], **keywords)
+    given = {"question": "Should we move the queue?", "parameters": SMALL["vote"]}
+    return await debate("vote", ByKey(lines), **given | keywords)
 
 
 @pytest.mark.parametrize(
