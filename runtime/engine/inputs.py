@@ -59,7 +59,7 @@ def read_inputs(
         written = read_brief(given.file) if given.file else BriefFile()
     question = wellformed(given.question or written.question).strip()
     example = not (question or given.file or given.documents or given.cases or remote)
-    example = example and not _gives_a_list(resolved, given)
+    example = example and not _names_seats(resolved, given)
     if resolved.intake.change and given.diff is not None:
         example = False
     elif given.diff:
@@ -113,12 +113,11 @@ def change_of(
         return read
 
 
-def _gives_a_list(protocol: Protocol, given: BriefOptions) -> bool:
-    """A list, such as of options, belongs to the user's own question and not to the example's."""
-    values = (
-        protocol.params[pick(name, protocol.params, "parameter")] for name in given.parameters
-    )
-    return any(isinstance(value, tuple) and value for value in values)
+def _names_seats(protocol: Protocol, given: BriefOptions) -> bool:
+    """Seats for the user's own options would argue them against the example's question."""
+    lists = (protocol.params[pick(name, protocol.params, "parameter")] for name in given.parameters)
+    listed = {each for value in lists if isinstance(value, tuple) for each in value}
+    return any(seat.subject in listed for seat in protocol.seats.values() if seat.subject)
 
 
 def _most_parts(protocol: Protocol) -> int:

@@ -55,10 +55,7 @@ async def test_resuming_from_every_event_repeats_nothing_and_gives_the_same_work
             protocol, script, tools=tools, on_gate=on_gate, **keywords
         ), script.asked
 
-    question = "Should we move the queue?" if "options" in SMALL[protocol] else ""
-    whole, everything = await hold(
-        question=question, parameters=SMALL[protocol], review=True, audit=True
-    )
+    whole, everything = await hold(parameters=SMALL[protocol], review=True, audit=True)
     assert whole.calls(purpose="redo")
     for cut in range(1, whole.of(ev.Concluded)[0].seq + 1):
         resumed, asked = await hold(lines=whole.lines[:cut])

@@ -30,9 +30,7 @@ async def test_an_unreadable_ballot_is_never_a_vote(reply):
     def script(request):
         return reply if speaker(request) == "voter_a" else fields(request, answer="no")
 
-    run = await debate(
-        "vote", script, question="Ship it?", parameters={"seats": 3, "options": "yes,no"}
-    )
+    run = await debate("vote", script, parameters={"seats": 3, "options": "yes,no"})
 
     assert run.result.status == "degraded"
     assert run.result.verdict.detail["tally"] == [{"answer": "no", "seats": ["voter_b", "voter_c"]}]
@@ -72,10 +70,7 @@ async def test_a_placeholder_is_asked_again(placeholder):
 
 async def test_an_option_may_be_given_by_its_letter_and_its_words():
     run = await debate(
-        "vote",
-        voting("(B) Tuesday", "B"),
-        question="Which day?",
-        parameters={"seats": 2, "options": "(A),(B)"},
+        "vote", voting("(B) Tuesday", "B"), parameters={"seats": 2, "options": "(A),(B)"}
     )
 
     assert run.result.verdict.answer == "(B)"

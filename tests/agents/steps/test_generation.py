@@ -17,8 +17,7 @@ NO = json.dumps(
 
 
 async def vote(lines, **keywords):
-    given = {"question": "Should we move the queue?", "parameters": SMALL["vote"]}
-    return await debate("vote", ByKey(lines), **given | keywords)
+    return await debate("vote", ByKey(lines), parameters=SMALL["vote"], **keywords)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ async def test_one_vote_is_no_consensus():
 
 async def test_an_option_is_never_too_long():
     option = "keep the monolith until the team has grown past ten people"
-    run = await debate("vote", question="Which?", parameters={"options": [option]})
+    run = await debate("vote", parameters={"options": [option]})
 
     assert (run.result.verdict.answer, run.flags("rule")) == (option, [])
 
