@@ -51,8 +51,10 @@ def memo_context(record: Record) -> dict[str, Any]:
     """The memo, and the figures on which it rests. Empty without a verdict."""
     if not (memo := memo_of(record)):
         return {}
-    prose = msgspec.json.encode(memo, enc_hook=str).decode()
-    return {"memo": memo, "prose": prose, "figures": _behind(prose, record.result.figures)}
+    # What the debate changed may cite figures that the decision no longer rests on.
+    prose = msgspec.json.encode(replace(memo, changed=""), enc_hook=str).decode()
+    figures = record.result.figures
+    return {"memo": memo, "prose": prose, "figures": figures, "grounds": _behind(prose, figures)}
 
 
 def _behind(text: str, figures: Sequence[Figure]) -> list[Figure]:

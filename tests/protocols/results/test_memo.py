@@ -93,6 +93,15 @@ async def test_a_figure_with_no_origin_is_marked():
     assert "7,345 hours [untraced]" in run.text("decision.md")
 
 
+async def test_an_estimate_that_the_debate_dropped_is_marked_but_not_listed_as_an_unknown():
+    dropped = {"figure": "7,345 hours to migrate", "basis": "A guess", "check": "Ask"}
+    run = await with_memo(changed="It drops 7,345 hours to migrate.", estimates=[dropped])
+
+    memo = run.text("decision.md")
+    assert "It drops 7,345 hours† to migrate." in memo
+    assert memo.count("7,345") == 1
+
+
 async def test_inputs_give_the_brief_and_what_the_user_said_at_gates():
     answers = {
         "mandates": Answer(edits={"purist": "Argue for the table."}),
