@@ -170,7 +170,7 @@ class StepRunner:
             fields=draft.fields,
             quotes=ledger.check(draft),
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
-            figures=figures.trace_draft(draft, self._phase, self._context),
+            figures=figures.trace_draft(draft, self._phase, self._context, self._sources),
         )
 
     async def _account(self, outcomes: dict[str, list[Outcome]]) -> None:

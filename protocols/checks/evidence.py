@@ -148,7 +148,8 @@ class Ledger:
     def _first_author(self, words: str, source: _Source, span: Span) -> Quote | None:
         """Where the words began, if `source` was itself quoting them."""
         lines = self._verified_in(source)
-        if not lines or not any(a <= span[0] < b for a, b in quoted_spans(source.text)):
+        quoting = self._sources.once(quoted_spans, source.text) if lines else ()
+        if not any(a <= span[0] < b for a, b in quoting):
             return None
         for line in lines:
             if self._sources.find(words, line.text, negated=True):

@@ -13,8 +13,11 @@ from runtime.text.markdown import mask_code
 _SCALE = "|".join(english.SCALES)
 _SMALL = "|".join(english.SMALL)
 _SPELLED = rf"(?:{'|'.join(english.TENS)})(?:-(?:{_SMALL}))?|{_SMALL}"
+_INITIALS = "".join(sorted({word[0] for word in (*english.TENS, *english.SMALL, "a")}))
 _NUMBER = re.compile(
-    rf"""(?P<currency>(?:US)?[$€£¥]\ ?|(?:USD|EUR|GBP)\ )?
+    # The first line only lets the search skip other words quickly.
+    rf"""(?=[$€£¥UEG\d]|\b(?i:[{_INITIALS}]))
+    (?P<currency>(?:US)?[$€£¥]\ ?|(?:USD|EUR|GBP)\ )?
     (?: (?P<digits>(?:\d{{1,3}}(?:[,\u202f\u2009]\d{{3}})+(?!\d)|\d+)(?:[.,]\d+)*+)
         (?P<suffix>(?:[kKM]|bn|(?(currency)[mB]|(?!)))(?![A-Za-z]))?
       | \b(?P<spelled>(?i:{_SPELLED}|an?(?=\ (?:{_SCALE})\b)))\b )

@@ -11,6 +11,7 @@ from runtime.protocols.checks.figure_declarations import Declarations, from_fiel
 from runtime.protocols.checks.figure_mentions import Amount, Mention, find_mentions
 from runtime.protocols.checks.figure_sources import Material, clashes, shared, states
 from runtime.protocols.checks.figure_sums import Sum, Unreadable, read_sum
+from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.language.schema import Phase
 from runtime.protocols.prompts.outputs import held
 from runtime.protocols.state.jobs import Draft, StepContext
@@ -24,7 +25,9 @@ UNTRACED = "These figures are untraced."
 """Begins the problem that the check reports."""
 
 
-def trace_draft(draft: Draft, phase: Phase, stage: StepContext) -> tuple[Figure, ...]:
+def trace_draft(
+    draft: Draft, phase: Phase, stage: StepContext, sources: Sources
+) -> tuple[Figure, ...]:
     if NAME not in phase.checks:
         return ()
     if phase.output:
@@ -36,8 +39,8 @@ def trace_draft(draft: Draft, phase: Phase, stage: StepContext) -> tuple[Figure,
     own = [
         (f"tool: {finding.action}", finding.text) for finding in draft.findings if finding.action
     ]
-    material = Material([*given(stage.brief, notes), *own, *returned(stage.tool_calls)])
-    return trace(texts, declared, material)
+    material = (*given(stage.brief, notes), *own, *returned(stage.tool_calls))
+    return trace(texts, declared, sources.once(Material, material))
 
 
 def free_text(phase: Phase, fields: Mapping[str, Any]) -> list[str]:

@@ -8,11 +8,11 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from runtime.protocols.checks.markup import BLANK, PAGE, as_seen, as_written, inline_seen
 from runtime.text.quotation_marks import MARKS, Span, quoted_spans, unwrap
@@ -25,6 +25,9 @@ _MAX_REPLACED = 60  # and one pair of square brackets
 _MAX_HITS = 500  # hits examined for one quotation, so that repetitive text stays cheap
 _BLOCK = 256
 _ALIKE = 0.8  # the share of its letters that a misquotation keeps
+
+_Given = TypeVar("_Given", bound=Hashable)
+_Made = TypeVar("_Made")
 
 _DASHES = r"\-‐‑‒–—―−"
 _IGNORED = re.compile(rf"[\s{BLANK}{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
@@ -68,6 +71,14 @@ class Sources:
 
     def __init__(self) -> None:
         self._prepared: dict[tuple[str, str | None], _Source] = {}
+        self._made: dict[Hashable, Any] = {}
+
+    def once(self, prepare: Callable[[_Given], _Made], texts: _Given) -> _Made:
+        """Keep what another check prepares, for as long as the texts here are kept."""
+        if (prepare, texts) not in self._made:
+            self._made[prepare, texts] = prepare(texts)
+        made: _Made = self._made[prepare, texts]
+        return made
 
     def locate(self, quote: str, text: Text) -> str | None:
         """Give the place of `quote` in `text`, as "page 3" or "line 12", or None."""
@@ -76,7 +87,7 @@ class Sources:
 
     def find(self, quote: str, text: str, name: str = "", *, negated: bool = False) -> Span | None:
         """With `negated`, the quoting sentence supplies a "not" that comes before the words."""
-        for pieces in _readings(inline_seen(quote)):
+        for pieces in _readings(_seen(quote)):
             if span := self._source(text, name).find(pieces, negated):
                 return span
         # Markup, a page number or a list's number may have been copied with the words.
@@ -93,7 +104,7 @@ class Sources:
 
     def resembles(self, quote: str, text: str, name: str = "") -> bool:
         """Say whether `text` has nearly these words."""
-        return self._source(text, name).resembles(_squeeze(inline_seen(quote)))
+        return self._source(text, name).resembles(_squeeze(_seen(quote)))
 
     def _source(self, text: str, name: str | None) -> "_Source":
         """The text as a reader sees a file of this name, or with None, as it is written."""
@@ -131,7 +142,11 @@ class _Piece(NamedTuple):
     cut_after: bool
 
 
-@lru_cache(maxsize=16)  # One quotation is looked for in source after source.
+# One quotation is looked for in source after source.
+_seen = lru_cache(maxsize=16)(inline_seen)
+
+
+@lru_cache(maxsize=16)
 def _readings(quote: str) -> tuple[tuple[_Piece, ...], ...]:
     """Square brackets may be the source's own, or mark what the quoting author changed."""
     quote = " ".join(quote.split())

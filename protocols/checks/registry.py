@@ -106,7 +106,7 @@ class _Figures(NamedCheck):
     def problem(self, draft: Draft, job: Job, stage: StepContext, sources: Sources) -> str:
         if draft.declared is None:
             return ""
-        return figures.problem(figures.trace_draft(draft, job.phase, stage))
+        return figures.problem(figures.trace_draft(draft, job.phase, stage, sources))
 
 
 CHECKS = {
