@@ -1,6 +1,7 @@
 """`moot mcp`: serve debates to the agent that started this process."""
 
 import fcntl
+import gc
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -51,16 +52,17 @@ def command(store: Path | None, **given: Any) -> None:
 
 
 async def _serve(store: Path, given: flags.Given) -> None:
-    import trio
+    with _uncollected():
+        import trio
 
-    from runtime.engine.manager import open_manager
-    from runtime.engine.model_selection import permitting
-    from runtime.models.pool import Models
-    from runtime.service.admission import Admission
-    from runtime.service.folder_store import open_local_backend
-    from runtime.service.mcp import serve_stdio
-    from runtime.system.background import until
-    from runtime.values.setup import HOST
+        from runtime.engine.manager import open_manager
+        from runtime.engine.model_selection import permitting
+        from runtime.models.pool import Models
+        from runtime.service.admission import Admission
+        from runtime.service.folder_store import open_local_backend
+        from runtime.service.mcp import serve_stdio
+        from runtime.system.background import until
+        from runtime.values.setup import HOST
 
     operator, protocols = flags.options_from(given), given["allow_protocols"]
     operator = permitting(HOST, operator)
@@ -77,6 +79,17 @@ async def _serve(store: Path, given: flags.Given) -> None:
                 until(signals.__anext__),
             ):
                 await serve_stdio(backend, admission, store)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is imported stays for good, so searching it for garbage would only delay the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
