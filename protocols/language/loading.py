@@ -92,6 +92,14 @@ def load(
     return _as_bundled(text, path, mode, None if documents is None else tuple(documents))
 
 
+def preview(protocol: str | Path, mode: str | None = None) -> Protocol:
+    """`load` for a listing. A bundled protocol is not validated, which parses each template."""
+    path = locate(protocol)
+    if path.parent != BUNDLED:
+        return load(path, mode)
+    return _assemble(_parsed(read_text(path), str(path)), path, mode, None, None)
+
+
 # A server loads the same protocols for every listing and every start.
 _parsed = lru_cache(maxsize=32)(parse_toml)
 
@@ -144,6 +152,23 @@ def _resolve(
     values: Mapping[str, object] | None,
     documents: Sequence[str] | None,
 ) -> Protocol:
+    resolved, source = _assemble(data, path, mode, values, documents), str(path or _INLINE)
+    validate(resolved, source)
+    if resolved.revisit:
+        try:
+            follow_up(resolved, "revisit")
+        except InputError as error:
+            raise InputError(str(error).replace(_INLINE, f"{source}: revisit", 1)) from None
+    return resolved
+
+
+def _assemble(
+    data: dict[str, Any],
+    path: Path | None,
+    mode: str | None,
+    values: Mapping[str, object] | None,
+    documents: Sequence[str] | None,
+) -> Protocol:
     source, stem = (str(path), path.stem) if path else (_INLINE, "inline")
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise InputError(
@@ -177,14 +202,7 @@ def _resolve(
         parameters=parameters,
     )
     resolved = _seated(_with_texts(written, path), chosen, source, documents)
-    resolved = with_scores(resolved, reserved_criteria(resolved))
-    validate(resolved, source)
-    if resolved.revisit:
-        try:
-            follow_up(resolved, "revisit")
-        except InputError as error:
-            raise InputError(str(error).replace(_INLINE, f"{source}: revisit", 1)) from None
-    return resolved
+    return with_scores(resolved, reserved_criteria(resolved))
 
 
 def _merged(

@@ -20,7 +20,7 @@ from runtime.engine.manager import Manager
 from runtime.engine.model_selection import choose, permitted
 from runtime.engine.options import BriefOptions, Options
 from runtime.engine.setups import toolbox_for
-from runtime.protocols.language.loading import bundled, load, locate
+from runtime.protocols.language.loading import bundled, locate, preview
 from runtime.protocols.language.schema import Parameter, Protocol
 from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import count_turns
@@ -137,7 +137,7 @@ class Admission:
         """Called with each new event of the debates that run in this process."""
         settings = manager.models.settings
         self._paths = _offer((*allow_protocols, *settings.allow_protocols))
-        self._protocols = {name: load(path) for name, path in self._paths.items()}
+        self._protocols = {name: preview(path) for name, path in self._paths.items()}
         self._offered = [_describe(*each) for each in self._protocols.items()]
         named = permitted(operator, settings)
         self.models = tuple(spec for spec in named if not manager.models.withheld(spec))

@@ -5,9 +5,9 @@ import textwrap
 
 import click
 
-from runtime.cli.modes import describe, every_mode, size
+from runtime.cli.modes import describe, size
 from runtime.cli.terminal import say, say_json
-from runtime.protocols.language.loading import bundled, load
+from runtime.protocols.language.loading import bundled, preview
 from runtime.protocols.language.schema import Protocol
 from runtime.protocols.state.routing import count_turns
 
@@ -16,7 +16,7 @@ from runtime.protocols.state.routing import count_turns
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array, with the parameters.")
 def command(as_json: bool) -> None:
     """List the bundled protocols, their modes and their sizes."""
-    defaults = [load(name) for name in bundled()]
+    defaults = [preview(name) for name in bundled()]
     if as_json:
         say_json([_entry(default) for default in defaults])
         return
@@ -32,7 +32,9 @@ def command(as_json: bool) -> None:
 
 
 def _modes(default: Protocol) -> list[Protocol]:
-    return every_mode(default.name, default, {}) if default.modes else []
+    return [
+        default if mode == default.mode else preview(default.name, mode) for mode in default.modes
+    ]
 
 
 def _entry(default: Protocol) -> dict[str, object]:

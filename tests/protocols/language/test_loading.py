@@ -2,7 +2,7 @@ import codecs
 
 import pytest
 
-from runtime.protocols.language.loading import bundled, load, locate
+from runtime.protocols.language.loading import bundled, load, locate, preview
 from runtime.protocols.language.schema import restore
 from runtime.protocols.state.routing import count_turns
 from runtime.values.errors import InputError
@@ -215,3 +215,16 @@ def test_an_unknown_protocol_gets_the_nearest_name():
 @pytest.mark.parametrize("name", bundled())
 def test_a_resolved_protocol_survives_the_journal(name):
     assert restore(load(name).stored()) == load(name)
+
+
+@pytest.mark.parametrize("name", bundled())
+def test_a_preview_is_the_protocol_that_loads(name):
+    for mode in (None, *load(name).modes):
+        assert preview(name, mode) == load(name, mode)
+
+
+def test_a_preview_validates_a_users_protocol(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(BASE.replace("Argue.", "{{ nonesuch }}"), "utf-8")
+    with pytest.raises(InputError, match="nonesuch"):
+        preview(path)
