@@ -1,4 +1,4 @@
-"""`make cluster`: PostgreSQL, Temporal, one front and two workers on loopback, until Ctrl-C."""
+"""`make cluster`: PostgreSQL, Temporal, one server and two workers on loopback, until Ctrl-C."""
 
 import argparse
 import signal
@@ -14,10 +14,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m scripts.cluster",
         description=__doc__,
-        epilog="Other flags, such as --model, go to the front and to every worker.",
+        epilog="Other flags, such as --model, go to the server and to every worker.",
         allow_abbrev=False,
     )
-    parser.add_argument("--port", type=int, default=8000, help="the front's port (default: 8000)")
+    parser.add_argument("--port", type=int, default=8000, help="the server's port (default: 8000)")
     parser.add_argument("--workers", type=int, default=2, help="how many (default: 2)")
     given, flags = parser.parse_known_args()
     for each in (signal.SIGTERM, signal.SIGHUP):
@@ -35,8 +35,8 @@ def main() -> int:
 def _run(port: int, count: int, flags: list[str]) -> None:
     require_extra("psycopg", "temporalio")
     with local_cluster() as cluster:
-        front = cluster.moot("serve", "--port", port, "--log-level", "info", *flags)
-        url = url_of(front)
+        server = cluster.moot("serve", "--port", port, "--log-level", "info", *flags)
+        url = url_of(server)
         workers = [cluster.moot("worker", "--log-level", "info", *flags) for _ in range(count)]
         for worker in workers:
             worker.wait_until_ready()
@@ -50,9 +50,9 @@ def _run(port: int, count: int, flags: list[str]) -> None:
             sep="\n",
             flush=True,
         )
-        while front.process.poll() is None:
+        while server.process.poll() is None:
             time.sleep(0.5)
-        raise MootError(f"The front has stopped. It said:\n{front.output[-2000:]}")
+        raise MootError(f"The server has stopped. It said:\n{server.output[-2000:]}")
 
 
 if __name__ == "__main__":

@@ -171,9 +171,9 @@ def local_cluster() -> Iterator[LocalCluster]:
         yield LocalCluster(Path(folder), stack)
 
 
-def url_of(front: Program) -> str:
-    front.wait_until_ready()
-    return front.output.partition("Serving on ")[2].split()[0]
+def url_of(server: Program) -> str:
+    server.wait_until_ready()
+    return server.output.partition("Serving on ")[2].split()[0]
 
 
 def find_program(name: str) -> Path:
