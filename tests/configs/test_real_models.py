@@ -12,13 +12,20 @@ from runtime.protocols.state.routing import count_turns
 from tests.support.cli import example_flags, moot
 from tests.support.llama import TINY, llama_server
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("embedded")]
+pytestmark = pytest.mark.slow
 
-# Each protocol in its smallest mode. The longer ones take minutes, and repeat the same kinds.
-MODES = [
-    (name, min(load(name).modes or [None], key=lambda mode: count_turns(load(name, mode))))
-    for name in bundled()
-]
+
+def _smallest_mode(name):
+    """The longer ones take minutes, and repeat the same kinds of turn."""
+    return min(load(name).modes or [None], key=lambda mode: count_turns(load(name, mode)))
+
+
+def _group(name):
+    """four_position is half the work. With a second test, its group starts before lone tests."""
+    return pytest.mark.xdist_group("long" if name in ("four_position", "vote") else "embedded")
+
+
+MODES = [pytest.param(name, _smallest_mode(name), marks=_group(name)) for name in bundled()]
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +33,8 @@ def _one_core():
     """The engine takes a thread for each core, and crawls when another test holds one of them."""
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
     if cores:
-        os.sched_setaffinity(0, {max(cores)})
+        worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+        os.sched_setaffinity(0, {sorted(cores)[worker % len(cores)]})
     yield
     if cores:
         os.sched_setaffinity(0, cores)
@@ -46,6 +54,7 @@ def test_every_protocol_finishes_on_the_embedded_model(name, mode, tmp_path):
     assert not [flag for flag in result["flags"] if flag["kind"] == "template"]
 
 
+@pytest.mark.xdist_group("embedded")
 def test_one_debate_mixes_both_routes_of_llama_server_with_a_command(tmp_path):
     agent = tmp_path / "agent.py"
     agent.write_text("import sys\nprint('I read', len(sys.stdin.read().split()), 'words. No.')\n")
