@@ -307,7 +307,7 @@ def test_the_list_says_what_each_debate_waits_for_and_deletes(page, server, fake
     page.goto(server.url)
     for question, label, reason in [
         ("Gate?", "needs your answer", "research document"),
-        ("Budget?", "budget spent", "no room"),
+        ("Budget?", "budget spent", "cannot pay for. Nothing was spent."),
         ("Host?", "waiting for host workers", "workers to reply"),
         ("Key?", "model failed", "did not accept the key"),
     ]:
