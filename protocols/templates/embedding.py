@@ -5,6 +5,7 @@ Only a real parser can say what a forge will take for code. It is loaded when a 
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -57,13 +58,18 @@ def closed(text: str) -> str:
 def as_text(document: str) -> str:
     """Escape each tag and image that is neither in code nor `shielded`."""
     if _ACTIVE.search(document):
-        document = "\n".join(_escaped_lines(document))
+        document = _outside_code(document, _escaped)
     for markup, stand_in in _OWN.items():
         document = document.replace(stand_in, markup)
     return document
 
 
-def _escaped_lines(document: str) -> list[str]:
+def unescaped(document: str) -> str:
+    """For a terminal, where a tag is only text, and the backslash before it would be noise."""
+    return _outside_code(document, _unescaped) if "\\" in document else document
+
+
+def _outside_code(document: str, change: Callable[[re.Match[str]], str]) -> str:
     lines = document.split("\n")
     for token in _parse(document):
         if token.map and token.type in ("paragraph_open", "heading_open", "tr_open"):
@@ -71,9 +77,14 @@ def _escaped_lines(document: str) -> list[str]:
             text = "\n".join(lines[span])
             # A code span does not reach from one cell into the next.
             parts = _CELL_EDGE.split(text) if token.type == "tr_open" else [text]
-            lines[span] = "".join(_INLINE.sub(_escaped, part) for part in parts).split("\n")
-    return lines
+            lines[span] = "".join(_INLINE.sub(change, part) for part in parts).split("\n")
+    return "\n".join(lines)
 
 
 def _escaped(found: re.Match[str]) -> str:
     return f"\\{found[0]}" if found["active"] else found[0]
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    image = found[0] == "\\[" and found.string.endswith("!", 0, found.start())
+    return found[0][1:] if image or found[0] == "\\<" else found[0]

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from runtime.cli.format.prose import show_prose
 from runtime.cli.terminal import command_line, counted, dollars, inert, one_line, program, shown
+from runtime.protocols.templates.embedding import unescaped
 from runtime.values.result import Result, Spend
 
 _FLAGS_SHOWN = 6
@@ -85,7 +86,7 @@ def _answer(result: Result, folder: Path, alerts: list[str]) -> str:
     text = result.verdict.answer
     if result.printed:
         with suppress(OSError):
-            text = (folder / result.printed).read_text("utf-8", "replace")
+            text = unescaped((folder / result.printed).read_text("utf-8", "replace"))
     # The file repeats the alerts for those who read it alone.
     blocks = text.split("\n\n")
     return "\n\n".join(b for b in blocks if not (b[:1] == ">" and any(a in b for a in alerts)))
