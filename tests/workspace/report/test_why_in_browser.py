@@ -95,7 +95,7 @@ def test_a_dissent_leads_to_its_seat_and_a_file_name_to_its_document(page, show)
 
 def test_each_figure_of_the_memo_opens_its_origin(page, show, strong):
     show(strong.files)
-    numbers = page.locator(".decision [data-figure]").evaluate_all(
+    numbers = page.locator("main [data-figure]:visible").evaluate_all(
         "links => links.map((link) => +link.dataset.figure)"
     )
     stated = [n for n in numbers if strong.result.figures[n].origin == "source"]
@@ -104,9 +104,14 @@ def test_each_figure_of_the_memo_opens_its_origin(page, show, strong):
     expect(page.locator("main")).to_contain_text(strong.result.figures[stated[0]].source)
     assert highlighted(page)
     open_tab(page, "Verdict")
-    guess = next(n for n in numbers if strong.result.figures[n].origin == "estimate")
-    page.locator(f".estimated[data-figure='{guess}']").first.click()
-    expect(page.locator(".citing")).to_contain_text(strong.result.figures[guess].basis)
+    derived = next(n for n in numbers if strong.result.figures[n].estimated)
+    page.locator(f".estimated[data-figure='{derived}']").first.click()
+    expect(page.locator(".citing")).to_contain_text(strong.result.figures[derived].formula)
+    expect(page.locator("main")).to_contain_text("It rests on an estimate.")
+    open_tab(page, "Evidence")
+    page.get_by_text("Where each figure of the verdict came from").click()
+    guess = next(figure for figure in strong.result.figures if figure.origin == "estimate")
+    expect(page.locator("main")).to_contain_text(f"Basis: {guess.basis} Check: {guess.check}")
 
 
 def test_a_passage_beyond_what_the_page_holds_of_a_document_is_still_shown(page, show, talk):
