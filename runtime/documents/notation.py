@@ -1,0 +1,55 @@
+"""How every reader writes what plain text would lose, so that seats meet one notation."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+_RAISED = dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
+_LOWERED = dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
+# These mean the same on the line: the end of "1st", a note's "[2]", a dagger.
+_CLEAR = re.compile(r"st|nd|rd|th|\[[^\[\]]*\]|[®™©*†‡]+")
+
+
+def raised(text: str) -> str:
+    """`10⁶`, or `x^(a+b)` when Unicode cannot raise every character."""
+    return _mark(text, lambda core: core if _CLEAR.fullmatch(core) else _shift(core, _RAISED, "^"))
+
+
+def lowered(text: str) -> str:
+    """`H₂O`, or `x_(max)` when Unicode cannot lower every character."""
+    return _mark(text, lambda core: _shift(core, _LOWERED, "_"))
+
+
+def struck(text: str) -> str:
+    """`~~90~~`. Each line is marked, so that a passage read alone still shows it."""
+    return "\n".join(_mark(line, lambda core: f"~~{core}~~") for line in text.split("\n"))
+
+
+def box(ticked: bool) -> str:
+    return "[x]" if ticked else "[ ]"
+
+
+def table(rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table headed by its first row, without the rows that are empty."""
+    kept = [list(row) for row in rows if any(cell.strip() for cell in row)]
+    width = max(map(len, kept), default=0)
+    if width < 2:  # A frame around text.
+        return "\n\n".join(row[0].strip() for row in kept)
+    kept[0] += [""] * (width - len(kept[0]))
+    kept.insert(1, ["---"] * width)
+    return "\n".join(f"| {' | '.join(map(_one_line, row))} |" for row in kept)
+
+
+def _mark(text: str, mark: Callable[[str], str]) -> str:
+    """Space around the text stays outside the mark, and space alone gets none."""
+    core = text.strip()
+    return text.replace(core, mark(core), 1) if core else text
+
+
+def _shift(text: str, forms: dict[str, str], sign: str) -> str:
+    if all(character in forms for character in text):
+        return "".join(forms[character] for character in text)
+    return f"{sign}({text})"
+
+
+def _one_line(cell: str) -> str:
+    return re.sub(r"[\r\n]+", " <br> ", cell.strip().replace("|", "\\|"))
