@@ -1,16 +1,18 @@
 """The far end of `Extractor`."""
 
+import io
 import resource
 import signal
+import zipfile
 from contextlib import suppress
+from importlib import import_module
 
-from runtime.documents import docx, html, limits, pdf
+from runtime.documents import limits
 from runtime.documents.errors import OverLimit, Unreadable
-from runtime.documents.extraction import Extracted, Task
+from runtime.documents.extraction import UNPACKED_SIZE, Extracted
+from runtime.documents.formats import is_zipped
 from runtime.system.children import Parent
 from runtime.values.text import wellformed
-
-_TASKS = {"html": html.read, "pdf": pdf.read, "docx": docx.read, "docx_size": docx.check_size}
 
 
 def main(parent: Parent, seconds: float, memory: int) -> None:
@@ -21,13 +23,30 @@ def main(parent: Parent, seconds: float, memory: int) -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
     while True:
-        parent.send(_attempt(seconds, *parent.receive(tuple[Task, bytes])))
+        parent.send(_attempt(seconds, *parent.receive(tuple[str, bytes])))
 
 
-def _attempt(seconds: float, task: Task, data: bytes) -> Extracted:
+def read(kind: str, data: bytes) -> tuple[str, tuple[str, ...]]:
+    """A reader is imported when a file needs it, since each library takes time and memory."""
+    if is_zipped(kind):
+        _check_unpacked(data)
+    text, notices = import_module(f"runtime.documents.{kind}").read(data)
+    return text, notices
+
+
+def _check_unpacked(data: bytes) -> None:
+    """Refuse an archive by the sizes that it declares, which zipfile never reads past."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_file(sum(part.file_size for part in archive.infolist()), "unpacks to")
+
+
+def _attempt(seconds: float, task: str, data: bytes) -> Extracted:
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        text, notices = _TASKS[task](data)
+        if task == UNPACKED_SIZE:
+            _check_unpacked(data)
+            return Extracted()
+        text, notices = read(task, data)
         limits.check_text(len(text))
         return Extracted(wellformed(text), notices)
     except Unreadable as error:

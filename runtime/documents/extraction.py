@@ -9,7 +9,8 @@ from runtime.documents import limits
 from runtime.documents.errors import OverLimit, Unreadable
 from runtime.system.children import ChildDied, PythonChild
 
-Task = Literal["html", "pdf", "docx", "docx_size"]
+UNPACKED_SIZE = "unpacked size"
+"""The task of checking an archive's size. Every other task is a format to read."""
 
 
 class Extracted(Struct, frozen=True):
@@ -32,7 +33,7 @@ class Extractor:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def run(self, task: Task, data: bytes) -> tuple[str, tuple[str, ...]]:
+    def run(self, task: str, data: bytes) -> tuple[str, tuple[str, ...]]:
         """The text of `data`, and notices of what did not survive."""
         seconds, memory = limits.EXTRACTION_SECONDS, limits.EXTRACTION_BYTES
         self._child = self._child or PythonChild("runtime.documents.child", seconds, memory)

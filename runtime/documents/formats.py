@@ -1,14 +1,34 @@
-"""Telling a file's format from its first bytes and its name."""
+"""The formats that Moot reads, and how a file's first bytes and its name tell them apart.
+
+A format is a row of `FORMATS`, and a module of that name here with `read(data) -> (text, notices)`.
+"""
 
 import re
 from pathlib import PurePath
-from typing import Literal
+from typing import NamedTuple
 
 from runtime.documents.decoding import check_not_binary
 from runtime.documents.errors import Unreadable
 
-Format = Literal["text", "html", "pdf", "docx"]
 
+class Format(NamedTuple):
+    label: str
+    suffixes: tuple[str, ...]
+    """The usual one comes first."""
+    folder: bytes = b""
+    """Of a format that is a zip archive, the folder that holds its parts."""
+    source: bool = False
+    """In a project it is source code, which tools show as it is written."""
+
+
+FORMATS = {
+    "html": Format("HTML", (".html", ".htm", ".xhtml"), source=True),
+    "pdf": Format("PDF", (".pdf",)),
+    "docx": Format("DOCX", (".docx", ".docm", ".dotx"), folder=b"word/"),
+}
+LABELS = ", ".join(row.label for row in FORMATS.values())
+
+_BY_SUFFIX = {suffix: kind for kind, row in FORMATS.items() for suffix in row.suffixes}
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 """Starts a .doc or .xls file, and also any Office file that has a password."""
@@ -18,27 +38,44 @@ _ENCODED = re.compile(rb"\{\\rtf|%!PS")
 _ENCODED_SUFFIXES = (".mht", ".mhtml")
 
 
-def identify(name: str, head: bytes) -> Format:
+def is_zipped(kind: str) -> bool:
+    return kind != "text" and bool(FORMATS[kind].folder)
+
+
+def is_source(kind: str) -> bool:
+    """Whether a project's file of this kind is decoded, rather than given to a reader."""
+    return kind == "text" or FORMATS[kind].source
+
+
+def identify(name: str, head: bytes) -> str:
+    """A key of `FORMATS`, or "text"."""
     suffix = PurePath(name).suffix.lower()
+    named = _BY_SUFFIX.get(suffix, "text")
     if not head:
         raise Unreadable("is empty.")
-    if head.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in head[:1024]):
+    if head.startswith(b"%PDF-") or (named == "pdf" and b"%PDF-" in head[:1024]):
         return "pdf"
-    if head.startswith(_ZIP) and (suffix in (".docx", ".docm", ".dotx") or b"word/" in head):
-        return "docx"
+    if head.startswith(_ZIP) and (kind := named if is_zipped(named) else _by_folder(head)):
+        return kind
     if head.startswith(_OLD_OFFICE):
         raise Unreadable(
-            "is encrypted, or in an old Office format. Save it as DOCX or PDF without a password."
+            "is encrypted, or in an old Office format. "
+            "Save it in a current format or as PDF, without a password."
         )
-    if suffix in (".pdf", ".docx"):
+    if named == "pdf" or is_zipped(named):
         raise Unreadable(
             f"is damaged, or not really a {suffix[1:].upper()} file. Download or export it again."
         )
     if _ENCODED.match(head) or suffix in _ENCODED_SUFFIXES:
         raise Unreadable("is in an unsupported format. Export it as DOCX, PDF or text.")
     check_not_binary(head)
-    if suffix in (".html", ".htm", ".xhtml"):
-        return "html"
     # Web applications export pages under Office's extensions.
     is_page = suffix in ("", ".doc", ".xls") and _PAGE.match(head[:1024].replace(b"\0", b""))
-    return "html" if is_page else "text"
+    return "html" if is_page else named
+
+
+def _by_folder(head: bytes) -> str | None:
+    """In a zip archive, each part's name comes 26 bytes after the signature."""
+    kinds = {row.folder: kind for kind, row in FORMATS.items() if row.folder}
+    found = re.search(rb"%b.{26}(%b)" % (_ZIP, b"|".join(kinds)), head, re.DOTALL)
+    return kinds[found[1]] if found else None

@@ -12,15 +12,17 @@ from typing import BinaryIO
 from runtime.documents import limits
 from runtime.documents.decoding import SAMPLE, decode_or_guess, least_size
 from runtime.documents.errors import OverLimit, Unreadable
-from runtime.documents.extraction import Extractor
+from runtime.documents.extraction import UNPACKED_SIZE, Extractor
 from runtime.documents.folder import Folder, open_file, unreadable
-from runtime.documents.formats import Format, identify
+from runtime.documents.formats import FORMATS, identify, is_zipped
 from runtime.documents.upload import Upload
 from runtime.values.brief import Document
 from runtime.values.errors import InputError
 from runtime.values.text import Text, wellformed
 
 _NAMES_IN_A_NOTICE = 20
+_PUT_OFF = [kind for kind in FORMATS if not is_zipped(kind)]
+"""Formats of which the first pass checks only the size on disk."""
 
 
 def read_documents(
@@ -41,7 +43,7 @@ def read_documents(
         return reading.finish()
 
 
-def load(file: BinaryIO, name: str, *, put_off: Container[Format] = ()) -> tuple[Format, bytes]:
+def load(file: BinaryIO, name: str, *, put_off: Container[str] = ()) -> tuple[str, bytes]:
     """A file's format and content. A binary or oversized file is refused before it is read.
 
     Of the formats in `put_off`, a file that can be opened again gives only its start.
@@ -77,7 +79,7 @@ class _Entry:
     path: Path | None = None
     found: bool = False
     """It lay in a folder: the user did not name it."""
-    kind: Format = "text"
+    kind: str = "text"
     data: bytes | None = None
     """Content that awaits extraction and could not be read a second time."""
     text: Text | None = None
@@ -146,7 +148,7 @@ class _Reading:
 
     def _add_file(self, entry: _Entry, path: Path) -> None:
         with open_file(path, pipe=self._root is None) as file:
-            kind, data = load(file, entry.name, put_off=("pdf", "html"))
+            kind, data = load(file, entry.name, put_off=_PUT_OFF)
             entry.path = path if file.seekable() else None
         if self._is_new(os.path.realpath(path), entry.shown):
             self._admit(entry, kind, data)
@@ -158,13 +160,13 @@ class _Reading:
         self._seen.add(identity)
         return True
 
-    def _admit(self, entry: _Entry, kind: Format, data: bytes) -> None:
+    def _admit(self, entry: _Entry, kind: str, data: bytes) -> None:
         entry.kind = kind
         if kind == "text":
             limits.check_text(self._size + least_size(data))
             self._accept(entry, *decode_or_guess(data))
-        elif kind == "docx":
-            self._extractor.run("docx_size", data)
+        elif is_zipped(kind):
+            self._extractor.run(UNPACKED_SIZE, data)
         if kind != "text" and entry.path is None:
             entry.data = data
         self._keep(entry)
