@@ -9,7 +9,17 @@ from importlib.metadata import PackageNotFoundError, version
 
 PEERS = ("pykka", "autogen-core", "langgraph", "langgraph-checkpoint-sqlite")
 NEED_PEERS = {"skeleton", "fsync", "actors"}
-SEPARATE = ("bill", "change", "documents", "service", "report", "cluster", "figures", "quotations")
+SEPARATE = (
+    "bill",
+    "change",
+    "documents",
+    "service",
+    "isolation",
+    "report",
+    "cluster",
+    "figures",
+    "quotations",
+)
 """These take longer, have options of their own, and run only when named."""
 
 
