@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 _RAISED = dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
 _LOWERED = dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
@@ -37,6 +38,16 @@ def table(rows: Iterable[Sequence[str]]) -> str:
     kept[0] += [""] * (width - len(kept[0]))
     kept.insert(1, ["---"] * width)
     return "\n".join(f"| {' | '.join(map(_one_line, row))} |" for row in kept)
+
+
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """`slide 2`, or `pages 1-3, 7`."""
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"{noun}s {listed}" if len(numbers) > 1 else f"{noun} {listed}"
 
 
 def _mark(text: str, mark: Callable[[str], str]) -> str:
