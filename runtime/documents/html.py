@@ -1,39 +1,46 @@
-"""HTML to Markdown in one pass.
-
-Converters that build a tree need many times a page's size in memory, shift the columns under a
-merged cell, and read 10<sup>6</sup> as 106.
-"""
+"""HTML to Markdown. The converter ignores CSS, forms and numbering, so we spell those out first."""
 
 import re
-from dataclasses import dataclass, field
-from html.parser import HTMLParser
+from collections.abc import Callable
 
-from runtime.documents import limits
+import css_inline
+import html_to_markdown
+from lxml import etree
+from lxml.html import HtmlElement, HTMLParser, tostring
+
+from runtime.documents import limits, notation
 from runtime.documents.decoding import decode_or_guess
-from runtime.documents.errors import Unreadable
+from runtime.documents.errors import OverLimit, Unreadable
 
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_SPACE = re.compile(r"[ \t\n\f\r]+")
-_DROPPED = {"script", "style", "nav", "template", "svg", "iframe", "select", "annotation-xml"}
-_PICTURES = {"img", "svg", "canvas", "iframe", "video", "object", "embed"}
-_VOID = {"br", "embed", "hr", "img", "input", "link", "meta"}
-_BLOCKS = {
-    *("address", "article", "aside", "blockquote", "body", "caption", "details", "div", "dl"),
-    *("fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "main", "p"),
-    *("section", "summary", "title"),
-}
-_MARKS = {
-    **dict.fromkeys(("del", "s", "strike"), ("~~", "~~")),
-    "sup": ("^(", ")"),
-    "sub": ("_(", ")"),
-    "code": ("`", "`"),
-    "q": ("“", "”"),
-    "rt": ("(", ")"),
-    "annotation": (" (", ")"),
-    **{f"m{name}": (f"{name}(", ")") for name in ("frac", "root", "sqrt", "sub", "subsup", "sup")},
-}
-
-_Attributes = dict[str, str]
+_WIDE_SCREEN = re.compile(r"@media[a-z ]*\(min-width:[ .\w]*\)\s*\{")
+_CELLS = ("td", "th")
+_STRUCK = ("del", "s", "strike")
+_PROSE = ".//text()[not(ancestor::a)]"
+_PICTURES = ("img", "svg", "canvas", "iframe", "video", "audio", "object", "embed")
+# The converter would add emphasis and titles to these, which break a quotation.
+_PLAIN: tuple[str, ...] = (
+    *_STRUCK,
+    "a",
+    "abbr",
+    "b",
+    "cite",
+    "dfn",
+    "em",
+    "font",
+    "i",
+    "ins",
+    "mark",
+    "span",
+)
+_PLAIN += ("strong", "u", "var")
+# Unicode's noncharacters carry these through the converter unchanged.
+_BACKSLASH, _BREAK, _SPACE, _NUMBER = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
+_OPTIONS = html_to_markdown.ConversionOptions(
+    bullets="-",
+    extract_metadata=False,
+    preprocessing=html_to_markdown.PreprocessingOptions(enabled=False),
+)
 
 
 def read(data: bytes) -> tuple[str, tuple[str, ...]]:
@@ -45,222 +52,206 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
     return text, doubts + notices
 
 
-def to_markdown(source: str) -> tuple[str, tuple[str, ...]]:
-    page = _Page()
-    page.feed(source)
-    page.close()
-    while page.tables:
-        page.close_table()
-    notices = []
-    if page.pictures:
-        notices.append(f"{page.pictures} image(s) or embedded object(s) were not read.")
-    if page.dropping:
-        notices.append(f"A <{page.dropping}> is never closed, so all that follows it is left out.")
-    return page.flow.text(), tuple(notices)
-
-
-@dataclass(slots=True)
-class _Flow:
-    """Running text. Space, breaks and markers wait for a word, so empty elements leave no trace."""
-
-    parts: list[str] = field(default_factory=list)
-    gap: str = ""
-    marker: str = ""
-
-    def space(self, gap: str) -> None:
-        self.gap = max(self.gap, gap, key=("", " ", "\n", "\n\n").index)
-
-    def write(self, text: str) -> None:
-        self.parts.append((self.gap if self.parts else "") + self.marker + text)
-        self.gap = self.marker = ""
-
-    def text(self) -> str:
-        return "".join(self.parts).strip()
-
-
-@dataclass(slots=True)
-class _Table:
-    outer: _Flow
-    rows: list[list[str]] = field(default_factory=list)
-    above: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """For a column under a merged cell: the last row that the cell covers, and its text."""
-    spans: tuple[int, int] | None = None
-    """The rows and columns of the cell that is open."""
-    size: int = 0
-
-    def add(self, text: str, rows: int = 1, columns: int = 1) -> None:
-        """A merged cell is repeated down its rows, so that each row stands alone."""
-        self.fill()
-        row = self.rows[-1]
-        for column in range(columns):
-            cell = "" if column else text
-            if rows > 1:
-                self.above[len(row)] = (len(self.rows) + rows - 1, cell)
-            self._put(cell)
-
-    def fill(self, to_end: bool = False) -> None:
-        row = self.rows[-1]
-        self.above = {at: cell for at, cell in self.above.items() if cell[0] >= len(self.rows)}
-        while len(row) in self.above or (to_end and len(row) < max(self.above, default=0)):
-            self._put(self.above.get(len(row), (0, ""))[1])
-
-    def _put(self, cell: str) -> None:
-        self.rows[-1].append(cell)
-        self.size += len(cell) + 1
-        limits.check_text(self.size)
-
-    def markdown(self) -> str:
-        rows = [row for row in self.rows if any(row)]
-        width = max(map(len, rows), default=0)
-        if width < 2:  # A frame around text.
-            return "\n\n".join(row[0] for row in rows)
-        rows[0] += [""] * (width - len(rows[0]))
-        rows.insert(1, ["---"] * width)
-        return "\n".join(f"| {' | '.join(map(_one_line, row))} |" for row in rows)
-
-
-def _one_line(cell: str) -> str:
-    return re.sub("\n+", " <br> ", cell.replace("|", "\\|"))
-
-
-def _number(attributes: _Attributes, name: str, most: int = 10**9) -> int:
-    value = attributes.get(name, "").strip()
-    return min(int(value), most) if value.isdecimal() and len(value) < 10 else 1
-
-
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.flow = _Flow()
-        self.tables: list[_Table] = []
-        self.pictures = 0
-        self.dropping = ""
-        self._depth = 0
-        self._lists: list[int | None] = []
-        self._verbatim = False
-        self._link = ""
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self.dropping:
-            self._depth += tag == self.dropping
-            return
-        attributes = {name: value or "" for name, value in attrs}
+def to_markdown(page: str) -> tuple[str, tuple[str, ...]]:
+    body = _parse(page)
+    hidden = 0
+    for element in list(body.iterdescendants()):
+        if _is_hidden(element):
+            # Most pages hide a menu or a label. A sentence may be a tab or a folded answer.
+            hidden += any(len(text.split()) >= 10 for text in element.xpath(_PROSE))
+            keeps_place = element.tag in _CELLS and _style(element, "visibility") == "hidden"
+            _replace(element, "", "td" if keeps_place else "span")
+    pictures = 0
+    for element in list(body.iter(*_PICTURES)):
+        alt = element.get("alt")
         # An empty `alt`, or `aria-hidden`, marks a picture as decoration.
-        if tag in _PICTURES and attributes.get("alt") != "" and "aria-hidden" not in attributes:
-            self.pictures += 1
-        if tag in _DROPPED or (attributes.get("role") == "navigation" and tag not in _VOID):
-            self.dropping, self._depth = tag, 1
-        elif tag in ("table", "tr", "td", "th"):
-            self._open_in_table(tag, attributes)
-        elif tag in ("ul", "ol", "li"):
-            self._open_in_list(tag, attributes)
-        else:
-            self._open(tag, attributes)
+        pictures += alt != "" and element.get("aria-hidden") is None
+        _replace(element, f" [image: {alt}] " if alt else "")
+    for element in body.iterdescendants():
+        if element.tag in _STRUCK or "line-through" in _style(element, "text-decoration[-a-z]*"):
+            _rewrite(element, lambda text: notation.struck(text.replace("~~", "")))
+    for element in reversed(list(body.iterdescendants("*"))):
+        _spell_out(element)
+    counts = {"image(s) or embedded object(s) were not read": pictures}
+    counts["passage(s) that are hidden or in navigation were left out"] = hidden
+    return _convert(body), tuple(f"{count} {what}." for what, count in counts.items() if count)
 
-    def _open(self, tag: str, attributes: _Attributes) -> None:
-        if tag == "pre" and not self._verbatim:
-            self.flow.space("\n\n")
-            self.flow.write("```\n")
-            self._verbatim = True
-        elif self._verbatim:
-            self.handle_data("\n" if tag == "br" else "")
-        elif tag in _MARKS:
-            self.flow.write(_MARKS[tag][0])
-        elif tag == "a":
-            target = attributes.get("href", "")
-            self._link = target if target.startswith(("http://", "https://")) else ""
-        elif tag == "img" and (alt := attributes.get("alt", "").strip()):
-            self.handle_data(f" [image: {alt}] ")
-        elif tag == "input" and attributes.get("type") in ("checkbox", "radio"):
-            self.handle_data("[x] " if "checked" in attributes else "[ ] ")
-        else:
-            self._break(tag)
-            if re.fullmatch("h[1-6]", tag):
-                self.flow.marker = "#" * int(tag[1]) + " "
-            elif tag == "blockquote":
-                self.flow.marker += "> "
 
-    def _break(self, tag: str) -> None:
-        if tag in _BLOCKS or re.fullmatch("h[1-6]", tag):
-            self.flow.space("\n" if self._lists else "\n\n")
-        elif tag in ("br", "dd", "dt", "li"):
-            self.flow.space("\n")
-        elif tag in ("button", "label", "mi", "mn", "mo"):
-            self.flow.space(" ")
+def _parse(page: str) -> HtmlElement:
+    """The page's body, with what its own style sheets say on a wide screen in each `style`."""
+    page = _WIDE_SCREEN.sub("@media screen {", page)
+    page = css_inline.inline(page, load_remote_stylesheets=False, media_type="screen")
+    # lxml takes no control characters.
+    page = re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", page)
+    parser = HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
+    root: HtmlElement = etree.fromstring(page.encode(), parser)
+    if errors := parser.error_log.filter_from_fatals():  # The tree stops where they arose.
+        raise MemoryError if errors[0].type_name == "ERR_NO_MEMORY" else _too_deep()
+    etree.strip_elements(root, "script", "style", "template", "datalist", with_tail=False)
+    for element in root.iter("head", "title", "body"):
+        element.tag = "div"
+        element.attrib.clear()  # A body that is hidden is only waiting for a script.
+    return root
 
-    def _open_in_list(self, tag: str, attributes: _Attributes) -> None:
-        self.flow.space("\n" if self._lists else "\n\n")
-        if tag != "li":
-            self._lists.append(_number(attributes, "start") if tag == "ol" else None)
-            return
-        marker = "- "
-        if self._lists and (number := self._lists[-1]) is not None:
-            number = _number(attributes, "value") if "value" in attributes else number
-            marker, self._lists[-1] = f"{number}. ", number + 1
-        self.flow.marker = "   " * min(len(self._lists) - 1, 8) + marker
 
-    def _open_in_table(self, tag: str, attributes: _Attributes) -> None:
-        if tag == "table":
-            self.tables.append(_Table(self.flow))
-        elif self.tables:
-            table = self.tables[-1]
-            self._close_cell(ends_row=tag == "tr")
-            if tag == "tr" or not table.rows:
-                table.rows.append([])
-            if tag != "tr":
-                rows, columns = _number(attributes, "rowspan"), _number(attributes, "colspan", 1000)
-                table.spans, self.flow = (rows, columns or 1), _Flow()
+def _style(element: HtmlElement, name: str) -> str:
+    values = re.findall(rf"(?:^|;)\s*{name}\s*:\s*([^;!]*)", element.get("style", "").lower())
+    return str(values[-1]).strip() if values else ""
 
-    def _close_cell(self, ends_row: bool) -> None:
-        """HTML lets a page leave out the end tags of cells and rows."""
-        table = self.tables[-1]
-        if table.spans:
-            table.add(self.flow.text(), *table.spans)
-            table.spans, self.flow = None, table.outer
-        if ends_row and table.rows:
-            table.fill(to_end=True)
 
-    def close_table(self) -> None:
-        self._close_cell(ends_row=True)
-        self.flow.space("\n\n")
-        if text := self.tables.pop().markdown():
-            self.flow.write(text)
-        self.flow.space("\n\n")
+def _is_hidden(element: HtmlElement) -> bool:
+    if element.tag == "nav" or element.get("role") == "navigation":
+        return True
+    closed = element.tag == "dialog" and "open" not in element.attrib
+    by_default = closed or element.get("hidden") not in (None, "until-found")
+    display = _style(element, "display") or ("none" if by_default else "")
+    tiny = not len(element) and re.fullmatch("0[a-z%]*", _style(element, "font-size"))
+    return display == "none" or _style(element, "visibility") == "hidden" or bool(tiny)
 
-    def handle_endtag(self, tag: str) -> None:
-        if self.dropping:
-            self._depth -= tag == self.dropping
-            self.dropping = self.dropping if self._depth else ""
-        elif tag == "table" and self.tables:
-            self.close_table()
-        elif tag == "pre" and self._verbatim:
-            self._verbatim = False
-            self.flow.write("```" if "".join(self.flow.parts[-1:]).endswith("\n") else "\n```")
-            self.flow.space("\n\n")
-        elif self._verbatim:
-            return
-        elif tag in _MARKS:
-            self.flow.parts.append(_MARKS[tag][1])
-        elif tag == "a":
-            if self._link and not "".join(self.flow.parts[-1:]).endswith(self._link):
-                self.flow.parts.append(f" <{self._link}>")
-            self._link = ""
-        elif tag in ("ul", "ol"):
-            del self._lists[-1:]
-            self.flow.space("\n" if self._lists else "\n\n")
-        else:
-            self._break(tag)
-            if tag in ("li", "blockquote") or re.fullmatch("h[1-6]", tag):
-                self.flow.marker = ""
 
-    def handle_data(self, data: str) -> None:
-        if self.dropping or not data:
-            return
-        if self._verbatim:
-            self.flow.write(data)
-            return
-        text = _SPACE.sub(" ", data)
-        self.flow.space(" " if text.startswith(" ") else "")
-        if words := text.strip(" "):
-            self.flow.write(words)
-            self.flow.space(" " if text.endswith(" ") else "")
+def _spell_out(element: HtmlElement) -> None:
+    """Put into the element's text what it shows by other means. Its children are done already."""
+    tag, align = element.tag, _alignment(element)
+    target = element.get("href", "") if re.match("https?://", element.get("href", "")) else ""
+    if (ticked := _ticked(element)) is not None:
+        _prefix(element, f" {notation.box(ticked)} ")
+        element.tag = "span" if tag == "div" else tag
+    if _style(element, "white-space").startswith("pre") and tag != "pre":
+        _rewrite(element, _freeze)
+    if tag in _PLAIN and _style(element, "display") in ("block", "flex", "grid"):
+        element.tag = "div"
+    if _style(element, "display").endswith(("flex", "grid")):
+        for child in element:
+            child.tail = f" {child.tail or ''}"
+    if tag == "table":
+        _replace(element, _freeze(_table(element)), "p")
+    elif tag == "ol":
+        _number(element)
+    elif tag in ("input", "select", "textarea"):
+        _replace(element, element.text_content() if ticked is not None else _value(element))
+    elif align == "super":
+        _replace(element, notation.raised(element.text_content()))
+    elif align == "sub":
+        _replace(element, notation.lowered(element.text_content()))
+    elif target and element.text_content().strip() not in ("", target):
+        element.tail = f" <{target}>{element.tail or ''}"
+
+
+def _alignment(element: HtmlElement) -> str:
+    if element.tag not in _PLAIN:
+        return {"sup": "super", "sub": "sub"}.get(str(element.tag), "")
+    align = _style(element, "vertical-align")
+    if len(element.text_content().strip()) < 4:  # A figure, where longer text is being lined up.
+        top = _style(element, "top") if _style(element, "position") == "relative" else ""
+        if re.match(r"-0?\.[3-9]\d*em|-[3-9](\.\d+)?p", top):
+            return "super"
+    return align
+
+
+def _ticked(element: HtmlElement) -> bool | None:
+    """Whether a check box is ticked, be it a form's or one that an editor's export draws."""
+    if element.tag == "input" and element.get("type", "").lower() in ("checkbox", "radio"):
+        return "checked" in element.attrib
+    if state := element.get("aria-checked") or element.get("data-checked"):
+        return None if element.find(".//input") is not None else state == "true"
+    if element.get("data-inline-task-id"):
+        return "checked" in element.classes
+    drawn = re.search(r"\bcheckbox-(on|off)\b", element.get("class", ""))
+    return drawn[1] == "on" if drawn else None
+
+
+def _value(field: HtmlElement) -> str:
+    value = field.get("value", field.text_content())
+    if field.tag == "select":
+        chosen = field.findall(".//option[@selected]") or field.findall(".//option")[:1]
+        value = ", ".join(option.text_content() for option in chosen)
+    return "" if field.get("type", "").lower() in ("hidden", "password") else f" {value} "
+
+
+def _number(items: HtmlElement) -> None:
+    entries = items.findall("li")
+    step = -1 if "reversed" in items.attrib else 1
+    number = _integer(items, "start", len(entries) if step < 0 else 1)
+    kind = _style(items, "list-style(?:-type)?") or items.get("type", "")
+    for entry in entries:
+        number = _integer(entry, "value", number)
+        _prefix(entry, f"{_NUMBER}{notation.numeral(number, kind)}. ")
+        number += step
+    items.tag = "ul"
+
+
+def _table(table: HtmlElement) -> str:
+    """A merged cell is repeated down its rows, so that each row stands alone."""
+    groups = [*table.findall("thead"), *table.findall("tbody"), *table.findall("tfoot")]
+    rows: list[dict[int, str]] = []
+    size = 0
+    for at, line in enumerate(line for group in groups for line in group.findall("tr")):
+        if at == len(rows):  # A group begins, and no cell reaches past its end.
+            rows += [{} for _ in line.xpath("../tr")]
+        column = 0
+        for cell in line.iter(*_CELLS):
+            while column in rows[at]:
+                column += 1
+            text, width = _convert(cell), min(max(_integer(cell, "colspan", 1), 1), 1000)
+            for row in rows[at : at + (_integer(cell, "rowspan", 1) or len(rows))]:
+                row.update(dict.fromkeys(range(column, column + width), "") | {column: text})
+                size += len(text) + width
+                limits.check_text(size)
+    grid = ([row.get(column, "") for column in range(max(row, default=0) + 1)] for row in rows)
+    return "\n\n".join([*map(_convert, table.findall("caption")), notation.table(grid)])
+
+
+def _integer(element: HtmlElement, name: str, default: int) -> int:
+    digits = re.match(r"\s*-?\d{1,9}", element.get(name, ""))
+    return int(digits[0]) if digits else default
+
+
+def _replace(element: HtmlElement, text: str, tag: str = "span") -> None:
+    element.clear(keep_tail=True)
+    element.tag, element.text = tag, text
+
+
+def _prefix(element: HtmlElement, text: str) -> None:
+    while len(element) and not (element.text or "").strip() and element[0].tag in ("p", "div"):
+        element = element[0]
+    element.text = text + (element.text or "")
+
+
+def _rewrite(element: HtmlElement, change: Callable[[str], str]) -> None:
+    for inner in element.iter():
+        inner.text = inner.text and change(inner.text)
+        if inner is not element:
+            inner.tail = inner.tail and change(inner.tail)
+
+
+def _convert(element: HtmlElement) -> str:
+    etree.strip_tags(element, *_PLAIN)
+    for inner in element.xpath("descendant-or-self::*[not(ancestor-or-self::pre)]"):
+        inner.text, inner.tail = _tidy(inner.text), _tidy(inner.tail)
+    if not len(element):  # As most cells are.
+        return _thaw(element.text or "")
+    element.tag = "div"
+    page = tostring(element, encoding="unicode", with_tail=False).replace("\\", _BACKSLASH)
+    result = html_to_markdown.convert(page, _OPTIONS)
+    if result.warnings:
+        raise _too_deep()
+    # Every backslash left is the converter's escape, and a quotation would not have it.
+    text = (result.content or "").replace("\\", "").replace(_BACKSLASH, "\\").replace("  \n", "\n")
+    return _thaw(re.sub(f"(?:- )?{_NUMBER}", "", text))
+
+
+def _freeze(text: str) -> str:
+    return text.replace("\n", _BREAK).replace(" ", _SPACE)
+
+
+def _thaw(text: str) -> str:
+    return text.replace(_BREAK, "\n").replace(_SPACE, " ").strip()
+
+
+def _tidy(text: str | None) -> str:
+    """Space as a browser shows it, and one mark for struck pieces that adjoin."""
+    return re.sub(r"(?<!~)~~( ?)~~(?!~)", r"\1", re.sub(r"[ \t\r\n]+", " ", text or ""))
+
+
+def _too_deep() -> OverLimit:
+    return OverLimit("nests its elements past the limit of 1,000 levels. Print it to PDF.")

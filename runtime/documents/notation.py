@@ -3,9 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
+from string import ascii_lowercase
 
 _RAISED = dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
 _LOWERED = dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 # These mean the same on the line: the end of "1st", a note's "[2]", a dagger.
 _CLEAR = re.compile(r"st|nd|rd|th|\[[^\[\]]*\]|[®™©*†‡]+")
 
@@ -27,6 +30,25 @@ def struck(text: str) -> str:
 
 def box(ticked: bool) -> str:
     return "[x]" if ticked else "[ ]"
+
+
+def numeral(number: int, kind: str) -> str:
+    """An item's number, for a `kind` as HTML, CSS or Word names it. Other kinds get digits."""
+    if not 0 < number < 4000:
+        return str(number)
+    if re.search("alpha|latin|Letter|^[aA]$", kind):
+        laps, place = divmod(number - 1, 26)
+        # After z, Word goes on with aa, bb, and a browser with aa, ab.
+        before = ascii_lowercase[place] * laps if "Letter" in kind else numeral(laps, "a")
+        text = (before if laps else "") + ascii_lowercase[place]
+    elif re.search("[rR]oman|^[iI]$", kind):
+        text = ""
+        for letters, worth in _ROMAN.items():
+            times, number = divmod(number, worth)
+            text += letters * times
+    else:
+        text = f"{number:02}" if "zero" in kind.lower() else str(number)
+    return text.upper() if kind in ("A", "I") or "upper" in kind else text
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
