@@ -19,12 +19,12 @@ class Actor(ABC, Generic[M]):
     async def on_stop(self) -> None:
         """Run last, however the instance ends, provided that `on_start` returned.
 
-        It is shielded from cancellation for the supervisor's grace period.
+        It is shielded from cancellation for the supervisor's grace period. An exception is a crash.
         """
 
 
 class StopActor(Exception):
-    """Raise from `receive` to end the actor normally. `answer` goes to a waiting ask."""
+    """Raise from `receive`, or a nursery in it, to end normally. `answer` goes to a waiting ask."""
 
     def __init__(self, answer: object = None) -> None:
         super().__init__(answer)

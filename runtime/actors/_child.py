@@ -31,6 +31,7 @@ RESTARTS_AFTER: dict[Restart, tuple[Reason, ...]] = {
     Restart.ON_CRASH: ("crashed",),
     Restart.NEVER: (),
 }
+MAX_DOUBLINGS = 4
 
 
 class Child:
@@ -46,6 +47,8 @@ class Child:
         self._factory = factory
         self._restarts_after = RESTARTS_AFTER[restart]
         self._recent_restarts: tuple[float, ...] = ()
+        self._restarts_in_a_row = 0
+        self._backing_off = trio.CancelScope()
         # Shielded, so that outside cancellation reaches children in order, through the supervisor.
         self._scope = trio.CancelScope(shield=True)
         self._cancel_reason: Reason = "killed"
@@ -58,7 +61,7 @@ class Child:
         """Wait for the first `on_start`. If this raises, the child is gone."""
         assert self._starting is not None
         try:
-            await self._starting.wait()
+            await self.mailbox.wait_for(self._starting)
         except BaseException:
             await self.cancel()
             raise
@@ -72,8 +75,9 @@ class Child:
         else:
             self._scope.deadline = min(self._scope.deadline, trio.current_time() + grace)
         self.mailbox.close()
+        self._backing_off.cancel()
         if current_task() is not self.mailbox.reader:  # an actor cannot wait for its own end
-            await self._gone.wait()
+            await self.mailbox.wait_for(self._gone)
 
     async def cancel(self) -> None:
         """Stop at once, even when the caller is cancelled."""
@@ -91,13 +95,16 @@ class Child:
             while True:
                 supervisor._emit(Started(name, restarts))
                 end = await self._live()
-                # Nothing yields from here to the next instance, so an asker that is woken by the
+                # Nothing yields from here to the back-off, so an asker that is woken by the
                 # crash finds the restart, or the supervisor's failure, already decided.
                 supervisor._emit(end)
                 if self._handling is not None:
                     self._abandon(self._handling, end, was_handling=True)
                     self._handling = None
                 if not self._restart(end):
+                    break
+                await self._back_off()
+                if self._unwanted():
                     break
                 restarts += 1
         except BaseException as error:  # a KeyboardInterrupt between instances
@@ -133,11 +140,15 @@ class Child:
                     bus._publish(mailbox.name, envelope.message)
                     try:
                         envelope.settle(await actor.receive(envelope.message))
-                    except StopActor as stop:
+                    except (StopActor, BaseExceptionGroup) as raised:
+                        if (stop := _as_stop(raised)) is None:
+                            raise
                         envelope.settle(stop.answer)
-                        reason, self._handling = "finished", None
-                        break
+                        reason = "finished"
+                    self._restarts_in_a_row = 0
                     self._handling = envelope = None  # an idle actor keeps no message alive
+                    if reason == "finished":
+                        break
             if self._scope.cancelled_caught:
                 reason = self._cancel_reason
         except BaseException as crash:
@@ -170,9 +181,7 @@ class Child:
         if (
             end.reason not in self._restarts_after
             or self._starting is not None  # the first start failed, and its caller is told
-            or self._scope.cancel_called
-            or self.mailbox.exhausted
-            or supervisor._failure is not None
+            or self._unwanted()
         ):
             return False
         now, limit, period = trio.current_time(), supervisor._max_restarts, supervisor._period
@@ -187,6 +196,22 @@ class Child:
             return False
         self._scope = trio.CancelScope(shield=True, deadline=self._scope.deadline)
         return True
+
+    def _unwanted(self) -> bool:
+        failed = self._supervisor._failure is not None
+        return failed or self._scope.cancel_called or self.mailbox.exhausted
+
+    async def _back_off(self) -> None:
+        """Wait, and longer each time, if no message was handled since the last recent restart."""
+        earlier = min(self._restarts_in_a_row, len(self._recent_restarts) - 1)
+        self._restarts_in_a_row = earlier + 1
+        if not (earlier and self._supervisor._backoff) or self.mailbox.closed:
+            return
+        delay = self._supervisor._backoff * 2 ** min(earlier - 1, MAX_DOUBLINGS)
+        # The wait is no part of the period, or an actor that never recovers could pass no limit.
+        self._recent_restarts = tuple(time + delay for time in self._recent_restarts)
+        with trio.CancelScope(shield=True) as self._backing_off:
+            await trio.sleep(delay)
 
     def _abandon(self, envelope: Envelope, end: Stopped, *, was_handling: bool) -> None:
         """Fail an ask that somebody waits for; anything else is a dead letter."""
@@ -204,3 +229,13 @@ class Child:
             self._supervisor._bus._bury(DeadLetter(end.name, envelope.message, end.reason))
         except BaseException as error:
             self._supervisor._fail(error)
+
+
+def _as_stop(error: BaseException) -> StopActor | None:
+    """A nursery wraps what its tasks raise. That is a stop unless one of them also failed."""
+    if not isinstance(error, BaseExceptionGroup):
+        return error if isinstance(error, StopActor) else None
+    stops, others = error.split(StopActor)
+    if stops is None or (others and others.split(trio.Cancelled)[1]):
+        return None
+    return _as_stop(stops.exceptions[0])

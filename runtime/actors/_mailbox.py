@@ -7,6 +7,7 @@ and receive, and an ask would need an event on top; here a round trip is two tas
 from collections import OrderedDict, deque
 from typing import Any
 
+import trio
 from trio.lowlevel import (
     Abort,
     Task,
@@ -111,6 +112,11 @@ class Mailbox:
                 admitted.settle()
         return self._queue.popleft()
 
+    async def wait_for(self, event: trio.Event) -> None:
+        """Wait for something that only the reader can bring about, such as its start or its end."""
+        current_task().custom_sleep_data = self
+        await event.wait()
+
     def close(self) -> None:
         """Mark the end. What is queued, or waiting for room, can still be read."""
         self.closed = True
@@ -133,13 +139,14 @@ class Mailbox:
         return Abort.SUCCEEDED
 
     def _refuse_cycle(self, sender: Task) -> None:
-        # A task parked in `put` holds that mailbox as its sleep data, until trio wakes it.
-        names = []
+        # A task in `put` or `wait_for` holds that mailbox as its sleep data, until trio wakes it.
+        # A stop is never refused, so the chain may run into a cycle that its grace will break.
+        chain: list[Mailbox] = []
         mailbox: object = self
-        while type(mailbox) is Mailbox and mailbox.reader is not None:
-            names.append(mailbox.name)
+        while type(mailbox) is Mailbox and mailbox.reader is not None and mailbox not in chain:
+            chain.append(mailbox)
             if mailbox.reader is sender:
-                cycle = " -> ".join(map(repr, [mailbox.name, *names]))
+                cycle = " -> ".join(repr(each.name) for each in (mailbox, *chain))
                 raise Deadlock(
                     f"Actors would wait for each other forever: {cycle}. "
                     "Return the result instead, or use tell and a mailbox with room."

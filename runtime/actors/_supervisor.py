@@ -1,5 +1,6 @@
 """Starts actors in order, replaces those that crash, and stops them in reverse."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,8 @@ from ._bus import Bus, Ref
 from ._child import Child, Restart
 from ._events import Started, Stopped
 from ._mailbox import Mailbox
+
+BACKOFF = 0.5
 
 
 class Supervisor:
@@ -24,13 +27,15 @@ class Supervisor:
         period: float,
         grace: float,
         on_event: Callable[[Started | Stopped], object] | None,
+        backoff: float = BACKOFF,
     ) -> None:
         self._bus = bus
         self._nursery = nursery
         self._max_restarts = max_restarts
         self._period = period
         self._grace = grace
-        self._on_event = on_event
+        self._backoff = backoff
+        self._on_event = _log_crash if on_event is None else on_event
         self._children: dict[str, Child] = {}
         self._closed = False
         self._failure: BaseException | None = None
@@ -90,11 +95,10 @@ class Supervisor:
         del self._children[name], self._bus._recipients[name]
 
     def _emit(self, event: Started | Stopped) -> None:
-        if self._on_event is not None:
-            try:
-                self._on_event(event)
-            except BaseException as error:
-                self._fail(error)
+        try:
+            self._on_event(event)
+        except BaseException as error:
+            self._fail(error)
 
     def _fail(self, error: BaseException) -> None:
         """End the block with this error."""
@@ -115,6 +119,7 @@ async def open_supervisor(
     *,
     max_restarts: int = 3,
     period: float = 60.0,
+    backoff: float = BACKOFF,
     grace: float = 5.0,
     on_event: Callable[[Started | Stopped], object] | None = None,
 ) -> AsyncIterator[Supervisor]:
@@ -122,12 +127,15 @@ async def open_supervisor(
 
     An actor that needs more than `max_restarts` restarts within `period` seconds cancels the
     block, which raises `TooManyRestarts`. No exception is wrapped in an `ExceptionGroup`.
+
+    An actor that crashes again before it has handled a message waits `backoff` seconds for its
+    restart, then twice that, and so on up to 16 times. Without `on_event`, each crash is logged.
     """
-    _require_at_least(0, max_restarts=max_restarts, period=period, grace=grace)
+    _require_at_least(0, max_restarts=max_restarts, period=period, backoff=backoff, grace=grace)
     supervisor = None
     try:
         async with trio.open_nursery() as nursery:
-            supervisor = Supervisor(bus, nursery, max_restarts, period, grace, on_event)
+            supervisor = Supervisor(bus, nursery, max_restarts, period, grace, on_event, backoff)
             try:
                 try:
                     yield supervisor
@@ -157,6 +165,11 @@ async def open_supervisor(
         # cancellation, which trio delivers again at the next checkpoint.
         if supervisor is not None and supervisor._failure is not None:
             raise supervisor._failure
+
+
+def _log_crash(event: Started | Stopped) -> None:
+    if isinstance(event, Stopped) and isinstance(event.error, Exception):
+        logging.getLogger(__package__).error("Actor %r crashed.", event.name, exc_info=event.error)
 
 
 def _require_at_least(minimum: int, **arguments: float) -> None:

@@ -9,9 +9,11 @@ from runtime.actors import (
     ActorCrashed,
     ActorStopped,
     Bus,
+    Deadlock,
     NoSuchActor,
     Restart,
     Started,
+    StopActor,
     Stopped,
     TooManyRestarts,
     open_supervisor,
@@ -261,3 +263,136 @@ async def test_the_restart_limit_is_reported_when_the_block_waits_in_a_nursery(a
 
     with pytest.raises(TooManyRestarts):
         await block()
+
+
+@pytest.mark.parametrize("generations", [1, 2])
+async def test_a_child_that_asks_whoever_is_starting_it_is_a_deadlock(generations, autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+        parent = await supervisor.start("parent", Puppet)
+
+        def start(left):
+            hook = start(left - 1) if left > 1 else lambda _: parent.ask(instance)
+            return lambda _: supervisor.start(f"child {left}", lambda: Puppet(on_start=hook))
+
+        with trio.fail_after(60), pytest.raises(ActorCrashed, match="'child 1' -> 'parent'") as end:
+            await parent.ask(start(generations))
+        assert isinstance(end.value.__cause__, Deadlock)
+        assert supervisor.running == ["parent"]
+
+
+async def test_a_child_that_asks_whoever_is_stopping_it_is_a_deadlock(autojump_clock):
+    events = []
+    async with open_supervisor(Bus(), on_event=events.append) as supervisor:
+        parent = await supervisor.start("parent", Puppet)
+        child = await supervisor.start("child", lambda: Puppet(on_stop=lambda _: parent.ask(1)))
+        await parent.ask(lambda _: child.stop())
+        assert (type(events[-1].error), trio.current_time()) == (Deadlock, 0)
+
+
+async def test_stopping_an_actor_that_already_waits_for_the_stopper_takes_its_grace(autojump_clock):
+    async with open_supervisor(Bus()) as supervisor:
+        parent, child, other = [await supervisor.start(name, Puppet) for name in "pco"]
+        for message in (nap, lambda _: child.stop()):
+            await parent.tell(message)
+        await child.tell(lambda _: parent.ask(instance))
+        await trio.sleep(2)
+        await other.ask(lambda _: parent.ask(instance))
+        assert (supervisor.running, trio.current_time()) == (["p", "o"], 6)
+
+
+def in_nurseries(*errors):
+    async def throw(error):
+        raise error
+
+    async def handle(_):
+        async with trio.open_nursery() as outer, trio.open_nursery() as inner:
+            outer.start_soon(trio.sleep_forever)
+            for error in errors:
+                inner.start_soon(throw, error)
+
+    return handle
+
+
+async def test_a_stop_from_inside_a_nursery_is_a_stop_unless_a_task_failed(autojump_clock):
+    events = []
+    async with open_supervisor(Bus(), on_event=events.append) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        with pytest.raises(ActorCrashed, match="KeyError"):
+            await ref.ask(in_nurseries(StopActor("bye"), KeyError()))
+        assert await ref.ask(in_nurseries(StopActor("bye"), StopActor("bye"))) == "bye"
+    assert ends(events) == [("a", "crashed"), ("a", "finished")]
+
+
+async def test_a_dependency_that_is_down_for_a_second_is_outwaited(autojump_clock):
+    async def connect(_):
+        if 10 <= trio.current_time() < 11:
+            raise ConnectionError
+
+    async with open_supervisor(Bus()) as supervisor:
+        ref = await supervisor.start("a", lambda: Puppet(on_start=connect))
+        await trio.sleep(10)
+        await ref.tell(connect)
+        await ref.tell("kept")
+        assert (await ref.ask(instance)).seen == ["kept"]
+
+
+@pytest.mark.parametrize(
+    ("backoff", "messages", "starts"),
+    [
+        (0.5, [crash], [0, 0, 0.5, 1.5, 3.5, 7.5, 15.5, 23.5]),
+        (0, [crash], [0] * 8),
+        (0.5, [crash, "handled"], [0] * 8),
+    ],
+)
+async def test_crashes_in_a_row_back_off_and_still_reach_the_limit(
+    backoff, messages, starts, autojump_clock
+):
+    times = []
+
+    def build():
+        times.append(trio.current_time())
+        return Puppet()
+
+    async def run():
+        async with open_supervisor(Bus(), max_restarts=7, period=5, backoff=backoff) as supervisor:
+            ref = await supervisor.start("a", build)
+            for message in messages * 20:
+                await ref.tell(message)
+            await trio.sleep(1000)
+
+    with pytest.raises(TooManyRestarts):
+        await run()
+    assert times == starts
+
+
+@pytest.mark.parametrize(("waiting", "last"), [([], "crashed"), (["sent"], "stopped")])
+async def test_a_stop_does_not_wait_for_the_back_off(waiting, last, autojump_clock):
+    bus, events = Bus(), []
+    async with open_supervisor(bus, backoff=30, on_event=events.append) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        for message in (crash, crash, *waiting):
+            await ref.tell(message)
+        await trio.sleep(1)
+    assert (ends(events)[-1], trio.current_time()) == (("a", last), 1)
+    assert [dead.message for dead in bus.dead_letters] == [crash, crash]
+
+
+def test_a_crash_that_nobody_observes_is_printed():
+    program = """
+import trio
+from runtime.actors import Actor, Bus, open_supervisor
+
+class Saver(Actor):
+    async def receive(self, message): ...
+    async def on_stop(self): raise OSError("not saved")
+
+async def main():
+    async with open_supervisor(Bus()) as supervisor:
+        await supervisor.start("saver", Saver)
+
+trio.run(main)
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ran.returncode == 0
+    assert "Actor 'saver' crashed" in ran.stderr
+    assert "in on_stop\nOSError: not saved" in ran.stderr
