@@ -64,10 +64,10 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
 
 
 def _simplify(root: Element, styles: Styles, numbering: Numbering, counts: Counter[str]) -> bytes:
-    # A drawing is often stored twice, for new readers and for old ones.
-    for drawing in root.findall(".//{*}Fallback/.."):
-        twice = drawing.find(f"{{*}}Fallback//{W}t") is not None
-        drawing.remove(drawing[0] if twice else drawing[-1])
+    # A drawing is often stored twice, and mammoth knows the older form. Charts stay to be counted.
+    for newer in root.findall(".//{*}Fallback/../{*}Choice"):
+        if newer.find(".//{*}chart") is None:
+            newer.clear()
     for tags, what in _NOTICES.items():
         counts[what] += sum(1 for _ in root.iter(*tags))
     etree.strip_tags(root, "{*}AlternateContent", "{*}Choice", "{*}Fallback", "{*}oMathPara")

@@ -11,9 +11,11 @@ from lxml.html import HtmlElement, HTMLParser, tostring
 from runtime.documents import limits, notation
 from runtime.documents.decoding import decode_or_guess
 from runtime.documents.errors import OverLimit, Unreadable
+from runtime.values.text import wellformed
 
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _WIDE_SCREEN = re.compile(r"@media[a-z ]*\(min-width:[ .\w]*\)\s*\{")
+_BLOCKS = ("div", "h1", "h2", "h3", "h4", "h5", "h6", "p")
 _CELLS = ("td", "th")
 _STRUCK = ("del", "s", "strike")
 _PROSE = ".//text()[not(ancestor::a)]"
@@ -33,7 +35,7 @@ _PLAIN: tuple[str, ...] = (
     "mark",
     "span",
 )
-_PLAIN += ("strong", "u", "var")
+_PLAIN += ("math", "small", "strong", "u", "var")
 # Unicode's noncharacters carry these through the converter unchanged.
 _BACKSLASH, _BREAK, _SPACE, _NUMBER = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 _OPTIONS = html_to_markdown.ConversionOptions(
@@ -79,7 +81,8 @@ def to_markdown(page: str) -> tuple[str, tuple[str, ...]]:
 
 def _parse(page: str) -> HtmlElement:
     """The page's body, with what its own style sheets say on a wide screen in each `style`."""
-    page = _WIDE_SCREEN.sub("@media screen {", page)
+    page = _WIDE_SCREEN.sub("@media screen {", wellformed(page))
+    page = re.sub(r"<(?:title|script|style|textarea|iframe)\b[^<>]*/>", "", page)  # From XHTML.
     page = css_inline.inline(page, load_remote_stylesheets=False, media_type="screen")
     # lxml takes no control characters.
     page = re.sub("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", page)
@@ -87,15 +90,19 @@ def _parse(page: str) -> HtmlElement:
     root: HtmlElement = etree.fromstring(page.encode(), parser)
     if errors := parser.error_log.filter_from_fatals():  # The tree stops where they arose.
         raise MemoryError if errors[0].type_name == "ERR_NO_MEMORY" else _too_deep()
-    etree.strip_elements(root, "script", "style", "template", "datalist", with_tail=False)
-    for element in root.iter("head", "title", "body"):
-        element.tag = "div"
+    etree.strip_elements(
+        root, "script", "style", "template", "datalist", "annotation", with_tail=False
+    )
+    for element in root.iter("head", "body"):
         element.attrib.clear()  # A body that is hidden is only waiting for a script.
+    for element in root.iter("head", "title", "body", "noscript", "summary", "legend"):
+        element.tag = "div"
     return root
 
 
 def _style(element: HtmlElement, name: str) -> str:
-    values = re.findall(rf"(?:^|;)\s*{name}\s*:\s*([^;!]*)", element.get("style", "").lower())
+    style = element.get("style")
+    values = style and re.findall(rf"(?:^|;)\s*{name}\s*:\s*([^;!]*)", style.lower())
     return str(values[-1]).strip() if values else ""
 
 
@@ -111,24 +118,28 @@ def _is_hidden(element: HtmlElement) -> bool:
 
 def _spell_out(element: HtmlElement) -> None:
     """Put into the element's text what it shows by other means. Its children are done already."""
-    tag, align = element.tag, _alignment(element)
+    tag, align, display = str(element.tag), _alignment(element), _style(element, "display")
     target = element.get("href", "") if re.match("https?://", element.get("href", "")) else ""
     if (ticked := _ticked(element)) is not None:
         _prefix(element, f" {notation.box(ticked)} ")
         element.tag = "span" if tag == "div" else tag
     if _style(element, "white-space").startswith("pre") and tag != "pre":
         _rewrite(element, _freeze)
-    if tag in _PLAIN and _style(element, "display") in ("block", "flex", "grid"):
+    if tag in _PLAIN and display in ("block", "flex", "grid"):
         element.tag = "div"
-    if _style(element, "display").endswith(("flex", "grid")):
-        for child in element:
-            child.tail = f" {child.tail or ''}"
+    if tag == "label" or display in ("inline-block", "table-cell"):
+        element.tail = f" {element.tail or ''}"
+    for child in element if display.endswith(("flex", "grid")) else ():
+        child.tail = f" {child.tail or ''}"
     if tag == "table":
         _replace(element, _freeze(_table(element)), "p")
     elif tag == "ol":
         _number(element)
     elif tag in ("input", "select", "textarea"):
         _replace(element, element.text_content() if ticked is not None else _value(element))
+    elif re.fullmatch("m(frac|root|sqrt|sub|sup|subsup|under|over|underover)", tag):
+        parts = (" " if tag == "msqrt" else ", ").join(part.text_content() for part in element)
+        _replace(element, f"{tag[1:]}({parts or element.text})")
     elif align == "super":
         _replace(element, notation.raised(element.text_content()))
     elif align == "sub":
@@ -175,7 +186,8 @@ def _number(items: HtmlElement) -> None:
     kind = _style(items, "list-style(?:-type)?") or items.get("type", "")
     for entry in entries:
         number = _integer(entry, "value", number)
-        _prefix(entry, f"{_NUMBER}{notation.numeral(number, kind)}. ")
+        written = "none" in kind and re.match(r"\s*[\d(]", entry.text_content())
+        _prefix(entry, _NUMBER if written else f"{_NUMBER}{notation.numeral(number, kind)}. ")
         number += step
     items.tag = "ul"
 
@@ -212,7 +224,7 @@ def _replace(element: HtmlElement, text: str, tag: str = "span") -> None:
 
 
 def _prefix(element: HtmlElement, text: str) -> None:
-    while len(element) and not (element.text or "").strip() and element[0].tag in ("p", "div"):
+    while len(element) and not (element.text or "").strip() and element[0].tag in _BLOCKS:
         element = element[0]
     element.text = text + (element.text or "")
 

@@ -21,7 +21,12 @@ GRID = "| a | b |\n| --- | --- |\n"
             "10<sup>6</sup> H<sub>2</sub>O <del>not</del> &lt;a&gt; &euro;",
             "10⁶ H₂O ~~not~~ <a> €",
         ),
-        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "1/2"),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "frac(1, 2)"),
+        ("<math><msqrt><mi>y</mi></msqrt><annotation>tex</annotation></math>", "sqrt(y)"),
+        ("<title/><script src='a.js'/><p>Kept \ud800", "Kept \ufffd"),
+        ("<label>1</label><b style='display:inline-block'>2</b>3", "1 2 3"),
+        ("<ol style='list-style:none'><li>4.2 Fees</ol>", "4.2 Fees"),
+        ("<noscript><p>Shown without scripts</p></noscript>", "Shown without scripts"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol>d", "3. a\n  - b\n4. c\n\nd"),
         ("<pre><code>if x:\n    <b>y</b></code></pre>", "```\nif x:\n    y\n```"),
         (
