@@ -82,8 +82,10 @@ def _simplify(root: Element, styles: Styles, numbering: Numbering, counts: Count
         mark = (
             style | settings(paragraph, f"{W}pPr/{W}rPr") | settings(paragraph, f"{W}pPr/{W}numPr")
         )
-        if not _on(mark, "vanish", "del", "moveFrom") and (number := numbering.advance(mark)):
-            _number(paragraph, number)
+        if "numId" in mark:
+            number = "" if _on(mark, "vanish", "del", "moveFrom") else numbering.advance(mark)
+            if number is not None:
+                _number(paragraph, number)
     for element in list(root.iter("{*}oMath", *(W + tag for tag in _ODD))):
         _rewrite(element)
     return etree.tostring(root, encoding="utf-8")
@@ -134,7 +136,7 @@ def _number(paragraph: Element, number: str) -> None:
     listing = _add(_add(paragraph, "pPr") if own is None else own, "numPr")
     _add(listing, "numId", val="0")
     _add(listing, "ilvl", val="0")
-    _add(paragraph, "r/t").text = f"{number} "
+    _add(paragraph, "r/t").text = number and f"{number} "
 
 
 def _rewrite(element: Element) -> None:

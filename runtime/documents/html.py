@@ -21,21 +21,8 @@ _STRUCK = ("del", "s", "strike")
 _PROSE = ".//text()[not(ancestor::a)]"
 _PICTURES = ("img", "svg", "canvas", "iframe", "video", "audio", "object", "embed")
 # The converter would add emphasis and titles to these, which break a quotation.
-_PLAIN: tuple[str, ...] = (
-    *_STRUCK,
-    "a",
-    "abbr",
-    "b",
-    "cite",
-    "dfn",
-    "em",
-    "font",
-    "i",
-    "ins",
-    "mark",
-    "span",
-)
-_PLAIN += ("math", "small", "strong", "u", "var")
+_PLAIN = {*_STRUCK, "a", "abbr", "b", "cite", "dfn", "em", "font", "i", "ins", "mark", "math"}
+_PLAIN |= {"small", "span", "strong", "u", "var"}
 # Unicode's noncharacters carry these through the converter unchanged.
 _BACKSLASH, _BREAK, _SPACE, _NUMBER = "\ufdd0", "\ufdd1", "\ufdd2", "\ufdd3"
 _OPTIONS = html_to_markdown.ConversionOptions(
@@ -237,11 +224,12 @@ def _rewrite(element: HtmlElement, change: Callable[[str], str]) -> None:
 
 
 def _convert(element: HtmlElement) -> str:
-    etree.strip_tags(element, *_PLAIN)
+    if len(element):
+        etree.strip_tags(element, *_PLAIN)
+    if not len(element):  # As most cells are.
+        return _thaw(_tidy(element.text))
     for inner in element.xpath("descendant-or-self::*[not(ancestor-or-self::pre)]"):
         inner.text, inner.tail = _tidy(inner.text), _tidy(inner.tail)
-    if not len(element):  # As most cells are.
-        return _thaw(element.text or "")
     element.tag = "div"
     page = tostring(element, encoding="unicode", with_tail=False).replace("\\", _BACKSLASH)
     result = html_to_markdown.convert(page, _OPTIONS)

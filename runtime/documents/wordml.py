@@ -62,8 +62,8 @@ class Numbering:
                 if start := settings(override).get("startOverride"):
                     self._restarts[name, int(override.get(f"{W}ilvl", 0))] = int(start)
 
-    def advance(self, paragraph: Settings) -> str:
-        """The number that Word shows before this paragraph, such as `4.2` or `(a)`, if any."""
+    def advance(self, paragraph: Settings) -> str | None:
+        """What Word shows before this paragraph, such as `4.2` or `(a)`. None for a bullet."""
         name, depth = paragraph.get("numId"), int(paragraph.get("ilvl", 0))
         key, levels = self._lists.get(name, ("", {}))
         if depth not in levels:
@@ -78,7 +78,7 @@ class Numbering:
             elif depth < int(level.get("lvlRestart", at)):
                 counts.pop(at, None)
         if levels[depth].get("numFmt") == "bullet":
-            return ""
+            return None
 
         def numeral(place: re.Match[str]) -> str:
             at = int(place[1]) - 1

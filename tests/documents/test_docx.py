@@ -138,7 +138,12 @@ def test_clauses_have_the_numbers_that_word_shows():
         f'<w:lvl w:ilvl="{at}"><w:start w:val="{start}"/><w:numFmt w:val="{kind}"/>'
         f'<w:lvlText w:val="{text}"/></w:lvl>'
         for at, (start, kind, text) in enumerate(
-            [(4, "decimal", "%1."), (1, "decimal", "%1.%2"), (1, "lowerRoman", "(%3)")]
+            [
+                (4, "decimal", "%1."),
+                (1, "decimal", "%1.%2"),
+                (1, "lowerRoman", "(%3)"),
+                (1, "none", ""),
+            ]
         )
     )
     restart = '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride>'
@@ -152,8 +157,9 @@ def test_clauses_have_the_numbers_that_word_shows():
 
     styled = '<w:pStyle w:val="Clause"/>'
     clauses = [listed(1, 0), styled, "", styled, listed(1, 2), listed(1, 0), styled, listed(2, 0)]
+    clauses.append(listed(1, 3))  # A level that shows no number.
     body = "".join(f"<w:p><w:pPr>{clause}</w:pPr>{run('x')}</w:p>" for clause in clauses)
     styles = style("Clause", f"<w:pPr>{listed(1, 1)}</w:pPr>")
     text, notices = read(docx(body, numbering=numbering, styles=styles))
-    assert text.split("\n\n") == ["4. x", "4.1 x", "x", "4.2 x", "(i) x", "5. x", "5.1 x", "1. x"]
+    assert text.replace("\n\n", ", ") == "4. x, 4.1 x, x, 4.2 x, (i) x, 5. x, 5.1 x, 1. x, x"
     assert not notices
