@@ -22,6 +22,7 @@ from runtime.documents.briefs import read_brief
 from runtime.documents.pieces import split
 from runtime.documents.reading import read_documents
 from runtime.values.errors import InputError
+from tests.support.office_files import pptx, rows, shape, xlsx
 from tests.support.sample_files import docx, paragraph, pdf
 
 SIZES = {"200 KB": 200_000, "2 MB": 2_000_000, "20 MB": 19_500_000}
@@ -43,11 +44,17 @@ def as_pdf(paragraphs: list[str]) -> bytes:
     return pdf(*("\n".join(paragraphs[at : at + 6]) for at in range(0, len(paragraphs), 6)))
 
 
+def as_pptx(paragraphs: list[str]) -> bytes:
+    return pptx(*(shape(*paragraphs[at : at + 6]) for at in range(0, len(paragraphs), 6)))
+
+
 FORMATS: dict[str, Callable[[list[str]], bytes]] = {
     "md": lambda paragraphs: "\n\n".join(paragraphs).encode(),
     "html": lambda paragraphs: "".join(f"<p>{text}</p>" for text in paragraphs).encode(),
     "docx": lambda paragraphs: docx("".join(map(paragraph, paragraphs))),
     "pdf": as_pdf,
+    "xlsx": lambda paragraphs: xlsx(rows(*(text.split("\n") for text in paragraphs))),
+    "pptx": as_pptx,
 }
 
 
@@ -70,6 +77,28 @@ def refusals(folder: Path) -> Iterator[tuple[str, Path, bool]]:
     yield "1,001 documents", folder / "many", True
     yield "DOCX that unpacks to 3 GB", file("bomb.docx", docx("", padding_mb=3_000)), True
     yield "DOCX of 10 million elements", file("tree.docx", docx("<w:p/>" * 10_000_000)), False
+    yield "XLSX that unpacks to 3 GB", file("bomb.xlsx", xlsx(padding_mb=3_000)), True
+    yield (
+        "XLSX row of 20 million cells",
+        file("row.xlsx", xlsx(f"<row>{'<c/>' * 20_000_000}</row>")),
+        False,
+    )
+    shared = f"<si><t>{'x' * 30_000}</t></si>"
+    sheet = '<row><c t="s"><v>0</v></c></row>' * 1_000_000
+    yield (
+        "XLSX that repeats 30 GB of text",
+        file("text.xlsx", xlsx(sheet, sharedStrings=shared)),
+        False,
+    )
+    sheet = rows([1] * 16_384) + '<row><c r="XFD1"><v>1</v></c></row>' * 100_000
+    yield "XLSX with 1.6 billion empty cells", file("gaps.xlsx", xlsx(sheet)), False
+    yield "PPTX that unpacks to 3 GB", file("bomb.pptx", pptx(padding_mb=3_000)), True
+    yield "PPTX of 10 million elements", file("tree.pptx", pptx("<sp/>" * 10_000_000)), False
+    yield (
+        "PPTX with 90 MB of text",
+        file("text.pptx", pptx(*[shape("word " * 200_000)] * 90)),
+        False,
+    )
     packer = zlib.compressobj(1)
     stream = b"".join(packer.compress(b" " * 10**6) for _ in range(1_000)) + packer.flush()
     yield "PDF page that unpacks to 1 GB", file("bomb.pdf", pdf(stream, packed=bytes)), False

@@ -30,6 +30,8 @@ _Given = TypeVar("_Given", bound=Hashable)
 _Made = TypeVar("_Made")
 
 _DASHES = r"\-‐‑‒–—―−"
+_SLIDE_OR_SHEET = re.compile(r"^\[(slide \d+|sheet .+)\]$", re.M)
+_ROW = re.compile(r"\| (\d+) \|")
 _IGNORED = re.compile(rf"[\s{BLANK}{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
 _IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
@@ -117,6 +119,12 @@ class Sources:
 def place(text: str, offset: int) -> str:
     if "[page " in text and (pages := PAGE.findall(text, 0, offset)):
         return f"page {pages[-1]}"
+    if text.startswith(("[slide ", "[sheet ")):
+        end = text.find("\n", offset)
+        above = text if end < 0 else text[:end]
+        if parts := _SLIDE_OR_SHEET.findall(above):
+            row = _ROW.match(above, above.rfind("\n") + 1) if text.startswith("[sheet") else None
+            return f"{parts[-1]}, row {row[1]}" if row else str(parts[-1])
     line = text.count("\n", 0, offset) + 1
     return f"line {line}"
 

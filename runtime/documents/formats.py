@@ -25,10 +25,17 @@ FORMATS = {
     "html": Format("HTML", (".html", ".htm", ".xhtml"), source=True),
     "pdf": Format("PDF", (".pdf",)),
     "docx": Format("DOCX", (".docx", ".docm", ".dotx"), folder=b"word/"),
+    "xlsx": Format("XLSX", (".xlsx", ".xlsm", ".xltx"), folder=b"xl/"),
+    "pptx": Format("PPTX", (".pptx", ".pptm", ".ppsx", ".potx"), folder=b"ppt/"),
 }
 LABELS = ", ".join(row.label for row in FORMATS.values())
 
 _BY_SUFFIX = {suffix: kind for kind, row in FORMATS.items() for suffix in row.suffixes}
+_SAVE_AS = {
+    **dict.fromkeys((".doc", ".odt"), "DOCX"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "XLSX"),
+    **dict.fromkeys((".ppt", ".pps", ".odp", ".key"), "PPTX"),
+}
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 """Starts a .doc or .xls file, and also any Office file that has a password."""
@@ -57,6 +64,8 @@ def identify(name: str, head: bytes) -> str:
         return "pdf"
     if head.startswith(_ZIP) and (kind := named if is_zipped(named) else _by_folder(head)):
         return kind
+    if head.startswith((_ZIP, _OLD_OFFICE)) and suffix in _SAVE_AS:
+        raise Unreadable(f"is in an unsupported format. Save it as {_SAVE_AS[suffix]}.")
     if head.startswith(_OLD_OFFICE):
         raise Unreadable(
             "is encrypted, or in an old Office format. "

@@ -115,7 +115,10 @@ def test_lone_surrogates_in_a_ready_document_are_replaced():
         ("a.docx", docx(paragraph("Text"))[:90], "is damaged"),
         ("a.docx", b"\xd0\xcf\x11\xe0" + bytes(60), "is encrypted"),
         ("a.rtf", r"{\rtf1 text}", "unsupported format"),
-        ("a.xlsx", b"PK\x03\x04" + bytes(60), "is not text"),
+        ("a.zip", b"PK\x03\x04" + bytes(60), "is not text"),
+        ("a.ods", b"PK\x03\x04" + bytes(60), "Save it as XLSX"),
+        ("a.ppt", b"\xd0\xcf\x11\xe0" + bytes(60), "Save it as PPTX"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0" + bytes(60), "without a password"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
