@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from runtime.documents import limits
+from runtime.documents.blobs import without_blobs
 from runtime.documents.errors import OverLimit, Unreadable
 from runtime.documents.extraction import UNPACKED_SIZE, Extracted
 from runtime.documents.formats import is_zipped
@@ -47,8 +48,9 @@ def _attempt(seconds: float, task: str, data: bytes) -> Extracted:
             _check_unpacked(data)
             return Extracted()
         text, notices = read(task, data)
+        text, left_out = without_blobs(text)
         limits.check_text(len(text))
-        return Extracted(wellformed(text), notices)
+        return Extracted(wellformed(text), tuple(map(wellformed, (*notices, *left_out))))
     except Unreadable as error:
         return Extracted(
             str(error), fault="limit" if isinstance(error, OverLimit) else "unreadable"

@@ -44,6 +44,8 @@ class Extractor:
             self._stop()
             if death.code == -signal.SIGALRM:
                 raise _too_costly(f"{seconds:g} seconds") from None
+            if death.code == -signal.SIGABRT:  # As Rust and C++ do when an allocation fails.
+                raise _too_costly(f"{memory / 1e6:g} MB of memory") from None
             raise Unreadable(f"made its reader crash ({death}). Export it again.") from None
         if outcome.fault == "memory":
             self._stop()

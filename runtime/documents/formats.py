@@ -27,6 +27,8 @@ FORMATS = {
     "docx": Format("DOCX", (".docx", ".docm", ".dotx"), folder=b"word/"),
     "xlsx": Format("XLSX", (".xlsx", ".xlsm", ".xltx"), folder=b"xl/"),
     "pptx": Format("PPTX", (".pptx", ".pptm", ".ppsx", ".potx"), folder=b"ppt/"),
+    "mail": Format("EML, MHTML", (".eml", ".mhtml", ".mht")),
+    "notebook": Format("IPYNB", (".ipynb",), source=True),
 }
 LABELS = ", ".join(row.label for row in FORMATS.values())
 
@@ -35,14 +37,15 @@ _SAVE_AS = {
     **dict.fromkeys((".doc", ".odt"), "DOCX"),
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "XLSX"),
     **dict.fromkeys((".ppt", ".pps", ".odp", ".key"), "PPTX"),
+    ".msg": "EML",
 }
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 """Starts a .doc or .xls file, and also any Office file that has a password."""
 _PAGE = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<(?:!doctype html|html[\s>])", re.I)
+_MIME = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:[\w-]+:.*\n(?:[ \t].*\n)*+)*?MIME-Version:", re.I)
 # These pass for text, but a model would be given their markup or base64 instead of their words.
 _ENCODED = re.compile(rb"\{\\rtf|%!PS")
-_ENCODED_SUFFIXES = (".mht", ".mhtml")
 
 
 def is_zipped(kind: str) -> bool:
@@ -75,12 +78,15 @@ def identify(name: str, head: bytes) -> str:
         raise Unreadable(
             f"is damaged, or not really a {suffix[1:].upper()} file. Download or export it again."
         )
-    if _ENCODED.match(head) or suffix in _ENCODED_SUFFIXES:
+    if _ENCODED.match(head):
         raise Unreadable("is in an unsupported format. Export it as DOCX, PDF or text.")
     check_not_binary(head)
     # Web applications export pages under Office's extensions.
-    is_page = suffix in ("", ".doc", ".xls") and _PAGE.match(head[:1024].replace(b"\0", b""))
-    return "html" if is_page else named
+    if suffix not in ("", ".doc", ".xls"):
+        return named
+    if _PAGE.match(head[:1024].replace(b"\0", b"")):
+        return "html"
+    return "mail" if _MIME.match(head) else "text"
 
 
 def _by_folder(head: bytes) -> str | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from runtime.documents import limits
+from runtime.documents.blobs import without_blobs
 from runtime.documents.decoding import SAMPLE, decode_or_guess, least_size
 from runtime.documents.errors import OverLimit, Unreadable
 from runtime.documents.extraction import UNPACKED_SIZE, Extractor
@@ -105,7 +106,7 @@ class _Reading:
                     limits.check_file(len(source.data))
                     self._admit(entry, identify(name, source.data[:SAMPLE]), source.data)
                 else:
-                    self._accept(entry, source.text, source.notices)
+                    self._accept_text(entry, source.text, source.notices)
                     self._keep(entry)
         elif source == "-":
             self._add_stdin()
@@ -164,12 +165,16 @@ class _Reading:
         entry.kind = kind
         if kind == "text":
             limits.check_text(self._size + least_size(data))
-            self._accept(entry, *decode_or_guess(data))
+            self._accept_text(entry, *decode_or_guess(data))
         elif is_zipped(kind):
             self._extractor.run(UNPACKED_SIZE, data)
         if kind != "text" and entry.path is None:
             entry.data = data
         self._keep(entry)
+
+    def _accept_text(self, entry: _Entry, text: str, notices: tuple[str, ...]) -> None:
+        text, left_out = without_blobs(text)
+        self._accept(entry, text, (*notices, *left_out))
 
     def _accept(self, entry: _Entry, text: str, notices: tuple[str, ...]) -> None:
         if not text or text.isspace():

@@ -3,11 +3,13 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from runtime.documents.decoding import decode
+from runtime.documents.decoding import decode_or_guess
 from runtime.documents.errors import Unreadable
 from runtime.text.names import shortened
 from runtime.values.errors import InputError
@@ -20,6 +22,11 @@ BACKSLASH_HINT = (
     "In double quotes a backslash starts an escape. For a Windows path, use single quotes "
     "('C:\\notes\\a.md') or forward slashes. Elsewhere, double the backslash."
 )
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_SHIPPED = (_PACKAGE, (_PACKAGE / "configs").resolve())
+"""Moot's own files are UTF-8, so a command that reads no others need not load the detector."""
+_NOTICES: ContextVar[list[str]] = ContextVar("encoding_notices")
 
 _KEY_PART = r"""(?:[\w-]++|'[^'\n]*+'|"(?:[^"\\\n]|\\.)*+")"""
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{{MAX_DEPTH + 1}}}", re.M)
@@ -34,6 +41,17 @@ _HINTS = {
 }
 
 
+@contextmanager
+def encoding_notices() -> Iterator[list[str]]:
+    """Gathers a notice for each file that is read meanwhile and is not Unicode."""
+    notices: list[str] = []
+    token = _NOTICES.set(notices)
+    try:
+        yield notices
+    finally:
+        _NOTICES.reset(token)
+
+
 def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
     """The text of a file of at most `limit` bytes, in any common encoding."""
     try:
@@ -41,7 +59,14 @@ def read_text(path: str | Path, limit: int = MAX_BYTES) -> str:
             data = file.read(limit + 1)
         if len(data) > limit:
             raise Unreadable(f"is over the limit of {limit / 1e6:g} MB. Shorten it.")
-        return decode(data)
+        if any(map(Path(path).resolve().is_relative_to, _SHIPPED)):
+            return data.decode()
+        text, doubts = decode_or_guess(data)
+        if damage := [doubt for doubt in doubts if "damaged" in doubt]:
+            raise Unreadable(f"cannot be read exactly: {damage[0]} Save it as UTF-8.")
+        if (notices := _NOTICES.get(None)) is not None:
+            notices += (f"{path}: {doubt}" for doubt in doubts)
+        return text
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (OSError, ValueError) as error:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 from runtime.documents.briefs import BriefFile, parse_case, read_brief
 from runtime.documents.changes import ReadChange, Split, read_change
 from runtime.documents.reading import read_documents
+from runtime.documents.toml import encoding_notices
 from runtime.engine.options import BriefOptions, Options
 from runtime.protocols.language.loading import BUNDLED, beside, load, load_inline, locate
 from runtime.protocols.language.schema import MAX_SEATS, Protocol
@@ -54,9 +55,10 @@ def read_inputs(
 ) -> Inputs:
     """With `remote`, document paths must lie under the permitted root."""
     given, root = options.brief, options.permissions.root
-    resolved, path = _protocol(protocol, given)
-    with concerning("brief"):
-        written = read_brief(given.file) if given.file else BriefFile()
+    with encoding_notices() as encodings:
+        resolved, path = _protocol(protocol, given)
+        with concerning("brief"):
+            written = read_brief(given.file) if given.file else BriefFile()
     question = wellformed(given.question or written.question).strip()
     example = not (question or given.file or given.documents or given.cases or remote)
     example = example and not _names_seats(resolved, given)
@@ -90,7 +92,7 @@ def read_inputs(
         split = Split(rule.part_tokens, _most_parts(resolved), rule.generated)
         folder = Path(root) if root and not example else None
         change, documents, repository = change_of(given.diff, documents, folder, split, remote)
-    brief = Brief(question, documents, cases, constraints, notices, change)
+    brief = Brief(question, documents, cases, constraints, (*encodings, *notices), change)
     if any(seat.for_documents for seat in resolved.seats.values()):
         resolved, _ = _protocol(protocol, given, [each.name for each in brief.documents])
     _check(resolved, brief)

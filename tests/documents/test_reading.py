@@ -1,4 +1,5 @@
 import io
+import json
 import os
 from pathlib import Path
 
@@ -98,6 +99,20 @@ def test_an_uploads_name_is_only_a_label_and_is_made_safe():
     write({"a.md": "on disk"})
     sent = [Upload("a.md", b"1"), Upload("b\n\x1b\udcff.md", b"2"), Upload("", b"3")]
     assert texts(*sent) == {"a.md": "1", "b  \ufffd.md": "2", "document": "3"}
+
+
+def test_an_upload_of_text_instead_of_bytes_is_refused_by_name():
+    with pytest.raises(InputError, match=r"'a\.md' needs .* bytes"):
+        Upload("a.md", "text")
+
+
+def test_an_inline_image_is_left_out_of_any_document():
+    image = f"![](data:image/png;base64,{'iVBO' * 99})"
+    notebook = json.dumps({"cells": [{"cell_type": "markdown", "source": image}]})
+    sources = Upload("a.md", image.encode()), Upload("a.ipynb", notebook.encode())
+    assert {(d.text, d.notices) for d in read_documents([*sources, Document("b", image)])[0]} == {
+        ("![](data:image/png;base64,[left out])", ("1 embedded image(s) were left out.",))
+    }
 
 
 def test_lone_surrogates_in_a_ready_document_are_replaced():

@@ -115,6 +115,7 @@ async def _evaluate(given: flags.Given) -> "Evaluation | Contest":
 
 
 def _batch(manager: "Manager", given: flags.Given) -> "Evaluation | Contest":
+    from runtime.documents.toml import encoding_notices
     from runtime.engine.run_index import WORKSPACES
     from runtime.evaluation.arms import Arms
     from runtime.evaluation.dataset import read_dataset
@@ -133,7 +134,10 @@ def _batch(manager: "Manager", given: flags.Given) -> "Evaluation | Contest":
     if given["judge_model"] or given["gates"]:
         raise click.UsageError("--judge-model and --gates are for briefs, not for a data set.")
     columns = (given[f"{name}_column"] for name in ("question", "answer", "evidence"))
-    items = read_dataset(paths[0], *columns)
+    with encoding_notices() as notices:
+        items = read_dataset(paths[0], *columns)
+    for notice in notices:
+        tell(f"Notice: {notice}")
     return Evaluation(manager, Arms(protocol, options, items), items[: given["limit"]], out)
 
 
