@@ -10,6 +10,7 @@ _DATA_URI = re.compile(
     r"(?:;base64,(?P<base64>[A-Za-z0-9+/=%]{64,})|,(?P<escaped>%3[Cc][^\s\"<>()]{200,}))"
 )
 _RUN = re.compile(r"(?<![\w+/-])[\w+/-]{60,}+={0,2}", re.ASCII)
+_AS_X = bytes.maketrans((string.ascii_letters + string.digits + "_+/-").encode(), b"x" * 66)
 _LEAST = 400
 """Hashes, signatures and identifiers are shorter than this."""
 _WRAPPED = range(60, 82)
@@ -52,6 +53,8 @@ def without_blobs(text: str) -> tuple[str, tuple[str, ...]]:
 
 def _runs(text: str, start: int, end: int) -> Iterator[list[_Span]]:
     """Runs of base64's alphabet. Those that fill successive lines to one width come together."""
+    if b"x" * _WRAPPED.start not in text[start:end].encode("ascii", "replace").translate(_AS_X):
+        return  # Much faster than the search, and most text has no such run.
     lines: list[_Span] = []
     for run in _RUN.finditer(text, start, end):
         if lines and not _continues(text, lines[-1], run.span()):

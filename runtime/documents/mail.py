@@ -1,6 +1,7 @@
 """MIME files: mail, saved web pages, and the pages that wikis export as .doc."""
 
 import codecs
+import html
 import re
 from email import errors, message_from_bytes, policy
 from email.headerregistry import HeaderRegistry, UnstructuredHeader
@@ -19,6 +20,10 @@ _MESSAGES = ("message/rfc822", "message/global")
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # What a page needs to be drawn. Its own reader reports the images.
 _RESOURCE = re.compile(r"image/|font|css|script|xml$|officetheme|x-mso|octet-stream")
+_LINK = re.compile(
+    r"""<link\b(?![^<>]*(?:media=["']?print|alternate))[^<>]*?\shref=["']?([^"'\s<>]+)[^<>]*>""",
+    re.IGNORECASE,
+)
 _DAMAGE = (
     errors.CloseBoundaryNotFoundDefect,
     errors.StartBoundaryNotFoundDefect,
@@ -38,7 +43,7 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
     if data.startswith(_BOMS):  # An editor saved it.
         data = decode_or_guess(data)[0].encode()
     message = message_from_bytes(data.lstrip(), policy=_POLICY)
-    reading = _Reading()
+    reading = _Reading(_style_sheets(message))
     reading.message(message)
     if any(isinstance(defect, _DAMAGE) for part in message.walk() for defect in part.defects):
         reading.notices.append("It is damaged or cut short, so text may be missing.")
@@ -46,7 +51,8 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
 
 
 class _Reading:
-    def __init__(self) -> None:
+    def __init__(self, sheets: dict[str, str]) -> None:
+        self._sheets = sheets
         self.blocks: list[str] = []
         self.notices: list[str] = []
         self._size = 0
@@ -76,8 +82,9 @@ class _Reading:
         elif kind == "multipart/alternative" and inner:
             self._alternatives(inner)
         elif inner:
+            is_page = kind == "multipart/related" and inner[0].get_content_type() != "text/plain"
             for each in inner:
-                if not (kind == "multipart/related" and _is_resource(each)):
+                if not (is_page and _is_resource(each)):
                     self._part(each)
         elif kind.startswith("multipart/") or (kind in _BODIES and not _is_file(part)):
             self._body(part)
@@ -99,11 +106,17 @@ class _Reading:
         text, notices = decode_or_guess(_content(part), part.get_content_charset(""))
         self.notices += notices
         if part.get_content_type() == "text/html":
-            text, notices = to_markdown(text)
+            text, notices = to_markdown(_LINK.sub(self._linked_style, text))
             self.notices += notices
         elif str(part.get_param("delsp")).lower() == "yes":  # Lines may break inside a word.
             text = re.sub(r"(?<!^--) \n(?:>+ ?)?", "", text, flags=re.MULTILINE)
         self._add(text)
+
+    def _linked_style(self, link: re.Match[str]) -> str:
+        """A browser saves every style sheet as a part, and one may strike or hide text."""
+        address = html.unescape(link[1]).removeprefix("cid:")
+        sheets = (css for at, css in self._sheets.items() if f"/{at}".endswith(f"/{address}"))
+        return f"<style>{next(sheets, '')}</style>"
 
     def _attachment(self, part: EmailMessage) -> None:
         name = " ".join((part.get_filename() or "").split())[-200:]
@@ -121,12 +134,23 @@ class _Reading:
         self.notices += (f"In the attachment {shown}: {notice}" for notice in notices)
 
 
+def _style_sheets(message: EmailMessage) -> dict[str, str]:
+    return {
+        address.strip("<>").removeprefix("cid:"): _content(part).decode(errors="replace")
+        for part in message.walk()
+        if part.get_content_type() == "text/css"
+        for address in (*part.get_all("Content-Location", ()), *part.get_all("Content-ID", ()))
+    }
+
+
 def _read_file(name: str, part: EmailMessage) -> tuple[str, tuple[str, ...]]:
     data = _content(part)
-    if part.get_content_maintype() == "image" or "signature" in part.get_content_subtype():
-        raise Unreadable("is not text.")
+    if part.get_content_maintype() == "image":
+        raise Unreadable("is an image.")
+    if "signature" in part.get_content_subtype():
+        raise Unreadable("is a signature.")
     kind = identify(name, data[:SAMPLE])
-    if kind == "text":
+    if kind == "text" or part.get_content_type() == "text/rfc822-headers":
         return decode_or_guess(data, part.get_content_charset(""))
     return child.read(kind, data)
 

@@ -49,13 +49,13 @@ def _output(output: dict[str, Any], lost: Counter[str]) -> str:
         lost[_IMAGES] += 1
         return "[image]"
     # A data frame's plain version wraps its columns, and a styled one's is only an address.
-    page, notices = to_markdown(_joined(versions.get("text/html", "")))
+    markup = _joined(versions.get("text/html", ""))
+    page, notices = to_markdown(markup) if markup else ("", ())
+    lost.update(f"output(s) had this notice: {notice}" for notice in notices)
     if page:
-        for notice in notices:
-            lost[f"output(s) had this notice: {notice}"] += 1
         return page
     kind = next((kind for kind in _PLAIN if kind in versions), None)
-    if set(versions) - set(_PLAIN):
+    if "<script" in markup or set(versions) - {"text/html", *_PLAIN}:
         lost[_INTERACTIVE] += 1
     if kind == "application/json":
         return _fenced(json.dumps(versions[kind], ensure_ascii=False), "json")

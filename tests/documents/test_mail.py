@@ -43,6 +43,18 @@ def test_a_wiki_export_or_saved_page_gives_its_words(name):
     assert read(EXPORT) == (f"Subject: Exported page\n\n{OFFER}", ())
 
 
+def test_a_saved_page_is_read_with_its_style_sheets():
+    page = EmailMessage()
+    links = '<link rel="stylesheet" href="cid:a@b"><link media="print" href="p.css">'
+    page.set_content(f"{links}<p>We will <i>not</i> renew<b> ever</b>", subtype="html")
+    for address, css in {
+        "cid:a@b": "i { text-decoration: line-through } b { display: none }",
+        "https://example.com/p.css": "p { display: none }",
+    }.items():
+        page.add_related(css, subtype="css", headers=[f"Content-Location: {address}"])
+    assert read(bytes(page)) == ("We will ~~not~~ renew", ())
+
+
 def test_a_patch_by_mail_and_notes_about_mail_stay_text():
     assert identify("", b"From 1f2e Mon Sep 17 00:00:00 2001\n" + MAIL) == "text"
     assert identify("notes.txt", MAIL) == "text"
