@@ -1,0 +1,45 @@
+"""What the characters of a PDF's fonts stand for, where PDFium cannot say, and their widths."""
+
+import re
+from ctypes import c_float, c_size_t
+from typing import Any
+
+from pypdfium2 import PdfFont, raw  # type: ignore[import-untyped]
+
+from runtime.documents import notation
+
+_TICKED, _EMPTY = notation.box(True), notation.box(False)
+# Fonts of signs keep them at the codes of letters, or at those codes plus 0xF000.
+_SIGNS = {
+    "CMSY": {"0": "′", "6": "\u0338", "7": "", "h": "⟨", "i": "⟩", "k": "∥"},
+    "Symbol(MT)?$": dict(zip("·£³±¹»´®°-abdlmpsDS", "•≤≥±≠≈×→°−αβδλμπσΔΣ", strict=True)),
+    "Wingdings(-Regular)?$": dict(zip("§nlvØüûà\x9f", "▪■●❖➢✓✗→•", strict=True))
+    | dict.fromkeys("xýþ", _TICKED)
+    | dict.fromkeys("opqr¨", _EMPTY),
+}
+
+
+class Font:
+    def __init__(self, handle: Any) -> None:
+        self._handle, self._widths = handle, dict[str, float]()
+        name = PdfFont(handle).get_base_name().rpartition("+")[2]
+        self.signs = next((signs for key, signs in _SIGNS.items() if re.match(key, name)), {})
+        raw.FPDFFont_GetFontData(handle, None, 0, size := c_size_t())
+        self.is_drawn = not size.value
+        """A Type 3 font, as from matplotlib or dvips: it has no map, but its codes are ASCII."""
+        self.is_present = bool(raw.FPDFFont_GetIsEmbedded(handle))
+        self.has_gaps = False
+
+    def width(self, text: str) -> float:
+        """In ems."""
+        for character in set(text) - self._widths.keys():
+            raw.FPDFFont_GetGlyphWidth(self._handle, ord(character), 1, width := c_float())
+            self._widths[character] = width.value
+        return sum(map(self._widths.__getitem__, text))
+
+    def decode(self, character: str, mapped: bool) -> str:
+        """PDFium gives the bare code of a glyph that has no map, which may look like a letter."""
+        code = ord(character)
+        if not mapped or code >> 8 == 0xF0 or _TICKED in self.signs.values():
+            character = self.signs.get(chr(code % 0xF000), character if mapped else "\ufffd")
+        return character
