@@ -54,6 +54,14 @@ def switch(name: str, help: str) -> Callable[[F], F]:
     return click.option(f"--{name}/--no-{name}", default=None, help=help)
 
 
+grace_flag = click.option(
+    "--grace",
+    type=click.FloatRange(0, 3600),
+    default=10,
+    metavar="SECONDS",
+    help="How long calls in flight may take to finish after SIGTERM. Default: 10.",
+)
+
 model_flags = together(
     click.option(
         "--model",

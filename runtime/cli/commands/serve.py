@@ -64,13 +64,7 @@ if TYPE_CHECKING:
     metavar="N",
     help="Debates that may wait for room. Default: 1000.",
 )
-@click.option(
-    "--grace",
-    type=click.FloatRange(0, 3600),
-    default=10,
-    metavar="SECONDS",
-    help="How long calls in flight may take to finish after SIGTERM. Default: 10.",
-)
+@flags.grace_flag
 @flags.model_flags
 @flags.tool_flags
 @temporal_flags

@@ -44,13 +44,7 @@ _CHOSEN_AT_ADMISSION = {
     metavar="SECONDS",
     help="How long a worker may be silent before another takes its debates. Default: 20.",
 )
-@click.option(
-    "--grace",
-    type=click.FloatRange(0, 3600),
-    default=10,
-    metavar="SECONDS",
-    help="How long calls in flight may take to finish after SIGTERM. Default: 10.",
-)
+@flags.grace_flag
 @flags.model_flags
 @flags.tool_flags
 @flags.log_flags

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from runtime.values.gates import Answer, Gate, GateItem, GateKind, Offer
+from runtime.values.gates import Gate, GateItem
 from runtime.values.parent import Parent
 from runtime.values.result import LiveStatus, Result, Status, Verdict
 from runtime.values.text import Text
@@ -34,19 +34,8 @@ _HOST = "Call get_task, and give each seat that it lists a worker of its own."
 _CUT = " [Cut here. The rest is under `gate` in result.json.]"
 
 
-class Question(Struct, frozen=True, omit_defaults=True):
+class Question(Gate, frozen=True, omit_defaults=True):
     """An open gate, with the turns behind it. `default` is what the protocol would answer."""
-
-    id: str
-    kind: GateKind
-    question: str
-    items: tuple[GateItem, ...] = ()
-    default: Answer = Answer()
-    turns: tuple[GateItem, ...] = ()
-    warning: str = ""
-    offers: tuple[Offer, ...] = ()
-    keep: int = 0
-    consent: bool = False
 
 
 class Quotes(Struct, frozen=True):
