@@ -12,9 +12,11 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, NoReturn, cast
 
+import hypercorn.trio.run
 import trio
 from hypercorn.config import Config
 from hypercorn.trio import serve
+from hypercorn.trio.tcp_server import TCPServer
 from starlette.types import ASGIApp
 
 from runtime.system.background import in_background
@@ -80,12 +82,7 @@ async def run_server(
         _exit(1)  # The journals hold all that the next server needs.
 
     async def answer(app: ASGIApp) -> None:
-        async with trio.open_nursery() as servers:
-            with listener:
-                while not stopping.is_set():
-                    ended = trio.Event()
-                    servers.start_soon(_serve, listener.dup(), app, stopping, ended)
-                    await ended.wait()
+        await _serve(listener, app, stopping)
         drained.set()
 
     async with in_background() as nursery:
@@ -103,14 +100,21 @@ async def run_server(
             _exit(0)  # Hypercorn cannot be cancelled while it writes to a client that has stalled.
 
 
-async def _serve(
-    listener: socket.socket, app: ASGIApp, stopping: trio.Event, ended: trio.Event
-) -> None:
-    """Run Hypercorn, and set `ended` once it accepts no more connections.
+class _ContainedConnection(TCPServer):
+    """Hypercorn lets an error in one connection, such as a malformed upgrade, end all the others.
 
-    An error in one connection ends Hypercorn, and its other connections with it. It has only a copy
-    of the socket, so its successor can begin at once, and no new client is refused.
+    Its public interface has no hook around a connection, so this one class stands in for its own.
     """
+
+    async def run(self) -> None:
+        try:
+            await super().run()
+        except* Exception as errors:
+            log.warning("connection failed", cause=repr(errors))
+
+
+async def _serve(listener: socket.socket, app: ASGIApp, stopping: trio.Event) -> None:
+    vars(hypercorn.trio.run)["TCPServer"] = _ContainedConnection
     config = Config()
     config.bind = [f"fd://{listener.detach()}"]
     config.backlog, config.graceful_timeout = _BACKLOG, _DRAIN
@@ -118,19 +122,7 @@ async def _serve(
     config.include_server_header = False
     config.errorlog = logging.getLogger(f"{LOGGER}.http")
     config.errorlog.setLevel(logging.WARNING)
-
-    async def accepting() -> None:
-        try:
-            await stopping.wait()
-        finally:
-            ended.set()
-
-    try:
-        await serve(cast(Any, app), config, shutdown_trigger=accepting)
-    except Exception as error:
-        if not ended.is_set():
-            raise
-        log.warning("connection failed", cause=repr(error))
+    await serve(cast(Any, app), config, shutdown_trigger=stopping.wait)
 
 
 def _exit(code: int) -> NoReturn:

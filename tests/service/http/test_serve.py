@@ -7,11 +7,11 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from itertools import islice
 from urllib.parse import urlsplit
 
-import httpx2
 import pytest
 
 from runtime.journal import events as ev
@@ -67,12 +67,6 @@ def test_plain_clients_complete_gated_debates_reconnecting_without_gap_or_repeat
         assert "has spoken" in said
         assert said.splitlines()[-1].startswith("complete: ")
 
-        # The first is a well-formed offer of HTTP/2, such as Java's client makes by default.
-        for settings in ("AAMAAABk", "malformed"):
-            offer = {"Connection": "Upgrade", "Upgrade": "h2c", "HTTP2-Settings": settings}
-            with suppress(httpx2.TransportError):
-                server.client.get("/healthz", headers=offer)
-        wait_for(lambda: "connection failed" in server.log)
         refusal = server.client.post("/v1/debates", content=b" " * 26_000_000)
         assert (refusal.status_code, refusal.json()["field"]) == (413, "body")
         log = server.log
@@ -82,6 +76,52 @@ def test_plain_clients_complete_gated_debates_reconnecting_without_gap_or_repeat
     assert [name for _, name in seen].count("gate") == 2
     assert TOKEN not in journal + log
     assert fake.key not in journal + log
+
+
+@pytest.mark.slow
+def test_one_clients_bad_request_leaves_every_other_connection_open(fake, flags):
+    def offer(settings):
+        upgrade = b"Connection: Upgrade\r\nUpgrade: h2c\r\nHTTP2-Settings: %s\r\n" % settings
+        return b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n%s\r\n" % upgrade
+
+    def status(connection):
+        response = connection.getresponse()
+        response.read()
+        return response.status
+
+    fake.duration = 600
+    with (
+        serving(*flags, "--grace", "0", "--log-json", env=fake.env) as server,
+        ExitStack() as stack,
+    ):
+        address, id = ("127.0.0.1", urlsplit(server.url).port), server.start(**BODY, gates="auto")
+        unused, idle, sending = (
+            stack.enter_context(closing(HTTPConnection(*address, PATIENCE))) for _ in range(3)
+        )
+        unused.connect()
+        body = json.dumps(BODY).encode()
+        sending.request("POST", "/v1/estimates", body[:5], {"Content-Length": str(len(body))})
+        idle.request("GET", "/healthz")
+        assert status(idle) == 200
+        next(stream := server.events(id))
+
+        with socket.create_connection(address, PATIENCE) as client:
+            client.sendall(offer(b"AAMAAABk"))  # Well formed, as Java's client sends by default.
+            assert client.recv(12) == b"HTTP/1.1 101"
+        for settings in (b"malformed", b"AAMA"):
+            with socket.create_connection(address, PATIENCE) as client:
+                client.sendall(offer(settings))
+                while client.recv(4096):
+                    pass
+
+        sending.send(body[5:])
+        for connection in (unused, idle):
+            connection.request("GET", "/healthz")
+        assert [status(each) for each in (unused, idle, sending)] == [200] * 3
+        server.client.post(f"/v1/debates/{id}/cancel").raise_for_status()
+        assert [name for _, name, _ in stream][-1] == "rest"
+        assert server.log.count("connection failed") == 2, server.log
+    assert server.process.returncode == 0
 
 
 @pytest.mark.parametrize(
