@@ -6,7 +6,6 @@ said of a run comes from its folder.
 
 import hashlib
 import os
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -20,6 +19,7 @@ from runtime.journal.points import run_id
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.journal.setups import Setups
 from runtime.settings import settings_path
+from runtime.system.writing import staged
 from runtime.values.errors import InputError, MootError
 
 WORKSPACES = "debate-workspace"
@@ -71,10 +71,9 @@ def remember(folder: Path, events: Sequence[Event]) -> Known:
     )
     with suppress(OSError, RuntimeError):  # A container's user may have no home at all.
         file = _file(folder)
-        partial = file.with_suffix(f".{secrets.token_hex(4)}")
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        partial.write_bytes(msgspec.json.encode(known))
-        partial.replace(file)
+        with staged(file) as partial:
+            partial.write_bytes(msgspec.json.encode(known))
     return known
 
 

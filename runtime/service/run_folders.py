@@ -24,6 +24,8 @@ from msgspec.structs import replace
 from runtime.journal.reading import JOURNAL
 from runtime.service.backend import Listing, NotFound
 from runtime.service.store import PendingCommand, RunMetadata
+from runtime.system.logs import log
+from runtime.system.writing import staged
 from runtime.values.errors import InputError
 from runtime.values.result import Result
 from runtime.values.text import Text
@@ -56,6 +58,7 @@ class RunFolders:
         self.root = root
         self._keys, self._scratch = root / ".keys", root / ".scratch"
         self._unsaved: dict[str, StoredRun] = {}
+        self._damaged: set[str] = set()
 
     def ids(self) -> list[str]:
         """Oldest first."""
@@ -64,11 +67,22 @@ class RunFolders:
     def read(self, id: str) -> StoredRun:
         if unsaved := self._unsaved.get(id):
             return unsaved
-        if _ID.fullmatch(id):
-            with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
-                written = (self.root / id / _METADATA).read_bytes()
-                return msgspec.json.decode(written, type=StoredRun)
-        raise NotFound("There is no such debate.")
+        if not (_ID.fullmatch(id) and (run := self._metadata(id))):
+            raise NotFound("There is no such debate.")
+        # A copied folder is a debate of its own, and the idempotency key stays with the original.
+        return run if run.id == id else replace(run, id=id, once=None)
+
+    def _metadata(self, id: str) -> StoredRun | None:
+        file = self.root / id / _METADATA
+        try:
+            return msgspec.json.decode(file.read_bytes(), type=StoredRun)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (msgspec.DecodeError, UnicodeError, PermissionError, IsADirectoryError) as error:
+            if id not in self._damaged:  # Every listing comes by here.
+                self._damaged.add(id)
+                log.error("damaged ticket, debate not served", file=str(file), cause=str(error))
+            return None
 
     def read_all(self, ids: list[str]) -> Iterator[StoredRun]:
         """Passes over what was deleted meanwhile, or is no debate of a server's."""
@@ -133,8 +147,8 @@ class RunFolders:
 
     def update(self, run: StoredRun) -> None:
         folder = self.root / run.id
-        _write(partial := folder / f"{_METADATA}.partial", msgspec.json.encode(run))
-        partial.replace(folder / _METADATA)
+        with staged(folder / _METADATA) as partial:
+            _write(partial, msgspec.json.encode(run))
         self._unsaved.pop(run.id, None)
         _sync(folder)
 

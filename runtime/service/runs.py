@@ -45,12 +45,21 @@ class RunService:
         first = replace(started(run.id, setup), seq=1, at=run.created)
         if await self._store.add(run, Codec().encode(first)):
             return run.id
-        if once and (earlier := await self._store.find(once.key)):
-            id, fingerprint = earlier
-            if fingerprint != once.fingerprint:
-                raise Conflict("That idempotency key was used for another request.")
+        if id := await self.retried(once):
             return id
         raise QueueFull("Too many debates are waiting. Try again shortly.")
+
+    async def retried(self, once: Idempotency | None) -> str | None:
+        """The debate that an earlier try of a request started.
+
+        Ask before preparing the request again: what it names may be gone by now.
+        """
+        if not (once and (earlier := await self._store.find(once.key))):
+            return None
+        id, fingerprint = earlier
+        if fingerprint != once.fingerprint:
+            raise Conflict("That idempotency key was used for another request.")
+        return id
 
     async def follow_up(
         self,
@@ -59,6 +68,8 @@ class RunService:
         once: Idempotency | None,
     ) -> str:
         """Queue the child run that `prepare` makes of a debate and the questions about it."""
+        if first := await self.retried(once):
+            return first
         events = (await self._store.events(id, 0, 0)).events
         parent, answered = await trio.to_thread.run_sync(Record, events), []
         children = await self._store.listings(None, _REMEMBERED, id)
@@ -116,7 +127,7 @@ class RunService:
 
     async def result(self, id: str) -> Result:
         """Unless it is queued or running, its workspace is written and a gate can be answered."""
-        result = await self._store.result(id)
+        result = replace(await self._store.result(id), id=id)  # A copy's journal has another.
         if result.status in LIVE:  # How it last stopped no longer holds.
             flags = tuple(flag for flag in result.flags if flag.kind != "incomplete")
             return replace(

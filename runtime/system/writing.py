@@ -2,28 +2,47 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runtime.values.errors import MootError
 
 
-def write_whole(folder: Path, path: str, content: bytes) -> None:
-    """Write a file under `folder` so that a reader sees all of it or none. It keeps its mode."""
+def write_whole(folder: Path, path: str, content: bytes, *, durable: bool = False) -> None:
+    """Write a file under `folder` so that a reader sees all of it or none. It keeps its mode.
+
+    `durable` waits for the disk, for a file that no journal could give back after a power cut.
+    """
     target = inside(folder, path)
-    partial = target.with_name(f".{target.name}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
+        with staged(target) as partial, partial.open("xb") as file:
             if target.is_file():
                 shutil.copymode(target, partial)
             file.write(content)
-        partial.replace(target)
+            if durable:
+                file.flush()
+                os.fsync(file)
     except OSError as error:
         raise MootError(
             f"Cannot write {target}: {error.strerror}. The journal holds the whole debate, so "
             "mend that and try again."
         ) from None
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path to write to. It replaces `target` if the block succeeds, and is removed if not."""
+    partial = target.with_name(f".{target.name}.partial")
+    partial.unlink(missing_ok=True)
+    try:
+        yield partial
+        partial.replace(target)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
 
 
 def inside(folder: Path, path: str) -> Path:

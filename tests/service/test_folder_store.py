@@ -9,7 +9,7 @@ import trio
 from runtime.engine.manager import Running
 from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
-from runtime.service.backend import Conflict, NotFound, QueueFull, Unavailable
+from runtime.service.backend import Conflict, Idempotency, NotFound, QueueFull, Unavailable
 from runtime.service.execution import Execution
 from runtime.service.folder_store import open_local_backend
 from runtime.values.errors import InputError
@@ -172,6 +172,36 @@ class TestFolderStore(BackendContract):
             assert [each.id for each in await backend.listings(None, 9)] == [id]
             assert (await backend.result(id)).gate == gate
             assert not any((self.store / ".scratch").iterdir())
+            assert not list(self.store.rglob("*.partial"))
+
+    async def test_a_copied_folder_is_a_debate_of_its_own(self):
+        once = Idempotency("key", "same")
+        async with self.opened() as (client, backend):
+            gate = (await client.rested(id := await client.submit("pause", once))).gate
+            shutil.copytree(self.store / id, self.store / (copy := f"{id}-2"))
+            assert [each.id for each in await backend.listings(None, 9)] == [copy, id]
+            self.model.held = True
+            await backend.answer(copy, None, Answer())
+            await until(lambda: self.model.waiting)
+            assert (await backend.result(copy)).id == copy
+            await backend.cancel(copy)
+            assert (await backend.result(copy)).id == copy
+            await backend.delete(copy)
+            assert [each.id for each in await backend.listings(None, 9)] == [id]
+            assert (await backend.result(id)).gate == gate
+            assert await client.submit("pause", once) == id
+
+    @pytest.mark.parametrize("damage", [b"", b'{"id": 5}', b'{"id": "\xff"}', None])
+    async def test_a_damaged_ticket_is_logged_once_and_stops_no_server(self, damage, caplog):
+        (folder := self.store / "20200101-000000-00000000").mkdir(parents=True)
+        if damage is None:
+            (folder / ".ticket").mkdir()
+        else:
+            (folder / ".ticket").write_bytes(damage)
+        async with self.opened() as (_, backend):
+            assert await backend.listings(None, 9) == []
+        (logged,) = caplog.records
+        assert (logged.levelname, logged.file) == ("ERROR", str(folder / ".ticket"))
 
     async def test_a_disk_that_fills_midway_fails_the_debate_until_the_next_start(
         self, monkeypatch

@@ -269,6 +269,8 @@ class BackendContract:
                 await client.submit(once=Idempotency("key", "different"))
         async with self.opened() as (client, backend):
             await submit()
+            ids.append(await backend.retried(Idempotency("key", "same")))
+            assert await backend.retried(Idempotency("new", "same")) is None
             assert [each.id for each in await backend.listings(None, 9)] == list(set(ids))
 
     async def test_cancelling_ends_a_running_debate_and_resuming_finishes_it(self):

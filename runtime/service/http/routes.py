@@ -152,7 +152,9 @@ class Api:
         """
         wanted = await _body(request, DebateRequest)
         once = _once(request, wanted)
-        id = await self._backend.submit(await self._admission.prepare(wanted), wanted.gates, once)
+        if not (id := await self._backend.retried(once)):
+            setup = await self._admission.prepare(wanted)
+            id = await self._backend.submit(setup, wanted.gates, once)
         return await self._receipt(id)
 
     async def ask(self, request: Request) -> Response:

@@ -29,12 +29,12 @@ def model():
 @pytest.fixture
 def served(tmp_path, model):
     @asynccontextmanager
-    async def served(token="", hosts=(), **limits):
+    async def served(token="", hosts=(), operator=OPERATOR, protocols=(), **limits):
         async with (
             manager_with({"scripted": model}) as manager,
             open_local_backend(manager, tmp_path / "store", OPERATOR, grace=0, **limits) as backend,
         ):
-            admission = Admission(manager, OPERATOR, [write_gated(tmp_path)])
+            admission = Admission(manager, operator, protocols or [write_gated(tmp_path)])
             async with open_app(backend, admission, trio.Event(), token=token, hosts=hosts) as app:
                 transport = httpx2.ASGITransport(app)
                 yield httpx2.AsyncClient(transport=transport, base_url="http://localhost:8000")
@@ -186,6 +186,22 @@ async def test_a_retry_gets_the_first_debate_and_a_full_queue_says_when_to_retur
         assert refused(other) == (409, None)
         assert refused(full := await client.post("/v1/debates", json=BODY)) == (429, None)
         assert int(full.headers["retry-after"]) > 0
+
+
+async def test_a_retry_needs_none_of_the_documents_that_the_first_request_read(served, tmp_path):
+    async def twice(path, body):
+        (notes := tmp_path / "notes.md").write_text("It is so.")
+        body |= {"documents": [{"path": notes.name}]}
+        first = await client.post(path, json=body, headers={"Idempotency-Key": path})
+        notes.unlink()
+        retry = await client.post(path, json=body, headers={"Idempotency-Key": path})
+        assert (retry.status_code, retry.json().get("id")) == (202, first.json()["id"])
+        return first.headers["location"]
+
+    async with served(operator=OPERATOR.but(root=tmp_path), protocols=["vote"]) as client:
+        path = await twice("/v1/debates", BODY | {"protocol": "vote"})
+        await client.get(f"{path}/events")
+        await twice(f"{path}/revisits", {})
 
 
 async def test_a_debate_pauses_at_gates_and_can_be_cancelled_resumed_and_deleted(served):
