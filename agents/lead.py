@@ -8,6 +8,7 @@ from structlog.contextvars import bind_contextvars
 
 from runtime.actors import Actor, ActorStopped
 from runtime.agents.context import FORESEEN, TAKEN_OUT, Ended, RunContext
+from runtime.agents.steps.checking import Checker
 from runtime.agents.steps.intake import IntakeStep
 from runtime.agents.steps.seats import Seats
 from runtime.agents.steps.step import StepRunner
@@ -36,6 +37,7 @@ class Lead(Actor[Advance]):
         self._state = DebateState(setups)
         self._run, self._seats = replace(run, state=self._state), seats(self._state)
         self._documents: list[ev.Item] = []
+        self._checker = Checker()
 
     async def on_start(self) -> None:
         await self._seats.clear()
@@ -127,7 +129,8 @@ class Lead(Actor[Advance]):
         if warns and debating(protocol, phase) and len(models) < len(context.debaters):
             text = "One model argued more than one side, so the sides share its blind spots."
             self._run.flag(CAST, "same_model", text, phase.id)
-        runner = StepRunner(self._run, self._seats, context, self._documents)
+        self._checker.begin(context)
+        runner = StepRunner(self._run, self._seats, context, self._documents, self._checker)
         await runner.take(guidance)
         if setup.audit and may_decide(protocol, phase):
             await runner.audit()

@@ -16,6 +16,7 @@ from runtime.agents.steps.seats import Seats, ask
 from runtime.agents.synthesizer import Rendered, Synthesizer, WorkspaceWriter, Write
 from runtime.journal import events as ev
 from runtime.journal.journal import Journal
+from runtime.system.lanes import lane
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.values.result import Result, Status
@@ -38,7 +39,7 @@ async def write_workspace(
     journal: Journal, render: Callable[[], Rendered], writer: WorkspaceWriter
 ) -> Result:
     earlier = {event.path for event in journal.events if isinstance(event, ev.FileWritten)}
-    async with _supervised(journal) as (bus, supervisor):
+    async with lane("render", journal.size), _supervised(journal) as (bus, supervisor):
         await supervisor.start(SYNTHESIZER, Synthesizer)
         rendered: Rendered = await ask(bus, SYNTHESIZER, Write(writer, render, earlier))
         for path, content in rendered.files.items():

@@ -18,6 +18,7 @@ from runtime.protocols.state.digest_plan import (
 )
 from runtime.protocols.state.jobs import Draft, Job, StepContext
 from runtime.protocols.state.visibility import fixed, whole
+from runtime.system.lanes import compute
 from runtime.text.words import excerpt
 from runtime.values.brief import Document
 from runtime.values.setup import LEAD
@@ -56,8 +57,8 @@ async def _digest(
         return Item(kept.id, "digest", kept.text, name=kept.name)
     phase = builtin_phases.digesting(plan.words)
 
-    async def condense(key: str, piece: str, name: str) -> str:
-        memory = [*fixed(context.brief), Item(key, "document", Text(piece), name=name)]
+    async def condense(key: str, piece: Text, name: str) -> str:
+        memory = [*fixed(context.brief), Item(key, "document", piece, name=name)]
         job = Job(key, LEAD, phase, Text(phase.prompt), "digest")
         draft = await generate(SeatContext(run, job), context, memory)
         if isinstance(draft, Draft):
@@ -68,7 +69,7 @@ async def _digest(
 
     text = document.text
     for level in range(1, _MAX_LEVELS + 1):
-        pieces = split(text, plan.piece)
+        pieces = await compute("split", len(text), partial(_pieces, text, plan))
         name = f"{document.name}, as digests of its parts" if level > 1 else document.name
         digests = await together(
             partial(
@@ -83,3 +84,7 @@ async def _digest(
         if len(pieces) == 1 or text.tokens <= plan.tokens:
             break
     return Item(f"digest/{document.name}", "digest", text, name=document.name)
+
+
+def _pieces(text: Text, plan: DigestPlan) -> list[Text]:
+    return list(map(Text, split(text, plan.piece)))

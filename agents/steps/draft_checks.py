@@ -1,10 +1,10 @@
 """The lead's look at one draft: the checks that code makes, then its moderation."""
 
 from runtime.agents.context import RunContext, SeatContext
+from runtime.agents.steps.checking import Checker
 from runtime.agents.steps.generation import generate
 from runtime.journal.events import Checked, Item
 from runtime.protocols.checks import builtin
-from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.language import builtin_phases
 from runtime.protocols.state.jobs import CachePlan, Draft, Failure, Job, StepContext
 from runtime.protocols.state.state import Turn
@@ -13,7 +13,7 @@ from runtime.values.text import Text
 
 
 async def check_draft(
-    run: RunContext, context: StepContext, job: Job, draft: Draft, sources: Sources
+    run: RunContext, context: StepContext, job: Job, draft: Draft, checker: Checker
 ) -> tuple[str, ...]:
     """What is wrong with the draft. The outcome is recorded, and final."""
     # Even when the outcome is recorded, so that a replay compares the moderation's request too.
@@ -21,7 +21,9 @@ async def check_draft(
     if recorded := run.journal.find(Checked, job.key):
         return recorded.problems
     phase = job.phase
-    problems = list(dict.fromkeys(builtin.problems(draft, job, context, sources)))
+    problems = await checker.run(
+        lambda sources: list(dict.fromkeys(builtin.problems(draft, job, context, sources)))
+    )
     if phase.require or phase.checks:
         said = (job.seat, job.recipient, draft.text, draft.fields)
         tools = tuple(finding.action for finding in draft.findings if finding.action)

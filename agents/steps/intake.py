@@ -13,6 +13,7 @@ from runtime.protocols.language import builtin_phases
 from runtime.protocols.language.schema import INTAKE, Phase
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
 from runtime.protocols.state.visibility import as_cases, fixed, whole
+from runtime.system.lanes import compute
 from runtime.text.words import count_sentences, count_words, excerpt
 from runtime.values.brief import Case
 from runtime.values.gates import Answer, Gate, GateItem
@@ -46,7 +47,11 @@ class IntakeStep:
     async def _ask(self, gate: Gate) -> Answer:
         answer = await self._run.ask_user(gate, INTAKE)
         if answer.documents:
-            documents, _ = read_documents((*self._brief.documents, *answer.attached))
+            had = self._brief.documents
+            size = sum(map(len, (*answer.documents.values(), *(each.text for each in had))))
+            documents, _ = await compute(
+                "attach", size, lambda: read_documents((*had, *answer.attached))
+            )
             self._brief = replace(self._brief, documents=documents)
         return answer
 

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from runtime.agents.context import Ended, RunContext, SeatContext, together
 from runtime.agents.debater import Cue
+from runtime.agents.steps.checking import Checker
 from runtime.agents.steps.draft_checks import check_draft
 from runtime.agents.steps.field_checks import check_results
 from runtime.agents.steps.seats import Seats
-from runtime.journal.events import Item, Message, SeatDropped
+from runtime.journal.events import Item, Message, Quote, SeatDropped
 from runtime.protocols.checks import figures
 from runtime.protocols.checks.evidence import Ledger
 from runtime.protocols.checks.quotes import Sources
@@ -23,6 +24,7 @@ from runtime.protocols.state.items import to_answer
 from runtime.protocols.state.jobs import Draft, Failure, Job, StepContext
 from runtime.protocols.state.state import MISSING, titles
 from runtime.protocols.state.visibility import in_view, unheard
+from runtime.values.result import Figure
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
 
@@ -31,7 +33,12 @@ Outcome = Message | Failure
 
 class StepRunner:
     def __init__(
-        self, run: RunContext, seats: Seats, context: StepContext, documents: Sequence[Item]
+        self,
+        run: RunContext,
+        seats: Seats,
+        context: StepContext,
+        documents: Sequence[Item],
+        checker: Checker,
     ) -> None:
         self._run, self._seats, self._state = run, seats, run.state
         self._context, self._documents = context, documents
@@ -39,7 +46,7 @@ class StepRunner:
         self._phase = step.phase
         self._in_step = partial(Message, phase=step.phase.id, round=step.round, take=step.take)
         self._jobs: dict[str, list[Job]] = {}
-        self._sources = Sources()  # For one step only, since it copies each text that it reads.
+        self._checker = checker
 
     async def take(self, extra: Sequence[Item] = ()) -> None:
         """Take the step's turns. `extra` goes with each cue."""
@@ -73,7 +80,7 @@ class StepRunner:
         async def again(cue: Cue) -> None:
             job, [draft] = cue.jobs[0].job, await self._seats.cue(cue)
             if isinstance(draft, Draft):
-                self._run.record(self._message(job, draft, "audit"))
+                self._run.record(await self._message(job, draft, "audit"))
             else:
                 text = f"The audit by {job.seat} is missing. {draft.cause}"
                 self._run.flag(job.key, "unaudited", text, self._phase.id, job.seat)
@@ -124,7 +131,7 @@ class StepRunner:
             # When a redo fails, the draft before it stands.
             standing = {j.recipient: r for j, r in replies if isinstance(r, Failure)} | standing
             found = await together(
-                partial(check_draft, self._run, self._context, job, draft, self._sources)
+                partial(check_draft, self._run, self._context, job, draft, self._checker)
                 for job, draft in drafts
             )
             again = []
@@ -140,11 +147,11 @@ class StepRunner:
                 break
             cue = self._cue(cue.message.recipient, again, f"redo{redos + 1}")
         return [
-            held if isinstance(held := standing[to], Failure) else self._accept(job, *held)
+            held if isinstance(held := standing[to], Failure) else await self._accept(job, *held)
             for to, job in first.items()
         ]
 
-    def _accept(self, job: Job, draft: Draft, problems: tuple[str, ...]) -> Message:
+    async def _accept(self, job: Job, draft: Draft, problems: tuple[str, ...]) -> Message:
         journal = self._run.journal
         if recorded := journal.find(Message, job.key):
             return recorded
@@ -152,15 +159,18 @@ class StepRunner:
         if problems := tuple(each for each in problems if not each.startswith(figures.UNTRACED)):
             text = f"{_named(job)}: {' '.join(problems)}"
             self._run.flag(job.key, "rule", text, self._phase.id, job.seat, job.key)
-        message = replace(self._message(job, draft, "turn"), problems=problems)
+        message = replace(await self._message(job, draft, "turn"), problems=problems)
         # No debater receives a turn that goes to the lead, so it need not wait for the others.
         return journal.append(message) if job.recipient == LEAD else message
 
-    def _message(self, job: Job, draft: Draft, kind: Literal["turn", "audit"]) -> Message:
+    async def _message(self, job: Job, draft: Draft, kind: Literal["turn", "audit"]) -> Message:
         context, earlier = self._context, [*self._state.scrapped, *self._state.transcript]
-        ledger = Ledger(
-            self._phase, context.brief, titles(context.protocol), earlier, self._sources
-        )
+
+        def marks(sources: Sources) -> tuple[tuple[Quote, ...], tuple[Figure, ...]]:
+            ledger = Ledger(self._phase, context.brief, titles(context.protocol), earlier, sources)
+            return ledger.check(draft), figures.trace_draft(draft, self._phase, context, sources)
+
+        quotes, traced = await self._checker.run(marks)
         return self._in_step(
             key=job.key,
             kind=kind,
@@ -168,9 +178,9 @@ class StepRunner:
             recipient=job.recipient,
             text=draft.text,
             fields=draft.fields,
-            quotes=ledger.check(draft),
+            quotes=quotes,
             tools=tuple(dict.fromkeys(f.action for f in draft.findings if f.action)),
-            figures=figures.trace_draft(draft, self._phase, self._context, self._sources),
+            figures=traced,
         )
 
     async def _account(self, outcomes: dict[str, list[Outcome]]) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runtime.journal.events import Item, Quote
 from runtime.protocols.checks.claims import ANY_SEAT, MATERIAL, Claim, Names, claims
 from runtime.protocols.checks.figure_marks import findings
-from runtime.protocols.checks.markup import EXCERPT
+from runtime.protocols.checks.markup import EXCERPT, last_line
 from runtime.protocols.checks.quotes import Sources, place
 from runtime.protocols.language.schema import CHECKS, Phase
 from runtime.protocols.prompts.outputs import held
@@ -56,8 +56,8 @@ class _Source(NamedTuple):
         # The lines of these are the reader's, and not those that the user sees.
         if self.name.lower().endswith((".docx", ".html", ".htm")):
             end = self.text.find("\n", offset)
-            above = HEADING.findall(self.text, 0, end if end >= 0 else len(self.text))
-            if above and (title := above[-1][1].strip()):
+            above = last_line(HEADING, self.text, end if end >= 0 else len(self.text))
+            if above and (title := (above["title"] or "").strip()):
                 return f'{place(self.text, offset)}, under "{title[:60]}"'
         return place(self.text, offset)
 

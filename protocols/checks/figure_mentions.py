@@ -9,6 +9,7 @@ from typing import NamedTuple
 from runtime.protocols.checks import figure_words as english
 from runtime.protocols.checks.figure_words import COMMON, MEASURES, is_plural, stem, stems
 from runtime.text.markdown import mask_code
+from runtime.values.text import stretches
 
 _SCALE = "|".join(english.SCALES)
 _SMALL = "|".join(english.SMALL)
@@ -135,8 +136,15 @@ class Mention:
 
 def find_mentions(text: str, *, code: bool = False) -> list[Mention]:
     """With `code`, also those in code, which a source may state and a turn does not claim."""
-    prose = _NOT_PROSE.sub(lambda m: " " * len(m[0]), text if code else mask_code(text))
-    return [_mention(text, prose, numbers) for numbers in _grouped(prose)]
+    return [mention for several in by_stretch(text, code=code) for mention in several]
+
+
+def by_stretch(text: str, *, code: bool) -> Iterator[list[Mention]]:
+    offset = 0
+    for stretch in stretches(text if code else mask_code(text)):
+        prose = _NOT_PROSE.sub(lambda m: " " * len(m[0]), stretch)
+        yield [_mention(text, offset, prose, numbers) for numbers in _grouped(prose)]
+        offset += len(stretch)
 
 
 def _grouped(text: str) -> Iterator[list[re.Match[str]]]:
@@ -163,7 +171,8 @@ def _is_range(text: str, low: re.Match[str], high: re.Match[str]) -> bool:
     return bool(_DASH.fullmatch(text, *gap))
 
 
-def _mention(whole: str, text: str, numbers: list[re.Match[str]]) -> Mention:
+def _mention(whole: str, offset: int, text: str, numbers: list[re.Match[str]]) -> Mention:
+    """`numbers` were found in `text`, which is the prose of `whole` from `offset` on."""
     first, last = numbers[0], numbers[-1]
     amounts = [_amount(number, _scale(number)) for number in numbers]
     # In "$40–60k", the suffix is of both ends.
@@ -176,8 +185,8 @@ def _mention(whole: str, text: str, numbers: list[re.Match[str]]) -> Mention:
     wrapped = before is not None and before[0].endswith("\n")
     return Mention(
         whole,
-        first.start(),
-        end,
+        offset + first.start(),
+        offset + end,
         tuple(amounts),
         unit,
         spelled=bool(first["spelled"]),

@@ -1,13 +1,22 @@
 """Whether a figure in a turn is one that the user's material states."""
 
 import math
+from array import array
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice, starmap
 from typing import NamedTuple
 
-from runtime.protocols.checks.figure_mentions import Amount, Mention, Unit, find_mentions
+from runtime.protocols.checks.figure_mentions import (
+    Amount,
+    Mention,
+    Unit,
+    by_stretch,
+    find_mentions,
+)
 from runtime.protocols.checks.figure_words import DISCOURSE, stem, stems
-from runtime.protocols.checks.quotes import place
+from runtime.protocols.checks.quotes import Sources, place
 
 _SMALL = 12
 """Whole numbers up to this stand all over any text, so their words must agree more closely."""
@@ -74,8 +83,8 @@ class Stated(NamedTuple):
 
     source: str
     mention: Mention
-    earlier: list[Mention]
-    """The few before it, whose unit it may leave unsaid."""
+    earlier: list[str]
+    """What the few before it count, which it may leave unsaid."""
 
     @property
     def place(self) -> str:
@@ -95,32 +104,79 @@ class Stated(NamedTuple):
             return False
         if unit.measure:
             return not known.unit.noun and not known.spelled and bool(known.near & unit.stems)
-        if any(each.unit.noun == unit.noun for each in self.earlier):
+        if unit.noun in self.earlier:
             return True
         return not (known.spelled or known.unit.noun) and unit.noun in known.near
 
 
-class Material:
-    """The figures in what the user handed over, and in what tools returned."""
+class _Index:
+    """The figures of one stretch. There may be millions in all, so they are held as numbers."""
 
-    def __init__(self, texts: Iterable[tuple[str, str]]) -> None:
-        self._figures: list[Stated] = []
-        for source, text in texts:
-            found = find_mentions(text, code=True)
-            starts = [mention.start for mention in found]
-            for index, mention in enumerate(found):
-                first = max(bisect_left(starts, mention.start - 200), index - 6)
-                self._figures.append(Stated(source, mention, found[first:index]))
-        self._values = sorted(
-            (amount.value, index)
-            for index, each in enumerate(self._figures)
-            for amount in each.mention.amounts
+    def __init__(self, whole: str, mentions: Sequence[Mention]) -> None:
+        self._whole = whole
+        self._starts = array("q", (mention.start for mention in mentions))
+        self._ends = array("q", (mention.end for mention in mentions))
+        forms = [(m.unit, m.spelled, m.rounded, m.label) for m in mentions]
+        distinct = {form: form for form in forms}
+        self._forms = [distinct[form] for form in forms]
+        amounts = [(amount, n) for n, each in enumerate(mentions) for amount in each.amounts]
+        self._values = array("d", (amount.value for amount, _ in amounts))
+        self._steps = array("d", (amount.step for amount, _ in amounts))
+        self._owners = array("i", (number for _, number in amounts))
+        self._ascending = array("i", sorted(range(len(amounts)), key=self._values.__getitem__))
+        self.by_unit: dict[str, array[int]] = {}
+        for number, mention in enumerate(mentions):
+            if name := mention.unit.name:
+                self.by_unit.setdefault(name, array("i")).append(number)
+        self.nouns = {mention.unit.noun for mention in mentions}
+
+    def between(self, low: float, high: float) -> list[int]:
+        """The numbers of the figures that have such an amount."""
+        start, end = (
+            bisect_left(self._ascending, bound, key=self._values.__getitem__)
+            for bound in (low, high)
         )
-        self._by_unit: dict[str, list[Stated]] = {}
-        for each in self._figures:
-            if each.mention.unit.name:
-                self._by_unit.setdefault(each.mention.unit.name, []).append(each)
-        self._counted = {each.mention.unit.noun for each in self._figures} - _DISCOURSE - {""}
+        return sorted({self._owners[at] for at in self._ascending[start:end]})
+
+    def stated(self, source: str, number: int) -> Stated:
+        start, (unit, spelled, rounded, label) = self._starts[number], self._forms[number]
+        own = range(bisect_left(self._owners, number), bisect_left(self._owners, number + 1))
+        amounts = tuple(Amount(self._values[at], self._steps[at]) for at in own)
+        end = self._ends[number]
+        mention = Mention(self._whole, start, end, amounts, unit, spelled, rounded, label)
+        first = max(bisect_left(self._starts, start - 200), number - 6)
+        return Stated(source, mention, [form[0].noun for form in self._forms[first:number]])
+
+
+_remembering = lru_cache(maxsize=2 * _MAX_PLACES)
+
+
+def _indexes(text: str) -> list[_Index]:
+    return [_Index(text, found) for found in by_stretch(text, code=True) if found]
+
+
+class Material:
+    """The figures in what the user handed over, and in what tools returned.
+
+    A text is read when a figure is first looked for, and only once for the same `sources`.
+    """
+
+    def __init__(self, texts: Iterable[tuple[str, str]], sources: Sources | None = None) -> None:
+        self._texts, self._sources = list(texts), sources or Sources()
+        # A mention keeps the words around it, which cost far more to find than it does.
+        self._stated = self._sources.once(_remembering, _Index.stated)
+
+    @cached_property
+    def _indexes(self) -> list[tuple[str, _Index]]:
+        once = self._sources.once
+        return [(name, index) for name, text in self._texts for index in once(_indexes, text)]
+
+    def _figures(self, choose: Callable[[_Index], Iterable[int]]) -> Iterator[Stated]:
+        chosen = ((index, name, n) for name, index in self._indexes for n in choose(index))
+        return starmap(self._stated, islice(chosen, _MAX_PLACES))
+
+    def _counts(self, noun: str) -> bool:
+        return noun not in _DISCOURSE and any(noun in index.nouns for _, index in self._indexes)
 
     def needs_origin(self, claim: Mention) -> bool:
         """Not a date or a name, nor a text's own count of "three reasons" or "the two"."""
@@ -129,16 +185,17 @@ class Material:
             return False
         if unit.measure or most > 10:
             return True
-        return unit.noun in self._counted if unit.noun else most > 3
+        return self._counts(unit.noun) if unit.noun else most > 3
 
     def find(self, claim: Mention, amount: Amount, *, terse: bool = False) -> Stated | None:
         """The likeliest place. A `terse` claim, such as an operand, has no sentence around it."""
         reach = max(amount.step, 2 * _ROUNDING * amount.value) if claim.rounded else 1e-6
-        low, high = (bisect_left(self._values, (amount.value + by,)) for by in (-reach, reach))
-        close = sorted({index for _, index in self._values[low:high]})[:_MAX_PLACES]
+        close = self._figures(
+            lambda index: index.between(amount.value - reach, amount.value + reach)
+        )
         fitting = [
             each
-            for each in (self._figures[index] for index in close)
+            for each in close
             if states(each.mention, claim, amount) and _fits(each, claim, amount, terse)
         ]
         if not fitting:
@@ -153,7 +210,7 @@ class Material:
         told = {amount.value for each in find_mentions(claim.context) for amount in each.amounts}
         others = (
             each
-            for each in self._by_unit.get(claim.unit.name, [])[:_MAX_PLACES]
+            for each in self._figures(lambda index: index.by_unit.get(claim.unit.name, ()))
             if each.mention.amounts[0].value not in told and likeness(each.mention, claim) >= least
         )
         return max(others, key=lambda each: likeness(each.mention, claim), default=None)

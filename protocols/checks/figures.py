@@ -40,7 +40,7 @@ def trace_draft(
         (f"tool: {finding.action}", finding.text) for finding in draft.findings if finding.action
     ]
     material = (*given(stage.brief, notes), *own, *returned(stage.tool_calls))
-    return trace(texts, declared, sources.once(Material, material))
+    return trace(texts, declared, Material(material, sources))
 
 
 def free_text(phase: Phase, fields: Mapping[str, Any]) -> list[str]:

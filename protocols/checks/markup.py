@@ -6,7 +6,10 @@ Markup is overwritten and never removed, so an offset in the result is one in th
 import html
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
+
+from runtime.values.text import stretches
 
 BLANK = "\0"
 """Stands where markup was. Unlike a space, it does not part the words around it."""
@@ -50,19 +53,26 @@ _ENTITY = re.compile(r"&#?\w{2,8};")
 _CELL_OR_COMMA = re.compile(r'("[^"]*+")|,')
 _PAGE_NUMBER = re.compile(r"\W*(?:(?:page|p\.|seite)\s*)?#(?:\s*(?:of|/|von)\s*#)?\W*", re.I)
 _LINE = re.compile(r"\S.*")
+_STEP_BACK = 16_000
 
 
 def as_written(text: str) -> str:
     """Without struck-out words, or what was put around the text: page marks and line numbers."""
-    return _without_marks(_unframed(text))
+    return overwritten(_unframed(text), _without_marks)
 
 
 def as_seen(text: str, name: str = "") -> str:
     """Without any markup, page numbers or running heads either. `name` is the file's."""
-    text = _without_marks(_without_margins(_unframed(text)))
+    text = overwritten(_without_margins(_unframed(text)), _without_marks)
     if name.lower().endswith(".csv"):
         text = _CELL_OR_COMMA.sub(lambda found: found[1] or " ", text)
-    return inline_seen(_LINE_PREFIX.sub(_spaces, text))
+    return overwritten(text, lambda stretch: inline_seen(_LINE_PREFIX.sub(_spaces, stretch)))
+
+
+def overwritten(text: str, overwrite: Callable[[str], str]) -> str:
+    """`overwrite` applied to each stretch. A text that it leaves alone is not held twice."""
+    whole = "".join(map(overwrite, stretches(text)))
+    return text if whole == text else whole
 
 
 def inline_seen(text: str) -> str:
@@ -71,6 +81,16 @@ def inline_seen(text: str) -> str:
         text = pattern.sub(_shown, text)
     text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), BLANK), text)
     return text.replace("|", " ")
+
+
+def last_line(pattern: re.Pattern[str], text: str, end: int) -> re.Match[str] | None:
+    """The last match of a whole line before `end`, sought backwards a little at a time."""
+    while end > 0:
+        start = text.rfind("\n", 0, max(0, end - _STEP_BACK)) + 1
+        if found := list(pattern.finditer(text, start, end)):
+            return found[-1]
+        end = start - 1
+    return None
 
 
 def _unframed(text: str) -> str:

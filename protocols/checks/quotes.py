@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from runtime.protocols.checks.markup import BLANK, PAGE, as_seen, as_written, inline_seen
+from runtime.protocols.checks.markup import BLANK, PAGE, as_seen, as_written, inline_seen, last_line
 from runtime.text.quotation_marks import MARKS, Span, quoted_spans, unwrap
 from runtime.text.words import count_words, in_word
 from runtime.values.text import Text, wellformed
@@ -117,14 +117,15 @@ class Sources:
 
 
 def place(text: str, offset: int) -> str:
-    if "[page " in text and (pages := PAGE.findall(text, 0, offset)):
-        return f"page {pages[-1]}"
+    if "[page " in text and (page := last_line(PAGE, text, offset)):
+        return f"page {page[1]}"
     if text.startswith(("[slide ", "[sheet ")):
         end = text.find("\n", offset)
-        above = text if end < 0 else text[:end]
-        if parts := _SLIDE_OR_SHEET.findall(above):
-            row = _ROW.match(above, above.rfind("\n") + 1) if text.startswith("[sheet") else None
-            return f"{parts[-1]}, row {row[1]}" if row else str(parts[-1])
+        end = len(text) if end < 0 else end
+        if part := last_line(_SLIDE_OR_SHEET, text, end):
+            start = text.rfind("\n", 0, end) + 1
+            row = _ROW.match(text, start, end) if text.startswith("[sheet") else None
+            return f"{part[1]}, row {row[1]}" if row else part[1]
     line = text.count("\n", 0, offset) + 1
     return f"line {line}"
 

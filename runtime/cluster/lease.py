@@ -10,11 +10,11 @@ from runtime.agents.synthesizer import Rendered
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.engine.manager import Manager
 from runtime.engine.options import Options
-from runtime.journal.codec import Codec
 from runtime.journal.events import Keyed
 from runtime.service.execution import Execution
 from runtime.service.store import PendingCommand
 from runtime.system.background import in_background
+from runtime.system.lanes import open_journal
 from runtime.values.errors import JournalError
 from runtime.values.gates import Answer
 from runtime.values.result import LiveStatus, Status
@@ -41,7 +41,7 @@ class Lease:
     async def advance(self, manager: Manager, operator: Options) -> Status | LiveStatus:
         """Do what the row asks for, and return the status to release it with."""
         known = len(self.store.load())
-        if end := self.execution.standing(Codec(self.store.name).decode(self.store.load())):
+        if end := self.execution.standing((await open_journal(self.store)).events):
             return await self.execution.conclude(end)
         start = partial(manager.adopt, _KeptOpen(self.store), _NoWriter())
         async with in_background(partial(self._flush, known)):
@@ -67,8 +67,12 @@ class _KeptOpen:
     """A store that stays open when its borrower closes it, since its owner has the last word."""
 
     def __init__(self, store: PostgresStore) -> None:
-        self.name = store.name
+        self._store, self.name = store, store.name
         self.load, self.append, self.commit = store.load, store.append, store.commit
+
+    @property
+    def size(self) -> int:
+        return self._store.size
 
     async def aclose(self) -> None:
         await trio.lowlevel.checkpoint()

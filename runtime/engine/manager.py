@@ -31,6 +31,7 @@ from runtime.protocols.checks.builtin import Check
 from runtime.protocols.language.schema import Protocol
 from runtime.protocols.results.record import Record
 from runtime.system.background import in_background, until
+from runtime.system.lanes import lane, open_journal
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.text.words import slug
@@ -133,13 +134,12 @@ class Manager:
     async def resume(self, run: Path, options: Options, hooks: Hooks = NO_HOOKS) -> Running:
         """A finished run gives its result again, leaving its journal and the user's edits be."""
         folder = run_folder(run)
-        events, lines, _ = await trio.to_thread.run_sync(read_journal, folder)
-        await repository_export.require_resumable(events, options.output)
-        done = finished(events)
-        store = MemoryStore(lines) if done else FileStore(folder, create=False)
-        return await self.adopt(
-            store, FolderWriter(folder, keep=done), options, hooks, folder=folder
+        ended = await _copy_if_finished(folder, options.output)
+        store, writer = (
+            ended or FileStore(folder, create=False),
+            FolderWriter(folder, keep=bool(ended)),
         )
+        return await self.adopt(store, writer, options, hooks, folder=folder)
 
     async def amend(self, record: Record, options: Options, protocol: Protocol | None) -> Setup:
         """The setup with which a fork of `record` goes on."""
@@ -160,7 +160,7 @@ class Manager:
         Without an `opening` event, the run goes on with its own setup as `options` amend it.
         """
         try:
-            journal = Journal(store)
+            journal = await open_journal(store)
             journal.observers += self.observers
             if not (opening or journal.events):
                 raise InputError(
@@ -218,6 +218,13 @@ class Manager:
                 await store.aclose()
             self.running.discard(running)
             running.done.set()
+
+
+async def _copy_if_finished(folder: Path, output: Output) -> MemoryStore | None:
+    reading = lane("open", (folder / JOURNAL).stat().st_size)
+    events, lines, _ = await trio.to_thread.run_sync(read_journal, folder, limiter=reading)
+    await repository_export.require_resumable(events, output)
+    return MemoryStore(lines) if finished(events) else None
 
 
 @contextmanager

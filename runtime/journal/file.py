@@ -45,6 +45,10 @@ class FileStore:
                 else f"Cannot lock {path}: {error.strerror}. Keep the run on a local disk."
             ) from None
 
+    @property
+    def size(self) -> int:
+        return os.fstat(self._file.fileno()).st_size
+
     def load(self) -> Sequence[bytes]:
         try:
             data = self._file.readall()

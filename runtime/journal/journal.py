@@ -38,6 +38,10 @@ class Journal:
         self.observers: list[Callable[[Event], None]] = []
         """Called with each new event."""
 
+    @property
+    def size(self) -> int:
+        return self._store.size
+
     def append(self, event: E) -> E:
         """Number, stamp and store an event. After one failure, every append fails."""
         self.check()

@@ -13,6 +13,10 @@ class Store(Protocol):
     def name(self) -> str:
         """How error messages refer to it."""
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+
     def load(self) -> Sequence[bytes]:
         """The whole lines that it held when opened. Called once, before any append."""
 
@@ -33,6 +37,10 @@ class MemoryStore:
 
     def __init__(self, lines: Iterable[bytes] = ()) -> None:
         self.lines = list(lines)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.lines))
 
     def load(self) -> Sequence[bytes]:
         return tuple(self.lines)

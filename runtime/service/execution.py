@@ -11,11 +11,11 @@ from runtime.engine.manager import Hooks, Running
 from runtime.engine.options import Options
 from runtime.engine.run import Run
 from runtime.journal import events as ev
-from runtime.journal.journal import Journal
 from runtime.journal.points import conclusion
 from runtime.journal.store import Store
 from runtime.models.dispatch.calls import Call
 from runtime.service.store import PendingCommand
+from runtime.system.lanes import open_journal
 from runtime.system.processes import scrub
 from runtime.values.errors import InputError
 from runtime.values.gates import GatePolicy
@@ -97,7 +97,7 @@ class Execution:
         self.running = None
         store = self._open_journal()
         try:
-            journal = Journal(store)
+            journal = await open_journal(store)
             end = self.standing(journal.events) or journal.append(end)
             if isinstance(journal.events[-1], ev.RunClosed):
                 return end.status

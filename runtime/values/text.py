@@ -2,16 +2,38 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+LONG = 250_000
+"""Characters, beyond which work on a text is too slow for the event loop, or to do twice."""
+
+_STRETCH = 16_000
+
+
+def stretches(text: str) -> Iterator[str]:
+    """Parts that join to `text`: one, unless it is `LONG`. Each later one begins with its break.
+
+    No other thread runs during a call into C, such as a search, so none should span a long text.
+    """
+    start = 0
+    while len(text) > LONG and len(text) - start > 2 * _STRETCH:
+        low, high = start + _STRETCH, start + 2 * _STRETCH
+        breaks = (text.find(mark, low, high) for mark in ("\n\n", "\n", ". ", " "))
+        end = next((at for at in breaks if at >= 0), high)
+        yield text[start:end]
+        start = end
+    yield text[start:] if start else text
 
 
 def wellformed(text: str) -> str:
     """Replace lone surrogates, which no encoder accepts, with U+FFFD."""
     if not text.isascii():
         try:
-            text.encode()  # Several times faster than a search.
+            for stretch in stretches(text):
+                stretch.encode()  # Several times faster than a search.
         except UnicodeEncodeError:
             return _SURROGATE.sub("\ufffd", text)
     return text
@@ -25,8 +47,11 @@ def estimate_tokens(text: str) -> int:
     """Guess a token count without a tokenizer, erring high for prose in any script."""
     if text.isascii():
         return len(text) * 2 // 7 + 1
-    narrow = len(text.encode("ascii", "ignore"))
-    return narrow * 2 // 7 + (len(text.encode("utf-8", "replace")) - narrow) // 2 + 1
+    narrow = size = 0
+    for stretch in stretches(text):
+        narrow += len(stretch.encode("ascii", "ignore"))
+        size += len(stretch.encode("utf-8", "replace"))
+    return narrow * 2 // 7 + (size - narrow) // 2 + 1
 
 
 class Text(str):
@@ -42,8 +67,10 @@ class Text(str):
     def __new__(cls, text: str = "") -> "Text":
         if type(text) is cls:
             return text
-        text = wellformed(text)
-        digest = hashlib.blake2b(text.encode(), digest_size=16).digest()
+        text, hashed = wellformed(text), hashlib.blake2b(digest_size=16)
+        for stretch in stretches(text):
+            hashed.update(stretch.encode())
+        digest = hashed.digest()
         if (held := _HELD.get(digest)) is None:
             held = super().__new__(cls, text)
             held.digest, held.tokens = digest, estimate_tokens(text)

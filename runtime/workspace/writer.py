@@ -15,9 +15,6 @@ from runtime.system.writing import inside, write_whole
 from runtime.values.result import Result
 from runtime.workspace.report import render_report
 
-# Rendering holds the interpreter, so more threads would only take memory and starve the loop.
-_WRITERS = trio.lowlevel.RunVar[trio.CapacityLimiter | None]("workspace writers", default=None)
-
 
 def result_json(result: Result) -> bytes:
     return msgspec.json.format(msgspec.json.encode(result, enc_hook=str), indent=2) + b"\n"
@@ -62,6 +59,4 @@ class FolderWriter:
                     inside(self._folder, path).unlink(missing_ok=True)
             return rendered
 
-        if (writers := _WRITERS.get()) is None:
-            _WRITERS.set(writers := trio.CapacityLimiter(2))
-        return await trio.to_thread.run_sync(work, limiter=writers)
+        return await trio.to_thread.run_sync(work)

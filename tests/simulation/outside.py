@@ -190,7 +190,7 @@ def user(world):
 class Disk:
     """A journal's store that outlasts each life, fills up, and can be cut at any byte."""
 
-    name = "The journal"
+    name, size = "The journal", 0
 
     def __init__(self, rng):
         self.lines, self.durable = [], 0

@@ -77,6 +77,7 @@ class PostgresStore:
         """Why it can no longer write."""
         self._run = partial(database.run, id=id, epoch=epoch)
         self._loaded = lines
+        self.size = sum(map(len, lines))
         self._length = len(lines)
         self._pending: list[bytes] = []
         self._committing = trio.Lock()
@@ -107,6 +108,7 @@ class PostgresStore:
         self._check()
         self._loaded = []
         self._pending.append(line)
+        self.size += len(line)
 
     async def commit(self) -> None:
         wanted = self._length + len(self._pending)

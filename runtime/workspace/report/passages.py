@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -137,8 +136,9 @@ def _span_of(place: str, text: str) -> Span | None:
         return next(((mark.end(), end) for mark, end in pages if mark[1] == number), None)
     if not number.isdigit():
         return None
-    lines = text.split("\n", int(number))
-    if len(lines) < int(number):
-        return None
-    start = sum(len(line) + 1 for line in islice(lines, int(number) - 1))
-    return start, start + len(lines[int(number) - 1])
+    start = 0
+    for _ in range(int(number) - 1):
+        if not (start := text.find("\n", start) + 1):
+            return None
+    end = text.find("\n", start)
+    return start, len(text) if end < 0 else end
