@@ -19,6 +19,7 @@ _BLOCKS = ("div", "h1", "h2", "h3", "h4", "h5", "h6", "p")
 _CELLS = ("td", "th")
 _STRUCK = ("del", "s", "strike")
 _PROSE = ".//text()[not(ancestor::a)]"
+_LIST_STYLE = "list-style(?:-type)?"
 _PICTURES = ("img", "svg", "canvas", "iframe", "video", "audio", "object", "embed")
 # The converter would add emphasis and titles to these, which break a quotation.
 _PLAIN = {*_STRUCK, "a", "abbr", "b", "cite", "dfn", "em", "font", "i", "ins", "mark", "math"}
@@ -170,11 +171,12 @@ def _number(items: HtmlElement) -> None:
     entries = items.findall("li")
     step = -1 if "reversed" in items.attrib else 1
     number = _integer(items, "start", len(entries) if step < 0 else 1)
-    kind = _style(items, "list-style(?:-type)?") or items.get("type", "")
     for entry in entries:
         number = _integer(entry, "value", number)
-        written = "none" in kind and re.match(r"\s*[\d(]", entry.text_content())
-        _prefix(entry, _NUMBER if written else f"{_NUMBER}{notation.numeral(number, kind)}. ")
+        kind = _style(entry, _LIST_STYLE) or _style(items, _LIST_STYLE) or items.get("type", "")
+        counted = _style(items, "counter-reset") or _style(entry, "counter-increment")
+        shown = "none" not in kind or counted  # A style sheet may draw the numbers itself.
+        _prefix(entry, f"{_NUMBER}{notation.numeral(number, kind)}. " if shown else _NUMBER)
         number += step
     items.tag = "ul"
 
@@ -250,7 +252,7 @@ def _thaw(text: str) -> str:
 
 def _tidy(text: str | None) -> str:
     """Space as a browser shows it, and one mark for struck pieces that adjoin."""
-    return re.sub(r"(?<!~)~~( ?)~~(?!~)", r"\1", re.sub(r"[ \t\r\n]+", " ", text or ""))
+    return re.sub(r"(?<!~)~~( ?)~~(?!~)", r"\1", re.sub(r"[ \t\r\n]{2,}|[\t\r\n]", " ", text or ""))
 
 
 def _too_deep() -> OverLimit:

@@ -26,6 +26,7 @@ GRID = "| a | b |\n| --- | --- |\n"
         ("<title/><script src='a.js'/><p>Kept \ud800", "Kept \ufffd"),
         ("<label>1</label><b style='display:inline-block'>2</b>3", "1 2 3"),
         ("<ol style='list-style:none'><li>4.2 Fees</ol>", "4.2 Fees"),
+        ("<ol style='list-style:none;counter-reset:a'><li>Fees</ol>", "1. Fees"),
         ("<noscript><p>Shown without scripts</p></noscript>", "Shown without scripts"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol>d", "3. a\n  - b\n4. c\n\nd"),
         ("<pre><code>if x:\n    <b>y</b></code></pre>", "```\nif x:\n    y\n```"),
