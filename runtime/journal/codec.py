@@ -8,11 +8,13 @@ from typing import Any
 import msgspec
 
 from runtime.journal.events import FORMAT, Event, RunStarted
+from runtime.journal.repeats import Copies, Repeats
 from runtime.values.errors import JournalError
 from runtime.values.text import EMPTY, Text, wellformed
 
 _SEAL = b',"crc":"%08x"}'
 _SEAL_LENGTH = len(_SEAL % 0)
+_REPEATS = b',"repeats":'
 
 
 class DamagedJournal(JournalError):
@@ -33,6 +35,10 @@ class DamagedJournal(JournalError):
 
 class _Header(msgspec.Struct):
     format: int = 0
+
+
+class _Folded(msgspec.Struct):
+    repeats: Copies = {}
 
 
 class _Texts:
@@ -72,6 +78,7 @@ class Codec:
     """Encodes or decodes one journal's lines, in order, remembering the texts seen so far.
 
     A `Text` is `[number, "the text"]` where it first appears, and the bare number afterwards.
+    A journal that began in format 1 goes on in it, and so gets no `repeats`.
     """
 
     def __init__(self, name: str = "The journal") -> None:
@@ -79,6 +86,8 @@ class Codec:
         """Everything decoded so far."""
         self._name = name
         self._texts = texts = _Texts()
+        self._format = FORMAT
+        self._repeats = Repeats()
         self._encoder = msgspec.json.Encoder(enc_hook=texts.encode)
         self._decoder = msgspec.json.Decoder(Event, dec_hook=texts.decode)
         self._proofreader = msgspec.json.Decoder(Event, dec_hook=texts.tick_off)
@@ -103,11 +112,19 @@ class Codec:
         # msgspec encodes by value but decodes by declared type, and one line on which the two
         # disagree would make every later line unreadable. So each is read before it is stored.
         self._texts.unread = 0
-        line = self._encoder.encode(event)
+        folded, copies = self._repeats.fold(event)
+        line = self._encoder.encode(folded)
         self._proofreader.decode(line)
         if self._texts.unread:
             raise ValueError("it holds a text in a field of another type")
-        return line
+        self._remember(event)
+        return line[:-1] + _REPEATS + msgspec.json.encode(copies) + b"}" if copies else line
+
+    def _remember(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._format = event.format
+        if self._format > 1:
+            self._repeats.remember(event)
 
     def decode(self, lines: Iterable[bytes]) -> list[Event]:
         """Read the journal's next lines, and return their events."""
@@ -123,12 +140,15 @@ class Codec:
             raise self._damaged("its checksum does not match")
         try:
             event: Event = self._decoder.decode(line)
+            if _REPEATS in line:
+                event = self._repeats.unfold(event, msgspec.json.decode(line, type=_Folded).repeats)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise self._damaged(f"it is not a valid event ({error})") from None
         if event.seq != len(self.events) + 1:
             raise self._damaged(f"it holds event {event.seq}, so lines were lost or moved")
         if isinstance(event, RunStarted) == bool(self.events):
             raise self._damaged("a journal has one run_started event, on its first line")
+        self._remember(event)
         return event
 
     def _refuse_newer(self, line: bytes) -> None:

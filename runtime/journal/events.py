@@ -15,7 +15,7 @@ from runtime.values.result import Figure, Status
 from runtime.values.setup import Setup
 from runtime.values.text import EMPTY, Text
 
-FORMAT = 1
+FORMAT = 2
 
 Purpose = Literal["turn", "redo", "screen", "cases", "digest", "review", "audit"]
 """Why a model was called. Only `turn` is the protocol's own."""
