@@ -170,7 +170,12 @@ class SeatContext:
                 )
             )
 
-        return (await run.effects.once(ev.ToolCall, key, cause)).result
+        result = (await run.effects.once(ev.ToolCall, key, cause)).result
+        if result.fault:
+            phase, seat = job.phase.id, job.seat
+            text = f"In {phase}, the tool {name} failed for {seat}. {result.fault}"
+            run.flag(f"{phase}/{seat}/{name}", "tool", text, phase, seat)
+        return result
 
     def flag(self, kind: str, text: str) -> None:
         phase, seat = self.job.phase.id, self.job.seat

@@ -15,6 +15,8 @@ SEPARATE = (
     "documents",
     "service",
     "isolation",
+    "repository",
+    "growth",
     "report",
     "cluster",
     "figures",

@@ -38,16 +38,18 @@ POLL = 0.05
 
 
 @contextmanager
-def server_and_model(call_seconds: float) -> Iterator[Server]:
+def server_and_model(
+    call_seconds: float, *flags: str, module: str = "tests.support.fake_claude"
+) -> Iterator[Server]:
     timing = ["--first-content", str(call_seconds / 4), "--duration", str(call_seconds)]
-    command = [sys.executable, "-m", "tests.support.fake_claude", *timing]
+    command = [sys.executable, "-m", module, *timing]
     with subprocess.Popen(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True) as model:
         try:
             assert model.stdout
             env = FakeClaude().environment(model.stdout.readline().strip())
             with (
                 tempfile.TemporaryDirectory() as store,
-                serving(store, "--budget", "1000", env=env) as server,
+                serving(store, "--budget", "1000", *flags, env=env) as server,
             ):
                 yield server
         finally:

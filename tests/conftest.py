@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from runtime.models.registry import APIS
+from runtime.tools import toolbox
+from tests.support.library import InProcess
 
 _VARIABLES = {name for api in APIS.values() for name in (*api.keys, *api.needs, api.url_env)}
 _CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "CLOUD_ML_")
@@ -38,6 +40,13 @@ def _no_certificates(monkeypatch, request):
     if not request.node.get_closest_marker("slow"):
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+
+
+@pytest.fixture(autouse=True)
+def _library_in_process(monkeypatch, request):
+    """Only slow tests start a run's child process for its reading tools."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(toolbox, "Librarian", InProcess)
 
 
 def pytest_configure():

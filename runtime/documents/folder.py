@@ -38,7 +38,7 @@ def unreadable(error: OSError | ValueError) -> Unreadable:
 
 
 class Folder:
-    """Make one for each task: it reads each ignore file once."""
+    """Make one for each task or run: it reads each ignore file once."""
 
     def __init__(self, root: Path) -> None:
         self.root = Path(os.path.realpath(root))

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from types import MappingProxyType
@@ -114,7 +114,8 @@ class Run:
         """Run the actors, and say how it ended without recording that."""
         conclusion = None
         with self._scope:
-            async with trio.open_nursery() as nursery:
+            tools = aclosing(self._toolbox) if self._toolbox else nullcontext()
+            async with tools, trio.open_nursery() as nursery:
                 effects = Effects(self.journal, nursery)
                 self._calls = Calls(effects, self._models, self.setups[-1], self._on_text)
                 self._calls.on_mismatch = self._on_mismatch

@@ -1,15 +1,13 @@
 """The reading tools as models see them. Their schemas never vary, so providers can cache them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-import trio
-
-from runtime.tools.library import Documents, Files
-from runtime.tools.project import Project
 from runtime.tools.tool import Tool, object_schema
-from runtime.values.brief import Document
+
+Ask = Callable[[str, dict[str, Any]], Awaitable[str]]
+"""Calls the method of the run's `Library` that has this name."""
 
 
 def _text(description: str) -> dict[str, Any]:
@@ -30,14 +28,14 @@ _PLACE = {
 }
 
 
-def document_tools(documents: Sequence[Document]) -> tuple[Tool, ...]:
+def document_tools(ask: Ask) -> tuple[Tool, ...]:
     return (
         Tool(
             "search_documents",
             "Search the full text of the brief's documents. Returns the best-matching passages, "
             "each with its document, page and lines.",
             object_schema(_QUERY, skip=_SKIP),
-            _threaded(Documents(documents).search),
+            partial(ask, "search_documents"),
             "documents",
         ),
         Tool(
@@ -45,19 +43,19 @@ def document_tools(documents: Sequence[Document]) -> tuple[Tool, ...]:
             "Read the original text of one of the brief's documents, with line numbers. A long "
             "document comes a part at a time.",
             object_schema({"name": _text("The document's name.")}, **_PLACE),
-            _threaded(Documents(documents).read),
+            partial(ask, "read_document"),
             "documents",
         ),
     )
 
 
-def file_tools(project: Project) -> tuple[Tool, ...]:
+def file_tools(ask: Ask) -> tuple[Tool, ...]:
     return (
         Tool(
             "list_files",
             "List the files of the user's project. Hidden and ignored files are left out.",
             object_schema({}, path=_FOLDER, skip=_SKIP),
-            _threaded(lambda **given: Files(project.folder()).listing(**given)),
+            partial(ask, "list_files"),
             "files",
         ),
         Tool(
@@ -65,7 +63,7 @@ def file_tools(project: Project) -> tuple[Tool, ...]:
             "Search the text files of the user's project for words or identifiers. Returns the "
             "best-matching passages, each with its path and lines.",
             object_schema(_QUERY, path=_FOLDER, skip=_SKIP),
-            _threaded(lambda **given: Files(project.folder()).search(**given)),
+            partial(ask, "search_files"),
             "files",
         ),
         Tool(
@@ -73,23 +71,7 @@ def file_tools(project: Project) -> tuple[Tool, ...]:
             "Read a text, PDF or DOCX file of the user's project, with line numbers. A long file "
             "comes a part at a time.",
             object_schema({"path": _text("The path, relative to the project's root.")}, **_PLACE),
-            _threaded(lambda **given: Files(project.folder()).read(**given)),
+            partial(ask, "read_file"),
             "files",
         ),
     )
-
-
-def _threaded(work: Callable[..., str]) -> Callable[[dict[str, Any]], Any]:
-    return lambda arguments: in_thread(partial(work, **arguments))
-
-
-_THREADS = trio.lowlevel.RunVar[trio.CapacityLimiter]("tool threads")
-
-
-async def in_thread(work: Callable[[], str]) -> str:
-    """Few at a time: searches hold the GIL and much text, and the journal needs threads too."""
-    try:
-        limiter = _THREADS.get()
-    except LookupError:
-        _THREADS.set(limiter := trio.CapacityLimiter(4))
-    return await trio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)

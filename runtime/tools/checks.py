@@ -11,9 +11,10 @@ from typing import Any
 import trio
 
 from runtime.documents.pieces import take
+from runtime.system.children import wait_in_thread
 from runtime.system.processes import Finished, run_child, scrub
 from runtime.tools.project import Project
-from runtime.tools.tool import PAGE_TOKENS, Refused, Tool, object_schema
+from runtime.tools.tool import PAGE_TOKENS, Broken, Tool, object_schema
 from runtime.values.calls import MAX_REPLY_BYTES
 from runtime.values.errors import InputError
 
@@ -45,7 +46,7 @@ class Checks:
 
     async def _run(self, arguments: dict[str, Any]) -> str:
         name = arguments["name"]
-        folder = await trio.to_thread.run_sync(self._project.path, "run")
+        folder = await wait_in_thread(self._project.path, "run")
         try:
             async with self._turn:
                 finished = await run_child(
@@ -55,10 +56,10 @@ class Checks:
                     limit=MAX_REPLY_BYTES // 2,
                 )
         except OSError as error:
-            raise Refused(f"The check {name} could not start: {error.strerror or error}.") from None
+            raise Broken(f"The check {name} could not start: {error.strerror or error}.") from None
         output = await report(finished)
         if finished.timed_out:
-            raise Refused(f"The check {name} was stopped after {CHECK_SECONDS} seconds.{output}")
+            raise Broken(f"The check {name} was stopped after {CHECK_SECONDS} seconds.{output}")
         return f"The check {name} ended with exit code {finished.code}.{output}"
 
 
@@ -68,7 +69,7 @@ async def report(finished: Finished) -> str:
     printed = {label: text for label, text in streams.items() if text.strip()}
     output = ""
     for label, text in printed.items():
-        ends = await trio.to_thread.run_sync(_ends, text, PAGE_TOKENS // len(printed))
+        ends = await wait_in_thread(_ends, text, PAGE_TOKENS // len(printed))
         output += f"\n\n{label}:\n{ends}"
     return output
 

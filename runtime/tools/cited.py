@@ -6,7 +6,7 @@ from itertools import islice
 from runtime.documents.decoding import SAMPLE, decode_or_guess
 from runtime.documents.errors import Unreadable
 from runtime.documents.folder import Folder, open_file
-from runtime.documents.formats import identify
+from runtime.documents.formats import identify, is_source
 from runtime.system.processes import scrub
 from runtime.values.calls import MAX_REPLY_BYTES
 
@@ -35,7 +35,7 @@ def cited_text(folder: Folder, path: str) -> str:
     try:
         with open_file(folder.resolve(path)) as file:
             data = file.read(MAX_REPLY_BYTES)
-        if identify(path, data[:SAMPLE]) in ("pdf", "docx"):
+        if not is_source(identify(path, data[:SAMPLE])):
             return ""
         return scrub(decode_or_guess(data)[0])
     except (Unreadable, OSError):

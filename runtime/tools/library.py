@@ -1,142 +1,161 @@
-"""What the built-in reading tools do. All of it blocks, and so runs in a thread."""
+"""What the built-in reading tools do, for one run. It blocks: `Librarian` gives it a process."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from pathlib import Path
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
-import trio
+import msgspec
 
-from runtime.documents import limits
-from runtime.documents.decoding import SAMPLE, decode_or_guess, least_size
-from runtime.documents.errors import Unreadable
-from runtime.documents.extraction import Extractor
-from runtime.documents.folder import Folder, open_file
-from runtime.documents.formats import identify
-from runtime.documents.reading import load, printable
 from runtime.text.names import nearest
-from runtime.tools.search import fitting, rank, results
+from runtime.tools.cited import cited_paths, cited_text
+from runtime.tools.files import Files, shown
+from runtime.tools.locations import locate
+from runtime.tools.project import Project
+from runtime.tools.search import PASSAGE_TOKENS, Index, Passage, fitting
 from runtime.tools.source import Source
-from runtime.tools.tool import PAGE_TOKENS, Refused
+from runtime.tools.tool import Broken, Refused
 from runtime.values.brief import Document
+from runtime.values.calls import MAX_REPLY_BYTES
+from runtime.values.checked import Location
 
-SEARCHED_FILE_BYTES = 2_000_000
-SEARCHED_BYTES = 30_000_000
+SEARCHED_CHARACTERS = 200_000_000
+INDEXING_SECONDS = 90
+"""A search that has waited this long answers from what is indexed. The next one goes on."""
+
+SEARCHES = ("search_documents", "search_files", "passages")
+"""The methods that use the index. They must be called one at a time."""
+
+_NOT_YET = "are not indexed yet. A later search will reach more of them."
 
 
-class Documents:
-    """The brief's documents, for one call."""
+class Visit(NamedTuple):
+    """One call."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._documents = documents
+    documents: Sequence[Document]
+    """Those that its seat was given. No other is searched, or counts toward a ranking."""
+    began: float
+    """By `time.monotonic`."""
 
-    def search(self, query: str, skip: int = 0) -> str:
-        return results(rank(query, self.sources()), skip)
+    @property
+    def overdue(self) -> bool:
+        return time.monotonic() - self.began > INDEXING_SECONDS
 
-    def read(self, name: str, **place: int) -> str:
-        found = [d for d in self._documents if d.name == name] or [
-            d for d in self._documents if f"/{d.name}".casefold().endswith(f"/{name}".casefold())
+
+class Library:
+    def __init__(self, project: Project | None) -> None:
+        self._project = project
+        self._opened: Files | None = None
+        self._opening = threading.Lock()
+        self._sources: dict[Document, Source] = {}
+        self._scrubbing = threading.Lock()
+        self._index = Index()
+        self._sizes: dict[str, int | None] = {}
+        """Of each file in the index. None for one that is passed over."""
+
+    def answer(self, method: str, visit: Visit, arguments: dict[str, Any]) -> str:
+        try:
+            return str(getattr(self, method)(visit, **arguments))
+        except sqlite3.Error as error:
+            # Half a source may be in it.
+            self._index.close()
+            self._index, self._sizes = Index(), {}
+            raise Broken(f"The search index could not be kept: {error}.") from None
+
+    def search_documents(self, visit: Visit, query: str, skip: int = 0) -> str:
+        return self._index.page(self._index.rank(query, self._index_documents(visit)), skip, ())
+
+    def read_document(self, visit: Visit, name: str, **place: int) -> str:
+        documents = visit.documents
+        found = [d for d in documents if d.name == name] or [
+            d for d in documents if f"/{d.name}".casefold().endswith(f"/{name}".casefold())
         ]
         if len(found) != 1:
-            advice = nearest(name, (d.name for d in found or self._documents))
+            advice = nearest(name, (d.name for d in found or documents))
             raise Refused(f'No one document is named "{name[:200]}".{advice}')
-        return Source(found[0].name, found[0].text).read(**place)
+        return self._source(found[0]).read(**place)
 
-    def sources(self) -> Iterator[Source]:
-        for document in self._documents:
-            trio.from_thread.check_cancelled()
-            yield Source(document.name, document.text)
+    def list_files(self, _: Visit, path: str = "", skip: int = 0) -> str:
+        return self._files().listing(path, skip)
 
+    def search_files(self, visit: Visit, query: str, path: str = "", skip: int = 0) -> str:
+        paths, notes = self._index_files(visit, path)
+        return self._index.page(self._index.rank(query, paths), skip, notes)
 
-class Files:
-    """The files under the root, for one call."""
+    def read_file(self, _: Visit, path: str, **place: int) -> str:
+        return self._files().read(path, **place)
 
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
-        self.notes: list[str] = []
-        """What this call did not look at."""
+    def passages(self, visit: Visit, query: str, files: bool, max_tokens: int) -> str:
+        documents = self._index_documents(visit)
+        paths, notes = self._index_files(visit, "") if files else ([], [])
+        size = min(PASSAGE_TOKENS, max(max_tokens // 2, 1))
+        found = self._index.passages(self._index.rank(query, [*documents, *paths]), size)
+        # Room is scarce, and this model could not act on the other notes.
+        parts = chain((f"[{note}]" for note in notes if note.endswith(_NOT_YET)), _distinct(found))
+        return "\n\n".join(fitting(parts, min(max_tokens, MAX_REPLY_BYTES // 4)))
 
-    def listing(self, path: str = "", skip: int = 0) -> str:
-        start = self._resolve(path)
-        names = [self._name(file) for file in self._walk(start)]
-        if len(fitting(names, PAGE_TOKENS)) < len(names):
-            names = self._one_level(start, names)
-            self.notes.append("Too many files to list at once. List a folder to see inside it.")
-        skip = max(skip, 0)
-        shown = fitting(names[skip:], PAGE_TOKENS)
-        if (seen := skip + len(shown)) < len(names):
-            self.notes.append(f"Cut here. See the other {len(names) - seen} with skip={seen}.")
-        return "\n".join([*(shown or ["No files."]), *(f"[{note}]" for note in self.notes)])
+    def cited_paths(self, _: Visit, reply: str) -> str:
+        return "\n".join(cited_paths(self._files().folder, reply))
 
-    def search(self, query: str, path: str = "", skip: int = 0) -> str:
-        return results(rank(query, self.sources(path)), skip, self.notes)
+    def cited_text(self, _: Visit, path: str) -> str:
+        return cited_text(self._files().folder, path)
 
-    def read(self, path: str, **place: int) -> str:
-        real = self._resolve(path)
-        name = self._name(real)
-        if real.is_dir():
-            raise Refused(f"{name} is a folder. Use list_files.")
-        try:
-            with open_file(real) as file:
-                if not file.read(1):
-                    return Source(name, "").read()
-                file.seek(0)
-                kind, data = load(file, name)
-            if kind in ("text", "html"):  # In a project, a page is source code.
-                limits.check_text(least_size(data))
-                text, notices = decode_or_guess(data)
-            else:
-                with Extractor() as extractor:
-                    text, notices = extractor.run(kind, data)
-        except Unreadable as error:
-            raise Refused(f"{name} {error}") from None
-        return "\n".join([Source(name, text).read(**place), *(f"[{n}]" for n in notices)])
+    def locate(self, visit: Visit, claimed: dict[str, Any], files: bool) -> str:
+        folder = self._files().folder if files else None
+        return msgspec.json.encode(locate(Location(**claimed), folder, visit.documents)).decode()
 
-    def sources(self, path: str = "") -> Iterator[Source]:
-        passed, size = [], 0
-        for real in self._walk(self._resolve(path)):
-            name = self._name(real)
-            try:
-                with open_file(real) as file:
-                    kind = identify(name, head := file.read(SAMPLE))
-                    data = head + file.read(SEARCHED_FILE_BYTES + 1 - len(head))
-                if kind in ("pdf", "docx") or len(data) > SEARCHED_FILE_BYTES:
-                    passed.append(name)
-                elif (size := size + len(data)) > SEARCHED_BYTES:
-                    self.notes.append(f"The search stopped at {name}. Search one folder at a time.")
+    def _files(self) -> Files:
+        assert self._project
+        with self._opening:
+            self._opened = self._opened or Files(self._project.folder())
+            return self._opened
+
+    def _source(self, document: Document) -> Source:
+        with self._scrubbing:
+            if document not in self._sources:
+                self._sources[document] = Source(document.name, document.text)
+            return self._sources[document]
+
+    def _index_documents(self, visit: Visit) -> Sequence[Document]:
+        for document in visit.documents:
+            if document not in self._index:
+                self._index.add(document, self._source(document))
+        return visit.documents
+
+    def _index_files(self, visit: Visit, folder: str) -> tuple[list[str], list[str]]:
+        """The files to search in a folder, and notes of what that leaves out."""
+        files = self._files()
+        walk = files.under(folder)
+        paths, passed, notes, total = [], [], walk.notes, 0
+        for path in walk.paths:
+            if path not in self._sizes:
+                if visit.overdue:
+                    notes.append(f"The files from {shown(path)} on {_NOT_YET}")
                     break
-                else:
-                    yield Source(name, decode_or_guess(data)[0])
-            except (Unreadable, OSError):
-                continue
+                text = files.searchable(path)
+                self._index.add(path, Source(shown(path), text or ""))
+                self._sizes[path] = None if text is None else len(text)
+            if (size := self._sizes[path]) is None:
+                passed.append(path)
+            elif (total := total + size) > SEARCHED_CHARACTERS:
+                notes.append(f"The search stopped at {shown(path)}. Search one folder at a time.")
+                break
+            else:
+                paths.append(path)
         if passed:
-            listed = ", ".join(passed[:10])
+            listed = ", ".join(map(shown, passed[:10]))
             if len(passed) > 10:
                 listed += f" and {len(passed) - 10} more"
-            self.notes.append(f"Not searched, being large, PDF or DOCX: {listed}.")
+            notes.append(f"Not searched, being large or not plain text: {listed}.")
+        return paths, notes
 
-    def _resolve(self, path: str) -> Path:
-        try:
-            return self._folder.resolve("" if path == "/" else path)
-        except Unreadable as error:
-            raise Refused(f"{printable(path[:200])} {error}") from None
 
-    def _walk(self, start: Path) -> Iterator[Path]:
-        entries = self._folder.walk(start) if start.is_dir() else iter([(start, "")])
-        for path, reason in islice(entries, limits.MAX_FOLDER_ENTRIES):
-            trio.from_thread.check_cancelled()
-            if not reason:
-                yield path
-        if next(entries, None):
-            self.notes.append(f"Only the first {limits.MAX_FOLDER_ENTRIES:,} files were looked at.")
-
-    def _name(self, path: Path) -> str:
-        name = path.relative_to(self._folder.root).as_posix()
-        return name if name.isprintable() else printable(name)
-
-    def _one_level(self, start: Path, names: list[str]) -> list[str]:
-        depth = len(start.relative_to(self._folder.root).parts) + 1
-        inside: dict[str, int] = {}
-        for parts in (name.split("/") for name in names):
-            top = "/".join(parts[:depth])
-            inside[top] = inside.get(top, 0) + (len(parts) > depth)
-        return [f"{top}/ ({count} files)" if count else top for top, count in inside.items()]
+def _distinct(passages: Iterable[Passage]) -> Iterator[str]:
+    """A document may also lie under the root."""
+    seen = set()
+    for passage in passages:
+        if passage.text not in seen:
+            seen.add(passage.text)
+            yield passage.render()

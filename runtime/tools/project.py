@@ -13,14 +13,14 @@ class Project:
 
     def __init__(self, root: Path, change: Change | None = None) -> None:
         self.root = root
-        self._change = change if change and change.revision else None
+        self.change = change if change and change.revision else None
 
     def path(self, purpose: str = "read") -> Path:
         """Commands run under another purpose, so that they cannot change what seats read."""
-        return Git(self.root).checkout(self._change, purpose) if self._change else self.root
+        return Git(self.root).checkout(self.change, purpose) if self.change else self.root
 
     def folder(self) -> Folder:
-        return _Checkout(self.path()) if self._change else Folder(self.root)
+        return _Checkout(self.path()) if self.change else Folder(self.root)
 
 
 class _Checkout(Folder):

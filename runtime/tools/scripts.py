@@ -6,10 +6,11 @@ from typing import Any
 
 import trio
 
+from runtime.system.children import wait_in_thread
 from runtime.system.processes import Finished, run_child, scrub
 from runtime.tools.checks import parse_command, report
 from runtime.tools.project import Project
-from runtime.tools.tool import Refused, Tool, object_schema
+from runtime.tools.tool import Broken, Tool, object_schema
 from runtime.values.calls import MAX_REPLY_BYTES
 from runtime.values.change import BASE_FOLDER
 from runtime.values.checked import REPRODUCED, Proof
@@ -37,7 +38,7 @@ class Scripts:
 
     async def prove(self, script: str) -> Proof:
         """A failure that the base of a change shows too is not the change's."""
-        folder = await trio.to_thread.run_sync(self._project.path, "run")
+        folder = await wait_in_thread(self._project.path, "run")
         finished = await self._run(script, folder)
         said = await _report(finished)
         if not _shows(finished):
@@ -48,7 +49,7 @@ class Scripts:
         return Proof(script, True, said)
 
     async def _use(self, arguments: dict[str, Any]) -> str:
-        folder = await trio.to_thread.run_sync(self._project.path, "run")
+        folder = await wait_in_thread(self._project.path, "run")
         return await _report(await self._run(arguments["script"], folder))
 
     async def _run(self, script: str, folder: Path) -> Finished:
@@ -62,7 +63,7 @@ class Scripts:
                     limit=MAX_REPLY_BYTES // 2,
                 )
         except OSError as error:
-            raise Refused(f"The script could not start: {error.strerror or error}.") from None
+            raise Broken(f"The script could not start: {error.strerror or error}.") from None
 
 
 def _shows(finished: Finished) -> bool:

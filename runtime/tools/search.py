@@ -1,16 +1,17 @@
-"""Passages ranked by BM25, in any script. Each search is one pass, and keeps no index."""
+"""Passages ranked by BM25, from an index on disk to which each source is added once."""
 
 import math
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
-from functools import lru_cache
-
-from msgspec import Struct
+import sqlite3
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from runtime.documents.pieces import split
-from runtime.tools.source import Source
+from runtime.system.processes import scrub
+from runtime.tools.source import Places, Source
+from runtime.tools.terms import terms
 from runtime.values.text import estimate_tokens
 
 PASSAGE_TOKENS = 300
@@ -19,77 +20,154 @@ _K1, _B = 1.2, 0.75
 _WEAKEST = 0.1
 """Passages under this share of the best score match on little but words such as "the"."""
 
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark off their words.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
-)
-_OPTIONAL_MARKS = "\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f"
-# `\w` leaves out combining marks, which Indic scripts write their vowels with.
-_WORD = re.compile(f"[\\w{_OPTIONAL_MARKS}\u0900-\u0963\u0966-\u0dff{_UNSPACED}]+")
-_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
-_MARK = re.compile(f"[{_OPTIONAL_MARKS}]")
-_JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
+_HELD_TERMS, _HELD_TOKENS = 100_000, 4_000_000
+"""How much is indexed in memory before it goes to disk."""
+
+_RECUT = 100
+"""How many of the best passages are cut up, for a model that has room only for shorter ones."""
+
+_SCHEMA = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE passages (id INTEGER PRIMARY KEY, source INTEGER, line INTEGER, text TEXT);
+    CREATE TABLE postings (term TEXT, passages BLOB);
+    CREATE INDEX by_term ON postings (term);
+"""
 
 
-class Passage(Struct, frozen=True):
-    place: str
-    text: str
+class Passage(NamedTuple):
+    places: Places
+    line: int
+    piece: str
+    """The source's text from `line` on, with any blank lines around it."""
+    opens: bool
+
+    @property
+    def text(self) -> str:
+        return self.piece.strip("\n")
+
+    def terms(self) -> Iterator[str]:
+        # A source's name counts toward its opening, so that naming a file finds it.
+        return terms(f"{scrub(self.places.name)}\n{self.piece}" if self.opens else self.piece)
+
+    def cut(self, size: int) -> Iterator["Passage"]:
+        line, opens = self.line, self.opens
+        for piece in split(self.piece, size):
+            if piece.strip("\n"):
+                yield Passage(self.places, line, piece, opens)
+                opens = False
+            line += piece.count("\n")
 
     def render(self) -> str:
-        return f"[{self.place}]\n{self.text}"
+        first = self.line + len(self.piece) - len(self.piece.lstrip("\n"))
+        place = self.places.of(first, first + self.text.count("\n"))
+        return f"[{place}]\n{self.text}"
 
 
-def rank(query: str, sources: Iterable[Source], size: int = PASSAGE_TOKENS) -> list[Passage]:
-    """The passages that match, best first. Ties keep the order of `sources`."""
-    wanted = {term for word in _WORD.findall(query) for term in _terms(word)}
-
-    @lru_cache(maxsize=100_000)
-    def hits(word: str) -> tuple[str, ...]:
-        return tuple(term for term in _terms(word) if term in wanted)
-
-    found: list[tuple[Passage, Counter[str], int]] = []
-    count = length = 0
-    for source in sources if wanted else ():
-        line, named = 1, [term for word in _WORD.findall(source.name) for term in hits(word)]
-        for piece in split(source.text, size):
-            counts = Counter(term for terms in map(hits, _WORD.findall(piece)) for term in terms)
-            # A source's name counts toward its opening, so that naming a file finds it.
-            counts.update(named)
-            named, tokens = [], estimate_tokens(piece)
-            count, length = count + 1, length + tokens
-            if counts and (text := piece.strip("\n")):
-                first = line + len(piece) - len(piece.lstrip("\n"))
-                place = source.place(first, first + text.count("\n"))
-                found.append((Passage(place, text), counts, tokens))
-            line += piece.count("\n")
-    spread = Counter(term for _, counts, _ in found for term in counts)
-    rarity = {term: math.log(1 + (count - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
-
-    def score(counts: Counter[str], tokens: int) -> float:
-        damping = _K1 * (1 - _B + _B * tokens * count / length)
-        return sum(rarity[term] * n / (n + damping) for term, n in counts.items())
-
-    scored = sorted(((score(c, t), passage) for passage, c, t in found), key=lambda s: -s[0])
-    return [passage for value, passage in scored if value >= scored[0][0] * _WEAKEST]
+class Ranking(NamedTuple):
+    ids: list[int]
+    """The passages that match, best first."""
+    rarity: dict[str, float]
 
 
-def _terms(word: str) -> list[str]:
-    """What a word is found by: itself, an identifier's parts, or pairs of unspaced characters."""
-    if not word.isascii():
-        word = unicodedata.normalize("NFC", _MARK.sub("", unicodedata.normalize("NFKD", word)))
-    terms = []
-    for index, run in enumerate(_UNSPACED_RUN.split(word)):
-        if index % 2:
-            terms += [run[at : at + 2] for at in range(len(run) - 1)]
-            # A single Han character is often a word. A single letter or syllable is not.
-            terms += [c for c in run if "\u3400" <= c <= "\u9fff" or len(run) == 1]
-        elif parts := [part for part in _JOINT.split(run) if part]:
-            if len(parts) > 1:
-                parts.append("".join(parts))
-            terms += [_ENDING.sub("", part.casefold()) for part in parts]
-    return terms
+class Index:
+    """For one thread at a time. Its file has no name, and so is gone when the process is."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        self._ids: dict[Hashable, range] = {}
+        self._sources: list[tuple[Places, int]] = []
+        """Each with the id of its first passage."""
+        self._tokens = array("I")
+        """By the passage's id."""
+        self._held: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
+        """For each term, a passage's id once for each time that the passage has it."""
+        self._held_tokens = 0
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._ids
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, key: Hashable, source: Source) -> None:
+        first, held = len(self._tokens), self._held
+        for passage in Passage(source.places, 1, source.text, opens=True).cut(PASSAGE_TOKENS):
+            id = len(self._tokens)
+            row = id, len(self._sources), passage.line, passage.piece
+            self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", row)
+            self._tokens.append(estimate_tokens(passage.piece))
+            for term in passage.terms():
+                held[term].append(id)
+            self._held_tokens += self._tokens[id]
+            if len(held) > _HELD_TERMS or self._held_tokens > _HELD_TOKENS:
+                self._database.executemany("INSERT INTO postings VALUES (?, ?)", held.items())
+                held.clear()
+                self._held_tokens = 0
+        self._sources.append((source.places, first))
+        self._ids[key] = range(first, len(self._tokens))
+
+    def rank(self, query: str, keys: Iterable[Hashable]) -> Ranking:
+        """As if the index held these sources alone. Ties keep their order."""
+        ids = list(chain.from_iterable(self._ids[key] for key in keys))
+        sizes = [self._tokens[id] for id in ids]
+        average = sum(sizes) / max(len(ids), 1)
+        by_size = {size: _damping(size, average) for size in set(sizes)}
+        damping = dict(zip(ids, map(by_size.__getitem__, sizes), strict=True))
+        scores, rarity = dict.fromkeys(ids, 0.0), {}
+        for term in dict.fromkeys(terms(query)):
+            counts = Counter(filter(scores.__contains__, self._postings(term)))
+            weight = math.log(1 + (len(ids) - len(counts) + 0.5) / (len(counts) + 0.5))
+            rarity[term] = weight
+            for id, count in counts.items():
+                scores[id] += weight * count / (count + damping[id])
+        return Ranking(_best(scores), rarity)
+
+    def passage(self, id: int) -> Passage:
+        select = "SELECT source, line, text FROM passages WHERE id = ?"
+        source, line, piece = self._database.execute(select, (id,)).fetchone()
+        places, first = self._sources[source]
+        return Passage(places, line, piece, opens=id == first)
+
+    def passages(self, ranking: Ranking, size: int) -> Iterable[Passage]:
+        """Best first, and none of more than `size` tokens."""
+        if size >= PASSAGE_TOKENS:
+            return map(self.passage, ranking.ids)
+        parts = [part for id in ranking.ids[:_RECUT] for part in self.passage(id).cut(size)]
+        scores = {}
+        for number, part in enumerate(parts):
+            counts = Counter(term for term in part.terms() if term in ranking.rarity)
+            damping = _damping(estimate_tokens(part.piece), size)
+            scores[number] = sum(ranking.rarity[t] * n / (n + damping) for t, n in counts.items())
+        return [parts[number] for number in _best(scores)]
+
+    def page(self, ranking: Ranking, skip: int, notes: Sequence[str]) -> str:
+        """One page of a search, for a model that can ask for the next."""
+        skip, ids = max(skip, 0), ranking.ids
+        shown = fitting((self.passage(id).render() for id in ids[skip : skip + 8]), 4_000)
+        if not shown:
+            shown = ["No more passages match." if ids else "Nothing matches. Try other words."]
+        elif (seen := skip + len(shown)) < len(ids):
+            shown.append(f"[{len(ids) - seen} weaker match(es) remain. See them with skip={seen}.]")
+        return "\n\n".join([*shown, *(f"[{note}]" for note in notes)])
+
+    def _postings(self, term: str) -> "array[int]":
+        ids = array("I", self._held.get(term, ()))
+        for (stored,) in self._database.execute(
+            "SELECT passages FROM postings WHERE term = ?", (term,)
+        ):
+            ids.frombytes(stored)
+        return ids
+
+
+def _damping(tokens: int, average: float) -> float:
+    return _K1 * (1 - _B + _B * tokens / average)
+
+
+def _best(scores: dict[int, float]) -> list[int]:
+    least = max(scores.values(), default=0.0) * _WEAKEST
+    matching = [id for id, score in scores.items() if score and score >= least]
+    return sorted(matching, key=scores.__getitem__, reverse=True)
 
 
 def fitting(items: Iterable[str], max_tokens: int) -> list[str]:
@@ -100,16 +178,3 @@ def fitting(items: Iterable[str], max_tokens: int) -> list[str]:
             break
         kept.append(item)
     return kept
-
-
-def results(passages: list[Passage], skip: int, notes: Iterable[str] = ()) -> str:
-    """One page of a search, for a model that can ask for the next."""
-    skip = max(skip, 0)
-    shown = fitting((passage.render() for passage in passages[skip : skip + 8]), 4_000)
-    if not shown:
-        shown = ["No more passages match." if passages else "Nothing matches. Try other words."]
-    elif (seen := skip + len(shown)) < len(passages):
-        shown.append(
-            f"[{len(passages) - seen} weaker match(es) remain. See them with skip={seen}.]"
-        )
-    return "\n\n".join([*shown, *(f"[{note}]" for note in notes)])

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from typing import NamedTuple
 
 from runtime.documents.pieces import take
 from runtime.system.processes import scrub
@@ -11,25 +12,33 @@ from runtime.values.text import estimate_tokens
 _PAGE_MARK = re.compile(r"^\[page (\d{1,9})\]$", re.MULTILINE)
 
 
+class Places(NamedTuple):
+    """What it takes to cite a source, without its text."""
+
+    name: str
+    pages: tuple[int, ...]
+    """The line on which each page of a PDF starts."""
+
+    def of(self, first: int, last: int) -> str:
+        """Such as `report.pdf, page 3, lines 40-52`."""
+        pages = [bisect_right(self.pages, line) for line in (first, last)]
+        parts = [self.name, self.pages and _span("page", *pages), _span("line", first, last)]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
+
 class Source:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         # Scrubbed before any cut can split a secret, and before a search can probe for one.
         self.text = scrub(text)
         self._pages: list[int] = []
-        """The line on which each page of a PDF starts."""
         if text.startswith("[page 1]"):
             line, at = 1, 0
             for mark in _PAGE_MARK.finditer(self.text):
                 line, at = line + self.text.count("\n", at, mark.start()), mark.start()
                 if int(mark[1]) == len(self._pages) + 1:
                     self._pages.append(line)
-
-    def place(self, first: int, last: int) -> str:
-        """Such as `report.pdf, page 3, lines 40-52`."""
-        pages = [bisect_right(self._pages, line) for line in (first, last)]
-        parts = [self.name, self._pages and _span("page", *pages), _span("line", first, last)]
-        return ", ".join(part for part in parts if isinstance(part, str))
+        self.places = Places(name, tuple(self._pages))
 
     def read(self, line: int = 0, column: int = 0, page: int = 0) -> str:
         """As many numbered lines as fit in one result, and how to ask for the rest."""
@@ -66,7 +75,7 @@ class Source:
                 rest = f"line={number}, column={column + len(part)}"
                 break
             start, column = end + 1, 1
-        heading = f"[{self.place(first, first + len(shown) - 1)} of {total}]"
+        heading = f"[{self.places.of(first, first + len(shown) - 1)} of {total}]"
         if rest:
             shown.append(f"[Cut here. Read on with {rest}.]")
         return "\n".join([heading, *shown])

@@ -30,6 +30,10 @@ class Refused(Exception):
     """A call cannot be answered. The message tells the model why, and what to try."""
 
 
+class Broken(Refused):
+    """A call failed through no mistake of the model's, so the user is told too."""
+
+
 def object_schema(
     required: dict[str, dict[str, Any]], **optional: dict[str, Any]
 ) -> dict[str, Any]:

@@ -77,6 +77,8 @@ class ToolUse(Struct, frozen=True):
 class ToolResult(Struct, frozen=True, omit_defaults=True):
     text: Text
     failed: bool = False
+    fault: str = ""
+    """Why it failed, if that was through no mistake of the model's."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):

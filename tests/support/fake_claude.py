@@ -324,7 +324,7 @@ def _deltas(block, pieces):
     return {}, []
 
 
-def main():
+def main(answer=default_answer):
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--key", default=KEY)
@@ -335,7 +335,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
     port = options.pop("port")
-    with FakeClaude(**options, record=False).serve(port) as url:
+    with FakeClaude(answer, **options, record=False).serve(port) as url:
         print(url, flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             signal.pause()

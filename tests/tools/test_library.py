@@ -114,6 +114,13 @@ async def test_a_secret_can_be_neither_read_in_parts_nor_searched_for(call, root
     assert "Nothing matches" in await call("search_files", query="hunter2hunter2")
 
 
+async def test_an_embedded_image_is_left_out_of_a_file(call, root):
+    (root / "a.md").write_text(f"Logo: data:image/png;base64,{'iVBORw0K' * 99}\nEnd")
+    read, found = await call("read_file", path="a.md"), await call("search_files", query="logo")
+    assert read.endswith("[left out]\n2: End\n[1 embedded image(s) were left out.]")
+    assert found.endswith("[left out]\nEnd")
+
+
 async def test_a_long_listing_folds_into_folders_and_pages(call, root):
     names = [f"src/{n:03}{'x' * 100}" for n in range(300)]
     for name in names:
@@ -127,7 +134,7 @@ async def test_a_long_listing_folds_into_folders_and_pages(call, root):
 async def test_a_search_says_what_it_did_not_look_at(call, root, monkeypatch):
     (root / "a.pdf").write_bytes(pdf("Text"))
     (root / "big.txt").write_text("word " * 500_000)
-    monkeypatch.setattr(library, "SEARCHED_BYTES", 30)
+    monkeypatch.setattr(library, "SEARCHED_CHARACTERS", 30)
     text = await call("search_files", query="word")
-    assert "Not searched, being large, PDF or DOCX: a.pdf, big.txt." in text
+    assert "Not searched, being large or not plain text: a.pdf, big.txt." in text
     assert "The search stopped at src/app.py." in text

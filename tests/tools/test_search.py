@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from runtime.tools import Toolbox
+from runtime.tools import Toolbox, search, source
 from runtime.values.brief import Document
 
 FILLER = "The team met on the usual day and went through the usual list.\n\n" * 60
@@ -76,3 +76,38 @@ async def test_a_search_pages_through_ties_in_the_order_of_the_documents():
     assert first.text.endswith("[3 weaker match(es) remain. See them with skip=8.]")
     rest = await Toolbox().run("search_documents", {"query": "quota", "skip": 8}, documents)
     assert re.findall(r"\[(d\d+),", first.text + rest.text) == [d.name for d in documents]
+
+
+async def test_another_seat_s_documents_are_neither_found_nor_counted():
+    mine = [Document("a", "apple"), Document("b", "pear")]
+    theirs = [Document(f"t{n}", "apple") for n in range(20)]
+    box, query = Toolbox(), {"query": "apple pear"}
+    await box.run("search_documents", query, [*theirs, *reversed(mine)])
+    found = await box.run("search_documents", query, mine)
+    assert found.text == "[a, line 1]\napple\n\n[b, line 1]\npear"
+
+
+async def test_a_document_is_scrubbed_and_indexed_once(monkeypatch):
+    scrubbed = []
+    monkeypatch.setattr(source, "scrub", lambda text: scrubbed.append(text) or text)
+    box = Toolbox()
+    for query in TOPICS:
+        await box.run("search_documents", {"query": query}, DOCUMENTS)
+        await box.run("read_document", {"name": "d1"}, DOCUMENTS)
+        await box.passages(query, ["documents"], DOCUMENTS[1:], 100)
+    assert scrubbed == [document.text for document in DOCUMENTS]
+
+
+async def test_what_has_gone_to_disk_ranks_the_same(monkeypatch):
+    query = " ".join(["usual team", *TOPICS])
+    in_memory = await passages(query)
+    monkeypatch.setattr(search, "_HELD_TERMS", 3)
+    assert await passages(query) == in_memory
+
+
+async def test_a_small_allowance_gets_the_part_of_a_passage_that_matches():
+    text = f"{FILLER}Latency doubled.\n\n{FILLER}"
+    heading, body = (await passages("latency", [Document("r", text)], limit=60)).split("\n", 1)
+    first, last = map(int, re.findall(r"\d+", heading))
+    assert "Latency doubled." in body
+    assert body.split("\n") == text.split("\n")[first - 1 : last]

@@ -1,6 +1,9 @@
 """Tools, passages and digests: how a seat reaches what its prompt does not hold."""
 
+import trio
+
 from runtime.agents.steps.generation import MAX_TOOL_ROUNDS, MAX_TOOL_USES
+from runtime.engine.replay import replay
 from runtime.journal import events as ev
 from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.tools import Tool
@@ -55,6 +58,27 @@ async def test_a_tool_that_the_seat_was_not_granted_is_never_run():
     assert [spec.name for spec in request.tools] == ["look"]
     assert [result.failed for result in request.rounds[0].results] == [True, True]
     assert not runs
+
+
+async def test_a_tool_that_breaks_or_hangs_is_flagged_and_a_model_s_mistake_is_not(autojump_clock):
+    async def broken(arguments):
+        raise OSError("no route")
+
+    async def slow(arguments):
+        await trio.sleep_forever()
+
+    strict = {"type": "object", "required": ["n"]}
+    tools = [
+        Tool("broken", "Breaks.", {"type": "object"}, broken),
+        Tool("slow", "Hangs.", {"type": "object"}, slow),
+        Tool("strict", "Needs an argument.", strict, broken),
+    ]
+    held = await debate(RING, ByKey({A: using("broken", "broken", "slow", "strict")}), tools=tools)
+    assert [flag.text for flag in held.result.flags if flag.kind == "tool"] == [
+        "In opening, the tool broken failed for member_a. The tool failed: OSError('no route')",
+        "In opening, the tool slow failed for member_a. The tool was stopped after 150 seconds.",
+    ]
+    assert (await replay(held.events)).faithful
 
 
 async def test_one_reply_runs_a_bounded_number_of_tools_and_each_use_gets_a_result():
