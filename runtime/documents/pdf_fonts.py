@@ -12,6 +12,7 @@ _TICKED, _EMPTY = notation.box(True), notation.box(False)
 # Fonts of signs keep them at the codes of letters, or at those codes plus 0xF000.
 _SIGNS = {
     "CMSY": {"0": "′", "6": "\u0338", "7": "", "h": "⟨", "i": "⟩", "k": "∥"},
+    "CMEX": dict(zip("PXQYRZS[T\\p", "∑∑∏∏∫∫⋃⋃⋂⋂√", strict=True)),
     "Symbol(MT)?$": dict(zip("·£³±¹»´®°-abdlmpsDS", "•≤≥±≠≈×→°−αβδλμπσΔΣ", strict=True)),
     "Wingdings(-Regular)?$": dict(zip("§nlvØüûà\x9f", "▪■●❖➢✓✗→•", strict=True))
     | dict.fromkeys("xýþ", _TICKED)

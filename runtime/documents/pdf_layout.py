@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from runtime.documents import notation
 
-_COLUMN_GAP = 0.9
+_COLUMN_GAP, _FIGURE_GAP = 0.9, 0.4
 _ROW_GAP = 3.5
 _LINES_IN_A_CELL = 12
 _BULLETS = frozenset("•◦▪\ufffd")
@@ -84,11 +84,13 @@ def _follows(last: Word, word: Word) -> bool:
 def _stretches(words: list[Word]) -> Iterator[list[Word]]:
     start = 0
     for at, (last, word) in enumerate(pairwise(words), 1):
+        figures = last.text[-1:].isdigit() and word.text[:1].isdigit()
+        least = _FIGURE_GAP if figures else _COLUMN_GAP
         em = last.size if last.size > word.size else word.size
-        is_bullet = at == start + 1 and last.text in _BULLETS and word.text[:2].isalpha()
+        is_bullet = at == start + 1 and last.text in _BULLETS and word.text[:1].isalpha()
         if (
             abs(word.baseline - last.baseline) > 0.7 * em
-            or ((word.parted or word.left - last.right > _COLUMN_GAP * em) and not is_bullet)
+            or ((word.parted or word.left - last.right > least * em) and not is_bullet)
             or last.left - word.right > 8 * em  # Writing from right to left steps back less.
         ):
             yield words[start:at]
@@ -187,7 +189,7 @@ def _blocks(rows: list[_Row]) -> Iterator[list[_Row]]:
     start = 0
     while start < len(rows):
         end = at = start
-        while _has_columns(rows[end]) and at + 1 < len(rows) and at - end < 4:
+        while _has_columns(rows[start]) and at + 1 < len(rows) and at - end < 4:
             above, row = rows[at], rows[at + 1]
             drop = min(cell.bottom for cell in above) - max(cell.top for cell in row)
             if drop > _ROW_GAP * row[0].size or row[0].top > max(cell.top for cell in above):
@@ -199,6 +201,8 @@ def _blocks(rows: list[_Row]) -> Iterator[list[_Row]]:
                 if (is_prose or at > end + 1) and not _fits(row, _columns(rows[start : end + 1])):
                     break
                 end = at
+            elif _FIGURE.fullmatch(row[0].lines[0]) and row[0].left > rows[start][0].right:
+                end = at  # A total, alone in its row.
             elif row[0].left < rows[end][0].right and row[-1].right > rows[end][-1].left:
                 break  # Prose runs across the columns, unlike a heading within the table.
         yield rows[start : end + 1]

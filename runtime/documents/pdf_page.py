@@ -5,8 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
-from ctypes import c_double, c_uint, c_ushort
-from itertools import islice
+from ctypes import c_double, c_uint
 from typing import Any, NamedTuple
 
 from pypdfium2 import PdfPage, raw  # type: ignore[import-untyped]
@@ -15,6 +14,7 @@ from runtime.documents import notation
 from runtime.documents.pdf_drawing import Box, Drawing, meet, turned
 from runtime.documents.pdf_fonts import Font
 from runtime.documents.pdf_layout import Word, lay_out
+from runtime.documents.pdf_markup import Annotations, place_field, tagged_cells
 
 # Many fonts also keep "fi" and "fl" at two private code points.
 _PLAIN = (
@@ -34,10 +34,6 @@ _LINE, _WORD, _CHARACTER = (
     )
 )
 _PALE = 200
-_SAMPLE = 50
-_MARKS = {raw.FPDF_ANNOT_INK: "figures", raw.FPDF_ANNOT_STAMP: "figures"} | {
-    raw.FPDF_ANNOT_FILEATTACHMENT: "attached"
-}
 
 
 class _Style(NamedTuple):
@@ -49,6 +45,8 @@ class _Style(NamedTuple):
     may_be_hidden: bool
     strikes: list[Box]
     walls: list[float]
+    """Where upright rules cross its line."""
+    cell: bytes
 
 
 def read_page(page: PdfPage) -> tuple[str, list[str]]:
@@ -60,23 +58,21 @@ def read_page(page: PdfPage) -> tuple[str, list[str]]:
 
 class _Reader:
     def __init__(self, page: PdfPage) -> None:
-        self.faults: dict[str, None] = {}
-        self._page, self._characters = page, page.get_textpage()
+        self._characters = page.get_textpage()
         self._raw = self._characters.raw
-        self._drawing = Drawing(page)
+        self._drawing, self._notes, self._cells = (
+            Drawing(page),
+            Annotations(page),
+            tagged_cells(page),
+        )
         self._styles: dict[bytes, _Style] = {}
         self._fonts: dict[bytes, Font] = {}
-        self._fields: list[tuple[Box, str, str]] = []
-        self._comments: list[str] = []
-        self._struck: list[Box] = []
-        for at in range(raw.FPDFPage_GetAnnotCount(page)):
-            self._annotate(note := raw.FPDFPage_GetAnnot(page, at))
-            raw.FPDFPage_CloseAnnot(note)
+        self.faults = dict.fromkeys(self._notes.faults)
 
     def read(self) -> str:
         words = list(self._words())
-        unplaced = [line for field in self._fields if (line := _place(words, *field))]
-        text = "\n".join([lay_out(words), *unplaced, *self._comments]).strip()
+        unplaced = [line for field in self._notes.fields if (line := place_field(words, *field))]
+        text = "\n".join([lay_out(words), *unplaced, *self._notes.comments]).strip()
         # TeX strikes a sign before it draws it.
         text = re.sub("\u0338 ?(.)", lambda m: unicodedata.normalize("NFC", m[1] + "\u0338"), text)
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -115,7 +111,7 @@ class _Reader:
             if unit is _CHARACTER or (
                 self._style(last) is style
                 and not (style.strikes or font.has_gaps or font.signs)
-                and not (unit is _LINE and (style.may_be_hidden or self._fields))
+                and not (unit is _LINE and (style.may_be_hidden or self._notes.fields))
                 and right - left < (font.width(match[0]) + 0.5) * style.size
             ):
                 yield first, last + 1, style, box
@@ -124,9 +120,7 @@ class _Reader:
 
     def _words(self) -> Iterator[Word]:
         text, last_end, last_right = self._text(), 0, math.inf
-        # Where a file draws its spaces, a gap without one is between cells, however narrow.
-        spaces = [space.start() for space in islice(re.finditer(" ", text), _SAMPLE)]
-        draws_spaces = sum(self._is_guess(at, at + 1) for at in spaces) < 0.8 * len(spaces)
+        last_cell = b""
         crossed: dict[Box, list[Word]] = {}
         for start, end, style, box in self._runs(text, _LINE, 0, len(text)):
             shown, font = text[start:end], style.font
@@ -138,23 +132,18 @@ class _Reader:
             left, _, right, _ = turned(box, style.quarters)
             spaced = self._is_spaced(text, last_end, start, left - last_right, style.size)
             word = Word(shown, left, right, style.baseline, style.size, spaced)
-            word.parted = spaced and (
-                any(last_right < wall < left for wall in style.walls)
-                or (
-                    draws_spaces
-                    and left - last_right > 0.2 * style.size
-                    and self._is_guess(last_end, start)
-                )
+            word.parted = style.cell != last_cell or (
+                spaced and any(last_right < wall < left for wall in style.walls)
             )
             for strike in style.strikes:
                 if strike[0] < (left + right) / 2 < strike[2]:
                     crossed.setdefault(strike, []).append(word)
-            last_end, last_right = end, right
+            last_end, last_right, last_cell = end, right, style.cell
             yield word
         for strike, words in crossed.items():
             # A chart's grid line runs on past the label that it crosses.
             span = max(word.right for word in words) - min(word.left for word in words)
-            if strike[2] - strike[0] < span + 2 * words[0].size or strike in self._struck:
+            if strike[2] - strike[0] < span + 2 * words[0].size or strike in self._notes.strikes:
                 for word in words:
                     word.struck = True
 
@@ -162,7 +151,9 @@ class _Reader:
         """PDFium guesses at spaces, wrongly at a raised figure and between spread letters."""
         if not end or (abs(gap) > 0.5 * size and (start > end or gap > 0)):
             return True
-        if start == end or not self._is_guess(end, start):
+        if start == end or not all(
+            raw.FPDFText_IsGenerated(self._raw, at) for at in range(end, start)
+        ):
             return start > end
         if (
             end > 1
@@ -171,11 +162,6 @@ class _Reader:
         ):
             gap -= max(0, self._box(end - 1, end - 1)[0] - self._box(end - 2, end - 2)[2])
         return gap > 0.1 * size
-
-    def _is_guess(self, start: int, end: int) -> bool:
-        return start < end and all(
-            raw.FPDFText_IsGenerated(self._raw, at) for at in range(start, end)
-        )
 
     def _is_unmapped(self, at: int) -> bool:
         return bool(raw.FPDFText_HasUnicodeMapError(self._raw, at))
@@ -210,22 +196,20 @@ class _Reader:
         size = abs(raw.FPDFText_GetFontSize(self._raw, at)) * math.hypot(matrix.c, matrix.d) or 1
         low, high = baseline + 0.15 * size, baseline + 0.5 * size
         rules = self._drawing.rules_between(low, high, quarters)
-        quads = [turned(quad, quarters) for quad in self._struck]
+        level = [box for box in rules if box[3] - box[1] < box[2] - box[0]]
+        quads = [turned(quad, quarters) for quad in self._notes.strikes]
+        *shades, opacity = (part.value for part in colour)
         return _Style(
             self._fonts[key],
             baseline,
             size,
             quarters,
-            raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
-            self._drawing.has_shapes
-            or max(min(c.value for c in colour[:3]), 255 - colour[3].value) > _PALE,
-            [
-                box
-                for box in rules
-                if low < (box[1] + box[3]) / 2 < high and box[3] - box[1] < box[2] - box[0]
-            ]
+            unpainted=raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
+            may_be_hidden=self._drawing.has_shapes or min(shades) > _PALE or opacity < 255,
+            strikes=[box for box in level if low < (box[1] + box[3]) / 2 < high]
             + [box for box in quads if box[1] < (low + high) / 2 < box[3]],
-            [(box[0] + box[2]) / 2 for box in rules if box[1] < baseline and high < box[3]],
+            walls=[(box[0] + box[2]) / 2 for box in rules if box[1] < baseline and high < box[3]],
+            cell=self._cells.get(raw.FPDFPageObj_GetMarkedContentID(item), b""),
         )
 
     def _is_hidden(self, text: str, start: int, style: _Style, box: Box) -> bool:
@@ -237,88 +221,11 @@ class _Reader:
         # Without its font, text that others can see may leave no ink here.
         if not style.may_be_hidden or not (style.font.is_present or text.isascii()):
             return False
-        # An upright strip through each glyph, and a little beyond it, since an "l" is all ink.
-        margin = 0.08 * style.size
-        return all(
-            drawing.is_blank(
-                (
-                    (left + right) / 2 - margin,
-                    low - margin,
-                    (left + right) / 2 + margin,
-                    high + margin,
-                )
-            )
-            for left, low, right, high in map(
-                self._characters.get_charbox, range(start, start + len(text))
-            )
-        )
-
-    def _annotate(self, note: Any) -> None:
-        kind = raw.FPDFAnnot_GetSubtype(note)
-        if raw.FPDFAnnot_GetFlags(note) & (raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW):
-            return
-        raw.FPDFAnnot_GetRect(note, rect := raw.FS_RECTF())
-        box = (*_corner(min, rect), *_corner(max, rect))
-        comment = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
-        if kind == raw.FPDF_ANNOT_WIDGET:
-            self._fields.append((box, *self._field(note)))
-        elif comment and kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
-            self._comments.append(f"[comment: {comment}]")
-        if kind == raw.FPDF_ANNOT_STRIKEOUT:
-            self._struck += list(_quads(note)) or [box]
-        if kind in _MARKS:
-            self.faults[_MARKS[kind]] = None
-
-    def _field(self, note: Any) -> tuple[str, str]:
-        """The field's name and value. Pages copied from a form lose its list of fields."""
-        form = self._page.formenv
-        name, value, state = (
-            _string(raw.FPDFAnnot_GetStringValue, note, key) for key in (b"T", b"V", b"AS")
-        )
-        kind = raw.FPDFAnnot_GetFormFieldType(form, note)
-        name = name or _string(raw.FPDFAnnot_GetFormFieldName, form, note)
-        if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON) or state:
-            return name, notation.box((state or value) not in ("", "Off"))
-        value = _string(raw.FPDFAnnot_GetFormFieldValue, form, note) or value
-        chosen = [
-            _string(raw.FPDFAnnot_GetOptionLabel, form, note, at)
-            for at in range(raw.FPDFAnnot_GetOptionCount(form, note))
-            if raw.FPDFAnnot_IsOptionSelected(form, note, at)
-        ]
-        return name, ", ".join(chosen) or value
+        glyphs = map(self._characters.get_charbox, range(start, start + len(text)))
+        return all(drawing.is_blank(_strip(glyph, 0.08 * style.size)) for glyph in glyphs)
 
 
-def _place(words: list[Word], box: Box, name: str, value: str) -> str:
-    """Put a field among the words of its line. With none there, give a line for it."""
-    if not value:
-        return ""
-    left, bottom, right, top = box
-    named = f"[field {name}: {value}]"
-    line = [at for at, word in enumerate(words) if bottom < word.baseline + word.size / 3 < top]
-    if not line:
-        return named
-    at = min(line, key=lambda at: max(words[at].left - right, left - words[at].right))
-    near, text = words[at], value if value in map(notation.box, (True, False)) else named
-    before = near.left > left
-    at += not before
-    while 0 < at < len(words) and not words[at].spaced:  # Not within a word.
-        at += -1 if before else 1
-    words.insert(at, Word(text, left, right, near.baseline, near.size))
-    return ""
-
-
-def _corner(pick: Any, rect: Any) -> tuple[float, float]:
-    return pick(rect.left, rect.right), pick(rect.bottom, rect.top)
-
-
-def _quads(note: Any) -> Iterator[Box]:
-    for at in range(raw.FPDFAnnot_CountAttachmentPoints(note)):
-        raw.FPDFAnnot_GetAttachmentPoints(note, at, quad := raw.FS_QUADPOINTSF())
-        xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
-        yield min(xs), min(ys), max(xs), max(ys)
-
-
-def _string(get: Any, *arguments: Any) -> str:
-    size = get(*arguments, None, 0)
-    get(*arguments, buffer := (c_ushort * (size // 2))(), size)
-    return " ".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").split())
+def _strip(glyph: Box, margin: float) -> Box:
+    """An upright strip through the glyph, and a little beyond it, since an "l" is all ink."""
+    middle = (glyph[0] + glyph[2]) / 2
+    return middle - margin, glyph[1] - margin, middle + margin, glyph[3] + margin

@@ -213,6 +213,11 @@ def test_debits_and_credits_keep_their_columns_without_headings():
     assert text == "| Rent | 400 |  |\n| --- | --- | --- |\n| Sale |  | 90 |\n| Tax | 7 |  |"
 
 
+def test_a_figure_alone_in_the_last_row_keeps_its_column():
+    (text,) = shown(grid(["Item", "Debit", "Credit"], ["Rent", "400", ""], ["", "", "90"]))
+    assert text.endswith("| Rent | 400 |  |\n|  |  | 90 |")
+
+
 def test_a_wrapped_cell_stays_in_its_row_and_a_figure_under_its_heading():
     row = at(40, 680, "Support and"), at(40, 668, "training"), at(190, 680, "90")
     (text,) = shown(grid(["Item", "Cost"]), *row)
@@ -224,11 +229,15 @@ def test_figures_parted_only_by_letter_spacing_are_not_joined():
     assert text.endswith("| 4 | 7 |")
 
 
-def test_cells_a_hair_apart_are_still_cells():
-    cells = [(40, 688, "2021"), (91, 688, "3100"), (40, 676, "2022"), (65.5, 676, "2200")]
-    heads = [(40, 700, "Date"), (65.5, 700, "Least"), (93, 700, "Most")]
-    (text,) = shown(words("The range of our costs"), *(at(*cell) for cell in heads + cells))
-    assert text.endswith("| 2021 |  | 3100 |\n| 2022 | 2200 |  |")
+def test_tagged_cells_are_told_apart_however_close():
+    text, _ = read((HERE / "tight-table.pdf").read_bytes())
+    assert text.endswith("High |\n| --- | --- | --- |\n| 2021 |  | 3100 |\n| 2022 | 2200 |  |")
+
+
+def test_untagged_figures_half_an_em_apart_are_in_two_cells():
+    cells = [(40, 688, "2021"), (96, 688, "3100"), (40, 676, "2022"), (68, 676, "2200")]
+    (text,) = shown(*(at(*cell) for cell in cells), at(96, 676, "3300"))
+    assert text == "| 2021 |  | 3100 |\n| --- | --- | --- |\n| 2022 | 2200 | 3300 |"
 
 
 def test_justified_prose_is_no_table():
