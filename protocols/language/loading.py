@@ -88,7 +88,7 @@ def load(
     path = locate(protocol)
     text = read_text(path)
     if values or path.parent != BUNDLED:  # The files that a user's protocol names may change too.
-        return _resolve(_parsed(text, str(path)), path, mode, values, documents)
+        return _resolve(_parsed(text, str(path)), path, str(path), mode, values, documents)
     return _as_bundled(text, path, mode, None if documents is None else tuple(documents))
 
 
@@ -97,7 +97,7 @@ def preview(protocol: str | Path, mode: str | None = None) -> Protocol:
     path = locate(protocol)
     if path.parent != BUNDLED:
         return load(path, mode)
-    return _assemble(_parsed(read_text(path), str(path)), path, mode, None, None)
+    return _assemble(_parsed(read_text(path), str(path)), path, str(path), mode, None, None)
 
 
 # A server loads the same protocols for every listing and every start.
@@ -108,7 +108,7 @@ _parsed = lru_cache(maxsize=32)(parse_toml)
 def _as_bundled(
     text: str, path: Path, mode: str | None, documents: tuple[str, ...] | None
 ) -> Protocol:
-    return _resolve(_parsed(text, str(path)), path, mode, None, documents)
+    return _resolve(_parsed(text, str(path)), path, str(path), mode, None, documents)
 
 
 def load_inline(
@@ -122,18 +122,22 @@ def load_inline(
         data = parse_toml(wellformed(protocol).removeprefix("\ufeff"), _INLINE)
     else:
         data = as_table(protocol, _INLINE)
-    return _resolve(data, None, mode, values, documents)
+    return _resolve(data, None, _INLINE, mode, values, documents)
 
 
 def follow_up(
-    protocol: Protocol, kind: FollowUpKind, values: Mapping[str, object] | None = None
+    protocol: Protocol,
+    kind: FollowUpKind,
+    values: Mapping[str, object] | None = None,
+    source: str = _INLINE,
 ) -> Protocol:
     """The protocol of a question or a revisit. It has `protocol`'s seats, unless it names any."""
     declared = protocol.revisit if kind == "revisit" else {}
     data = declared or read_toml(BUNDLED / "follow_ups" / f"{kind}.toml")
     # Only the roles are read again: a title may hold a user's text, which must stay text.
     roles = {name: {"role": seat.role} for name, seat in protocol.seats.items()}
-    resolved = _resolve({"name": protocol.name, "seats": roles} | data, None, None, values, None)
+    whole = {"name": protocol.name, "seats": roles} | data
+    resolved = _resolve(whole, None, source, None, values, None)
     if "seats" not in data:
         speakers = {name for phase in resolved.phases for name in phase.speakers}
         seats = {
@@ -148,28 +152,28 @@ def follow_up(
 def _resolve(
     data: dict[str, Any],
     path: Path | None,
+    source: str,
     mode: str | None,
     values: Mapping[str, object] | None,
     documents: Sequence[str] | None,
 ) -> Protocol:
-    resolved, source = _assemble(data, path, mode, values, documents), str(path or _INLINE)
+    """`source` is what errors call the protocol."""
+    resolved = _assemble(data, path, source, mode, values, documents)
     validate(resolved, source)
     if resolved.revisit:
-        try:
-            follow_up(resolved, "revisit")
-        except InputError as error:
-            raise InputError(str(error).replace(_INLINE, f"{source}: revisit", 1)) from None
+        follow_up(resolved, "revisit", source=f"{source}: revisit")
     return resolved
 
 
 def _assemble(
     data: dict[str, Any],
     path: Path | None,
+    source: str,
     mode: str | None,
     values: Mapping[str, object] | None,
     documents: Sequence[str] | None,
 ) -> Protocol:
-    source, stem = (str(path), path.stem) if path else (_INLINE, "inline")
+    stem = path.stem if path else "inline"
     if isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise InputError(
             f"{source} has protocol format {data['format']}, and this release of Moot reads up "
@@ -201,7 +205,7 @@ def _assemble(
         modes={name: replace(each, phases={}) for name, each in variations.modes.items()},
         parameters=parameters,
     )
-    resolved = _seated(_with_texts(written, path), chosen, source, documents)
+    resolved = _seated(_with_texts(written, path, source), chosen, source, documents)
     return with_scores(resolved, reserved_criteria(resolved))
 
 
@@ -272,7 +276,7 @@ def beside(protocol_file: Path, relative: str) -> Path:
     return path
 
 
-def _with_texts(protocol: Protocol, path: Path | None) -> Protocol:
+def _with_texts(protocol: Protocol, path: Path | None, source: str) -> Protocol:
     """The protocol with the prompts and templates that it keeps in other files."""
 
     def text(value: str) -> str:
@@ -280,7 +284,7 @@ def _with_texts(protocol: Protocol, path: Path | None) -> Protocol:
             return value
         if path is None:
             raise InputError(
-                f'{_INLINE} names the file "{value}", but only a protocol that is a file itself '
+                f'{source} names the file "{value}", but only a protocol that is a file itself '
                 "can read others. Put the text in its place."
             )
         return read_text(beside(path, value))
