@@ -140,7 +140,7 @@ class Lead(Actor[Advance]):
         """Put the step's gate to the user, and fix its items as they answer."""
         run, state, phase = self._run, self._state, context.step.phase
         rule, proposed, answer = phase.gate, items.split(context, state.turns), Answer()
-        if rule and (not rule.when or flow.holds(rule.when, state)):
+        if rule and (not rule.when or flow.holds(rule.when, state, "gate.when")):
             estimate = run.estimate() if "estimate" in rule.question + rule.warning else ""
             names = flow.step_names(state) | {"estimate": estimate}
             answer = await run.ask_user(items.gate_for(rule, context, proposed, names), phase.id)

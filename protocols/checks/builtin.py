@@ -51,8 +51,9 @@ def unmet(
     """What the protocol's own conditions and the plugged-in checks find."""
     earlier = [each for each in context["transcript"] if each.author == turn.author]
     local = {"turn": turn, "previous": earlier[-1] if earlier else None, "round": turn.round}
-    for requirement in job.phase.require:
-        if not evaluate(requirement.that, {**context, **local}):
+    for index, requirement in enumerate(job.phase.require):
+        at = f"phases.{job.phase.id}.require[{index}].that"
+        if not evaluate(requirement.that, {**context, **local}, at):
             yield requirement.otherwise
     for name in job.phase.checks:
         if name.startswith(CUSTOM) and (problem := custom_check(name, plugged)(str(turn.text))):

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.documents.toml import as_table, parse_toml, read_text, read_toml
+from runtime.protocols.language.instructions import with_instructions
 from runtime.protocols.language.memo_request import with_request
 from runtime.protocols.language.parameters import settle
 from runtime.protocols.language.schema import (
@@ -206,6 +207,7 @@ def _assemble(
         parameters=parameters,
     )
     resolved = _seated(_with_texts(written, path, source), chosen, source, documents)
+    resolved = with_instructions(resolved, source)
     return with_scores(resolved, reserved_criteria(resolved))
 
 

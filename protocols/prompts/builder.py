@@ -80,7 +80,7 @@ def task_for(stage: StepContext, seat: str) -> Text:
             for agent in stage.setup.agents
         },
     }
-    return Text(render(step.phase.prompt, context).strip())
+    return Text(render(step.phase.prompt, context, f"phases.{step.phase.id}.prompt").strip())
 
 
 def permitted_tools(stage: StepContext, job: Job, setup: Setup) -> tuple[ToolSpec, ...]:
@@ -160,7 +160,8 @@ class Prompt:
     def text_of(self, fields: dict[str, Any]) -> Text:
         phase, named = self._job.phase, titles(self._stage.protocol)
         if phase.render:
-            return Text(render(phase.render, fields | {"titles": named}).strip())
+            at = f"phases.{phase.id}.render"
+            return Text(render(phase.render, fields | {"titles": named}, at).strip())
         return Text(outputs.markdown(fields, named).strip())
 
     def _request(self, setup: Setup, passages: Text) -> Request:

@@ -19,7 +19,7 @@ def record_path(protocol: Protocol, question: str) -> str:
     if not protocol.repository:
         return ""
     context = {"question": question, "params": protocol.params, "mode": protocol.mode}
-    return normpath(render(protocol.repository.record, context).strip())
+    return normpath(render(protocol.repository.record, context, "repository.record").strip())
 
 
 def measure(protocol: Protocol, text: str, raised: Mapping[str, Value]) -> tuple[CapReading, ...]:

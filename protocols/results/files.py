@@ -116,10 +116,11 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
     context["paths"] = (*planned, *ENGINE_FILES)
     written = {}
     for path, (file, item) in planned.items():
-        markdown = path.endswith(".md")
+        markdown = path.casefold().endswith((".md", ".markdown"))
+        fill = render_markdown if markdown else render
         try:
             names = item if file is MEMO else context | {"item": item}
-            text = (render_markdown if markdown else render)(file.template, names).strip() + "\n"
+            text = fill(file.template, names, "template").strip() + "\n"
         except TemplateError as error:
             fault(file, error)
         else:
@@ -128,16 +129,16 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
 
 
 def _each(file: File, context: dict[str, Any]) -> list[Any]:
-    if file.when and not evaluate(file.when, context):
+    if file.when and not evaluate(file.when, context, "when"):
         return []
-    values = evaluate(file.each, context) if file.each else [None]
+    values = evaluate(file.each, context, "each") if file.each else [None]
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TemplateError("`each` must give a list.")
     return list(values)
 
 
 def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
-    path = wellformed(render(file.path, context)).strip()
+    path = wellformed(render(file.path, context, "path")).strip()
     if cause := unsafe_path(path):
         raise TemplateError(f'"{path}" cannot be written: {cause}.')
     if len(taken) >= MAX_FILES:

@@ -120,7 +120,7 @@ def _parts(
         "would_change_if": verdict.would_change_if,
     }
     for name, expression in msgspec.structs.asdict(rule).items():
-        value = evaluate(expression, context) if expression else defaults.get(name)
+        value = evaluate(expression, context, f"memo.{name}") if expression else defaults.get(name)
         if value in (None, ""):
             continue
         if name in _ENTRIES and isinstance(value, str | list | tuple):

@@ -27,7 +27,8 @@ def audited_turns(protocol: Protocol, state: DebateState) -> list[Turn]:
 def with_outcome(verdict: Verdict, protocol: Protocol, context: Mapping[str, Any]) -> Verdict:
     """The verdict, marked if the protocol's rule says that it fails what was debated."""
     rule = protocol.verdict.fails
-    return replace(verdict, fails=bool(rule and evaluate(rule, {**context, "verdict": verdict})))
+    fails = rule and evaluate(rule, {**context, "verdict": verdict}, "verdict.fails")
+    return replace(verdict, fails=bool(fails))
 
 
 def may_decide(protocol: Protocol, phase: Phase) -> bool:
@@ -127,7 +128,9 @@ class Ruling:
         except (KeyError, TypeError):
             raise TemplateError("verdict.dissent must be a list of seat and reason.") from None
         context = {**self._context, "turn": first}
-        fields = first.fields | {k: evaluate(v, context) for k, v in self._rule.detail.items()}
+        fields = first.fields | {
+            k: evaluate(v, context, f"verdict.detail.{k}") for k, v in self._rule.detail.items()
+        }
         if len(turns) == 1 and not self._rule.tally:
             confidence, change = (
                 self._text("confidence", first),
@@ -155,7 +158,7 @@ class Ruling:
 
     def _value(self, key: str, turn: Turn) -> Any:
         if expression := getattr(self._rule, key):
-            return evaluate(expression, {**self._context, "turn": turn})
+            return evaluate(expression, {**self._context, "turn": turn}, f"verdict.{key}")
         return turn.fields.get(key)
 
     def _text(self, key: str, turn: Turn) -> str | None:

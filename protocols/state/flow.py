@@ -17,10 +17,10 @@ def next_step(state: DebateState, protocol: Protocol) -> Step | None:
         index, round = 0, 1
     elif state.rewrite:
         index, round = old.index(phase.id), step.round + 1
-    elif take == 1 and state.turns and holds(phase.restart_if, state):
+    elif take == 1 and state.turns and holds(phase.restart_if, state, "restart_if"):
         index, round, take = old.index(phase.restart_from), 1, 2
     else:
-        repeat = step.round < (phase.rounds or 0) and not holds(phase.until, state)
+        repeat = step.round < (phase.rounds or 0) and not holds(phase.until, state, "until")
         index, round = advance(old, old.index(phase.id), step.round, repeat=repeat)
     return Step(protocol.phases[index], round, take) if index < len(protocol.phases) else None
 
@@ -28,7 +28,8 @@ def next_step(state: DebateState, protocol: Protocol) -> Step | None:
 def skips(state: DebateState, step: Step, setup: Setup) -> bool:
     """Whether its phase's `when` rules out a step that is about to begin."""
     local = {"round": step.round, "take": step.take, "turns": []}
-    return bool(step.phase.when) and not evaluate(step.phase.when, state.names(setup) | local)
+    when, at = step.phase.when, f"phases.{step.phase.id}.when"
+    return bool(when) and not evaluate(when, state.names(setup) | local, at)
 
 
 def step_names(state: DebateState) -> dict[str, Any]:
@@ -37,5 +38,7 @@ def step_names(state: DebateState) -> dict[str, Any]:
     return state.names(state.setup) | local
 
 
-def holds(condition: str, state: DebateState) -> bool:
-    return bool(condition and evaluate(condition, step_names(state)))
+def holds(condition: str, state: DebateState, key: str) -> bool:
+    """Whether the condition that the open step's phase has under `key` is met."""
+    at = f"phases.{state.step.phase.id}.{key}"
+    return bool(condition and evaluate(condition, step_names(state), at))

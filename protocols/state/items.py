@@ -62,15 +62,15 @@ def split(context: StepContext, turns: Sequence[Turn]) -> list[Item]:
     if rule.cast:
         values = _distinct(values, list(context.setup.agents))
     cases = cycle(context.brief.cases)
-    items = []
+    items, at = [], f"phases.{phase.id}.items"
     for key, value in values.items():
         turn = found[key][0]
         names = {"item": value, "id": key, "turn": turn, "titles": named}
         label = next(cases).name if each == "case" else named.get(key, key)
-        if rule.keep and not evaluate(rule.keep, names):
+        if rule.keep and not evaluate(rule.keep, names, f"{at}.keep"):
             continue
-        text = render(rule.text, names) if rule.text else markdown(value, {})
-        label = render(rule.label, names) if rule.label else label
+        text = render(rule.text, names, f"{at}.text") if rule.text else markdown(value, {})
+        label = render(rule.label, names, f"{at}.label") if rule.label else label
         items.append(
             Item(
                 id=f"{context.step.key}/item/{key}",
@@ -115,7 +115,7 @@ def gate_for(
         "deselect": rule.kind == "select" or rule.drop_seats,
         "redo": rule.redo and step.round <= MAX_REWRITES,
     }
-    question = render(rule.question, names).strip()
+    question = render(rule.question, names, f"phases.{step.phase.id}.gate.question").strip()
     if asked := [each for turn in names["turns"] if rule.asks for each in turn[rule.asks]]:
         question += f"\n\nAnswer what you can of these in a note:\n{numbered(asked)}"
     return Gate(
@@ -127,7 +127,7 @@ def gate_for(
             GateItem(turn.key, f"{title(turn.author)}: {turn.phase}", turn.text)
             for turn in _behind(context, names)
         ),
-        warning=render(rule.warning, names).strip(),
+        warning=render(rule.warning, names, f"phases.{step.phase.id}.gate.warning").strip(),
         offers=tuple(offer for offer, on in offered.items() if on),
         keep=min(max(rule.keep, 2 if rule.drop_seats else 0), len(items)),
         consent=rule.consent,

@@ -20,33 +20,36 @@ _MAX_SOURCE = 100_000
 
 
 class TemplateError(InputError):
-    """A template or expression is malformed, or failed when it ran."""
+    """A template or expression is malformed, or failed when it ran.
 
-    def __init__(self, cause: str, line: int = 1) -> None:
-        super().__init__(f"line {line}: {cause}")
+    `at` is its key in the protocol, such as `phases.opening.prompt`.
+    """
+
+    def __init__(self, cause: str, line: int = 1, at: str = "") -> None:
+        super().__init__(f"{at}: line {line}: {cause}" if at else f"line {line}: {cause}")
         self.cause = cause
         self.line = line
 
 
-def render(source: str, context: Mapping[str, object]) -> str:
-    """Fill in a template."""
+def render(source: str, context: Mapping[str, object], at: str = "") -> str:
+    """Fill in a template. An error names `at`, its key in the protocol."""
     if _is_plain(source):
         return source
-    with _explained(context):
+    with _explained(context, at):
         return str(_program(source, False).run(context))
 
 
-def render_markdown(source: str, context: Mapping[str, object]) -> str:
+def render_markdown(source: str, context: Mapping[str, object], at: str = "") -> str:
     """Fill in a Markdown file's template. Only the template itself can write HTML or an image."""
     if _is_plain(source):
         return source
-    with _explained(context):
+    with _explained(context, at):
         return as_text(str(_program(source, False, markdown=True).run(context)))
 
 
-def evaluate(expression: str, context: Mapping[str, object]) -> object:
+def evaluate(expression: str, context: Mapping[str, object], at: str = "") -> object:
     """Give the value of an expression, written without braces."""
-    with _explained(context):
+    with _explained(context, at):
         return _program(expression, True).run(context)
 
 
@@ -80,12 +83,12 @@ def _program(source: str, expression: bool, *, markdown: bool = False) -> "Compi
 
 
 @contextmanager
-def _explained(context: Mapping[str, object]) -> Iterator[None]:
+def _explained(context: Mapping[str, object], at: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:
         # A template can make nearly any built-in fail, and each failure is its author's to mend.
-        raise TemplateError(_cause(error, context), _line(error)) from error
+        raise TemplateError(_cause(error, context), _line(error), at) from error
 
 
 def _cause(error: Exception, context: Mapping[str, object]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from runtime.cli.modes import describe
 from runtime.cli.terminal import counted, one_line
+from runtime.protocols.language.instructions import unfilled
 from runtime.protocols.language.schema import NEVER, Phase, Protocol, Value
 from runtime.protocols.state.routing import Route, count_turns, planned
 from runtime.values.setup import LEAD
@@ -13,6 +14,7 @@ from runtime.values.setup import LEAD
 
 def outline(protocol: Protocol, modes: Sequence[Protocol]) -> Iterator[str]:
     yield f"{protocol.name} is valid. {protocol.summary}".strip()
+    yield from (f"Warning: {warning}" for warning in unfilled(protocol))
     if protocol.modes:
         yield "\nModes"
         yield from (f"  {describe(each)}" for each in modes)

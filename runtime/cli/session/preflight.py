@@ -22,6 +22,7 @@ from runtime.engine.options import Options
 from runtime.engine.run_index import WORKSPACES
 from runtime.models.dispatch.budget import TOKENS_PER_DOLLAR
 from runtime.models.pool import Models
+from runtime.protocols.language.instructions import unfilled
 from runtime.protocols.language.loading import BUNDLED, load
 from runtime.protocols.language.schema import Protocol
 from runtime.system.logs import log
@@ -169,6 +170,7 @@ def about_brief(inputs: Inputs) -> Iterator[str]:
         tokens = counted(sum(document.text.tokens for document in documents), "token")
         yield f"Documents: {names}{more} (about {tokens})"
     yield from (f"Notice: {notice}" for notice in notices(inputs))
+    yield from (f"Warning: {warning}" for warning in unfilled(protocol))
 
 
 def about_cost(protocol: Protocol, setup: Setup, expected: Estimate) -> Iterator[str]:

@@ -103,9 +103,10 @@ def _write_memo(record: Record, repo: Path, path: str) -> bool:
 
 def _add_entry(record: Record, rule: Accept, repo: Path) -> bool:
     context = file_context(record) | {"record": record_path(record.protocol, record.brief.question)}
+    at = "repository.accept.entry"
     # Unquoted, a YAML 1.1 reader takes "no" for false and "1:30" for 90.
     entry = {
-        key: DoubleQuotedScalarString(render(template, context).strip())
+        key: DoubleQuotedScalarString(render(template, context, f"{at}.{key}").strip())
         for key, template in rule.entry.items()
     }
     target = kept_in(repo, rule.file)
