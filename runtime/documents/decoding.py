@@ -39,6 +39,8 @@ def decode_or_guess(data: bytes, declared: str = "") -> tuple[str, tuple[str, ..
     if not (encoding.startswith("utf") or text.isascii()):
         name = re.sub("^cp(?=125)", "Windows-", encoding)
         doubts.append(f"It is not Unicode, and was read as {name}. To be sure, save it as UTF-8.")
+    if encoding.startswith("utf-16-") and not (text.isascii() or re.search("[ \n]", text)):
+        doubts.append("It was read as UTF-16, but may be damaged text with stray zero bytes.")
     if "\ufffd" in text and (lost := len(text) - len(data.decode(encoding, "ignore"))):
         doubts.append(f"{lost:,} damaged character(s) were replaced with \ufffd.")
     if zeros := text.count("\0"):

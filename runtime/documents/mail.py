@@ -24,6 +24,7 @@ _LINK = re.compile(
     r"""<link\b(?![^<>]*(?:media=["']?print|alternate))[^<>]*?\shref=["']?([^"'\s<>]+)[^<>]*>""",
     re.IGNORECASE,
 )
+_PADDING = re.compile(rb"(=|-Encoding: ?[\w-]+)[ \t]++(?=\r?\n)", re.IGNORECASE)
 _DAMAGE = (
     errors.CloseBoundaryNotFoundDefect,
     errors.StartBoundaryNotFoundDefect,
@@ -42,7 +43,10 @@ _POLICY = policy.default.clone(header_factory=_REGISTRY)
 def read(data: bytes) -> tuple[str, tuple[str, ...]]:
     if data.startswith(_BOMS):  # An editor saved it.
         data = decode_or_guess(data)[0].encode()
-    message = message_from_bytes(data.lstrip(), policy=_POLICY)
+    # Quoted-printable allows padding, and editors change line endings. The parser takes neither.
+    data = data.replace(b"\r\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
+    data = _PADDING.sub(rb"\1", data).lstrip()
+    message = message_from_bytes(data, policy=_POLICY)
     reading = _Reading(_style_sheets(message))
     reading.message(message)
     if any(isinstance(defect, _DAMAGE) for part in message.walk() for defect in part.defects):

@@ -95,6 +95,11 @@ def test_a_stray_zero_byte_is_removed_and_reported():
     assert "zero byte" in doubts[0]
 
 
+def test_zeros_that_happen_to_line_up_like_utf16_are_reported():
+    _, doubts = decode_or_guess("José0001\0,12.5\n".encode() * 40)
+    assert "zero byte" in doubts[0]
+
+
 @pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n" + bytes(40), bytes(range(256)), bytes(99)])
 def test_binary_data_is_not_text(data):
     with pytest.raises(Unreadable, match="not text"):

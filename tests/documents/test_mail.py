@@ -37,6 +37,11 @@ def test_quoted_printable_mail_gives_its_words(encoding):
     assert read(MAIL.decode().encode(encoding)) == (text, ())
 
 
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r", b"\r\r\n", b" \t\n"])
+def test_a_soft_line_break_is_joined_however_lines_end(ending):
+    assert read(MAIL.replace(b"\n", ending))[0].rstrip().endswith(OFFER)
+
+
 @pytest.mark.parametrize("name", ["page.doc", "page.MHT", "page.mhtml", ""])
 def test_a_wiki_export_or_saved_page_gives_its_words(name):
     assert identify(name, EXPORT) == "mail"
