@@ -16,6 +16,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from email.message import EmailMessage
 from pathlib import Path
 
 from runtime.documents.briefs import read_brief
@@ -48,6 +49,19 @@ def as_pptx(paragraphs: list[str]) -> bytes:
     return pptx(*(shape(*paragraphs[at : at + 6]) for at in range(0, len(paragraphs), 6)))
 
 
+def as_mail(body: str, **attachments: bytes) -> bytes:
+    message = EmailMessage()
+    message.set_content(body)
+    for suffix, data in attachments.items():
+        message.add_attachment(data, "application", "octet-stream", filename=f"a.{suffix}")
+    return bytes(message)
+
+
+def as_notebook(paragraphs: list[str]) -> bytes:
+    cells = [{"cell_type": "markdown", "source": text} for text in paragraphs]
+    return json.dumps({"cells": cells}).encode()
+
+
 FORMATS: dict[str, Callable[[list[str]], bytes]] = {
     "md": lambda paragraphs: "\n\n".join(paragraphs).encode(),
     "html": lambda paragraphs: "".join(f"<p>{text}</p>" for text in paragraphs).encode(),
@@ -55,6 +69,8 @@ FORMATS: dict[str, Callable[[list[str]], bytes]] = {
     "pdf": as_pdf,
     "xlsx": lambda paragraphs: xlsx(rows(*(text.split("\n") for text in paragraphs))),
     "pptx": as_pptx,
+    "eml": lambda paragraphs: as_mail("\n\n".join(paragraphs)),
+    "ipynb": as_notebook,
 }
 
 
@@ -97,6 +113,15 @@ def refusals(folder: Path) -> Iterator[tuple[str, Path, bool]]:
     yield (
         "PPTX with 90 MB of text",
         file("text.pptx", pptx(*[shape("word " * 200_000)] * 90)),
+        False,
+    )
+    mail = as_mail("Hello", docx=docx("", padding_mb=3_000))
+    yield "Attachment that unpacks to 3 GB", file("bomb.eml", mail), False
+    mail = b"Subject: Long\n\n" + (b"word " * 15 + b"\n") * 1_300_000
+    yield "Mail of 99 MB", file("big.eml", mail), False
+    yield (
+        "Notebook with 30 MB of text",
+        file("big.ipynb", as_notebook(["word " * 200] * 30_000)),
         False,
     )
     packer = zlib.compressobj(1)

@@ -41,7 +41,10 @@ Dollars = Annotated[float, Meta(ge=0, description="US dollars, up to the server'
 
 
 class DocumentRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One of: `text`; a file's bytes as `base64`; or a `path` under the server's root."""
+    """One of: `text`; a file's bytes as `base64`; or a `path` under the server's root.
+
+    A file may be text, HTML, PDF, DOCX, XLSX, PPTX, EML, MHTML or IPYNB.
+    """
 
     name: str = ""
     text: str | None = None

@@ -17,7 +17,8 @@ from runtime.values.checked import SEVERITIES
     "documents",
     metavar="PATH",
     multiple=True,
-    help="A file or folder for the seats to read, or - for standard input.",
+    help="A file or folder for the seats to read, or - for standard input. "
+    "Text, HTML, PDF, DOCX, XLSX, PPTX, EML, MHTML or IPYNB.",
 )
 @click.option(
     "--case",
