@@ -54,7 +54,8 @@ class _Source(NamedTuple):
             line = int(last["line"]) + self.text.count("\n", last.end() + 1, offset)
             return f"line {line}" if last["name"] in self.name else f"{last['name']}, line {line}"
         # The lines of these are the reader's, and not those that the user sees.
-        if self.name.lower().endswith((".docx", ".html", ".htm")):
+        converted = (".docx", ".html", ".htm", ".eml", ".mhtml", ".mht", ".doc", ".ipynb")
+        if self.name.lower().endswith(converted):
             end = self.text.find("\n", offset)
             above = last_line(HEADING, self.text, end if end >= 0 else len(self.text))
             if above and (title := (above["title"] or "").strip()):

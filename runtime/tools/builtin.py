@@ -68,8 +68,8 @@ def file_tools(ask: Ask) -> tuple[Tool, ...]:
         ),
         Tool(
             "read_file",
-            "Read a text, PDF or DOCX file of the user's project, with line numbers. A long file "
-            "comes a part at a time.",
+            "Read a file of the user's project, with line numbers: text, PDF, DOCX, XLSX, PPTX or "
+            "mail. A long file comes a part at a time.",
             object_schema({"path": _text("The path, relative to the project's root.")}, **_PLACE),
             partial(ask, "read_file"),
             "files",
