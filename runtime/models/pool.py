@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from runtime.models.dispatch.cache import PromptCache
 from runtime.models.dispatch.limiter import Limiter, SharedLimit
+from runtime.models.dispatch.outage import Outage
 from runtime.models.prices import listing, needs_listing, price_of
 from runtime.models.provider import Provider, ProviderContext, Spec
 from runtime.models.registry import APIS, PROVIDERS, kind_of
@@ -77,6 +78,8 @@ class Models:
         self._models: dict[str, Model] = {}
         self._opening: defaultdict[str, trio.Lock] = defaultdict(trio.Lock)
         self._made: dict[str, Provider] = {}
+        self.outages: defaultdict[str, Outage] = defaultdict(Outage)
+        """By spec. A model that is down may never have been opened."""
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,6 +1,5 @@
 """A run's model calls: each made at most once, within the budget, and through outages."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -10,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runtime.journal.effects import Effects
-from runtime.journal.events import CallFailed, CallParked, CallReserved, Flagged, ModelCall, Purpose
+from runtime.journal.events import CallFailed, CallReserved, Flagged, ModelCall, Purpose
 from runtime.journal.spending import Spent, spent
 from runtime.models.dispatch.attempt import MAX_ATTEMPTS, Attempt, as_failure, delay
 from runtime.models.dispatch.budget import Budget, Charge, charge_for
-from runtime.models.dispatch.outage import Outage
+from runtime.models.dispatch.outage import Caller
+from runtime.models.dispatch.parking import park
 from runtime.models.pool import Model, Models
 from runtime.models.provider import ProviderError
 from runtime.system.logs import log
@@ -94,11 +94,16 @@ class Calls:
         self._waits: dict[trio.CancelScope, None] = {}
         self._down: dict[tuple[str, str], str] = {}
         """Why, by seat and spec."""
-        self._outages: defaultdict[str, Outage] = defaultdict(Outage)
+        self._failing: set[str] = set()
+        """The models whose latest attempt in this run failed, and was worth another."""
         self._authors: dict[Text, str] = {}
         """The model behind each reply that has native content."""
         self._accepted: dict[str, bool] = {}
         """By the key of each mismatch, whether `on_mismatch` let it pass."""
+        for spec, profile in setup.profiles.items():
+            if models and profile.unlisted:
+                text = f"{spec} is not on its server's list of models. Check its name."
+                self._flag("unlisted_model", spec, text)
 
     async def complete(self, call: Call, spec: str, request: Request) -> ModelCall:
         """The call's answer, recorded or new. Raises `Suspended` if the run must pause for it."""
@@ -161,7 +166,7 @@ class Calls:
                     text = f"{fallback} took over {call.seat}'s seat. {causes[0]}"
                     self._flag("fallback", f"{call.seat}:{spec}", text, call.phase, call.seat)
                 if each == HOST:
-                    raise self._park(call, request)
+                    raise park(self._journal, call, request)
                 try:
                     return await self._persist(self._models, call, each, request, digest)
                 except _Refused as refusal:
@@ -169,7 +174,7 @@ class Calls:
                 except _Down as down:
                     causes.append(self._down.setdefault((call.seat, each), str(down)))
                 finally:
-                    self._outages[each].leave(call.key)
+                    self._models.outages[each].leave(Caller(self, call.key))
                 if self.suspended:
                     break
             raise Suspended(
@@ -181,37 +186,16 @@ class Calls:
             # A parked call holds up no other, so all the requests of a step are open together.
             raise (why if why.cause == "host" else self._suspend(why)) from None
 
-    def _park(self, call: Call, request: Request) -> Suspended:
-        """Journal the request for the host, again only if a resume has changed it."""
-        events = self._journal.events
-        earlier = [e for e in events if isinstance(e, CallParked) and e.call == call.key]
-        if not earlier or earlier[-1].request.digest != request.digest:
-            # Not a counter, so that a slip in an id names no other request.
-            code = Text(f"{call.key} {request.digest} {len(earlier)}").digest.hex()[:8]
-            self._journal.append(
-                CallParked(
-                    key=f"{call.seat}-{code}",
-                    call=call.key,
-                    phase=call.phase,
-                    seat=call.seat,
-                    purpose=call.purpose,
-                    model=HOST,
-                    request=request,
-                    memory=call.memory,
-                    reads_files=call.reads_files,
-                )
-            )
-        return Suspended("host", "The run waits for the host's workers to reply.")
-
     async def _persist(
         self, models: Models, call: Call, spec: str, request: Request, digest: str
     ) -> ModelCall:
         """Try one model until it answers, or raise `_Down`."""
-        outage = self._outages[spec]
+        outage, caller = models.outages[spec], Caller(self, call.key)
         for number in range(1, MAX_ATTEMPTS + 1):
             tried = await self._attempt_in_turn(models, call, spec, request)
             if isinstance(tried.outcome, Reply):
                 outage.answered()
+                self._failing.discard(spec)
             if isinstance(tried.outcome, Reply) and tried.outcome.stop == "length" and tried.shrunk:
                 # Kept, it would cost the seat its turn for want of money.
                 why = f"a reply from {spec} needs more than the rest can pay for"
@@ -221,34 +205,38 @@ class Calls:
                 why = tried.outcome.refusal or "it gave no reason"
                 cause = _describe(ProviderError(f"{spec} refused the request ({why})"), models)
                 self._record_failure(call, spec, cause, tried, None)
-                raise _Refused(f"{cause} Harmless work can be refused: name a --fallback.")
+                advice = f"Harmless work can be refused: add --fallback {call.seat}=SPEC."
+                raise _Refused(f"{cause} {advice}")
             if isinstance(tried.outcome, Reply):
                 return self._record(call, spec, request, digest, tried.outcome, tried)
             error, cause = tried.outcome, _describe(tried.outcome, models)
-            pause = delay(error, number, f"{self._setup.seed}:{call.key}")
+            if error.retryable and not error.rate_limited:
+                outage.failed(caller, f"{spec} keeps failing, last with: {cause}")
+                self._failing.add(spec)
+            failures = max(number, outage.probes(caller))
+            pause = delay(error, failures, f"{self._setup.seed}:{call.key}")
             if tried.model and error.rate_limited and error.retryable:
                 tried.model.limiter.back_off(pause)
-            elif error.retryable:
-                outage.failed(f"{spec} keeps failing, last with: {cause}")
-            again = error.retryable and number < MAX_ATTEMPTS
+            again = error.retryable and failures < MAX_ATTEMPTS
             self._record_failure(call, spec, cause, tried, round(pause, 3) if again else None)
             if not again:
                 break
             with self._waiting():
                 await trio.sleep(pause)
-        times = f" {number} times, last with" if number > 1 else ""
+            outage.pass_on(caller)
+        times = f" {failures} times, last with" if failures > 1 else ""
         if error.retryable:
-            outage.give_up(call.key)
+            outage.give_up(caller)
         raise _Down(f"{spec} failed{times}: {cause}")
 
     async def _attempt_in_turn(
         self, models: Models, call: Call, spec: str, request: Request
     ) -> _Tried:
         """Send once, but in an outage only as its probe or after its end."""
-        outage = self._outages[spec]
+        outage = models.outages[spec]
         while True:
             with self._waiting():
-                if not await outage.turn(call.key):
+                if not await outage.turn(Caller(self, call.key)):
                     raise _Down(outage.cause)
             if cause := self._down.get((call.seat, spec)):
                 raise _Down(cause)
@@ -256,10 +244,9 @@ class Calls:
                 if tried := await self._attempt(models, call, spec, request):
                     return tried
             except Suspended:
-                if self.suspended or not outage.on:
+                if self.suspended or not (outage.on and spec in self._failing):
                     raise
                 # The budget ran out on failures, and a higher one would only pay for more.
-                outage.give_up(call.key)
                 raise _Down(outage.cause) from None
 
     async def _attempt(
@@ -292,7 +279,7 @@ class Calls:
                 fresh = request.tokens - (lease.cached if lease else 0)
                 permit = await model.limiter.acquire(self, fresh)
                 held.callback(lambda: permit.release(used))
-            if not self._outages[spec].admit(call.key):
+            if not models.outages[spec].admit(Caller(self, call.key)):
                 used = 0
                 return None
             charge = hold.worst

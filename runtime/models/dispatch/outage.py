@@ -1,4 +1,7 @@
-"""Keeps a run from paying for many attempts at a model that is down."""
+"""Keeps debates from paying for many attempts at a model that is down."""
+
+from collections import Counter
+from typing import NamedTuple
 
 import trio
 
@@ -6,52 +9,79 @@ _FAILURES = 3
 """So many in a row, with no reply between them, are an outage."""
 
 
+class Caller(NamedTuple):
+    run: object
+    key: str
+
+
 class Outage:
-    """One model, as one run finds it. While it is out, one call probes and the others wait."""
+    """One model, as a process finds it. While it is out, one call probes and the others wait."""
 
     def __init__(self) -> None:
         self._failures = 0
-        self._probe = ""
-        """The key of the call that is probing."""
+        self._probe: Caller | None = None
+        self._probes: Counter[object] = Counter()
+        """Those that failed, by run."""
         self._given_up = 0
         self.cause = ""
         """The latest failure."""
+        self._waiters: dict[Caller, None] = {}
         self._waiting = trio.lowlevel.ParkingLot()
 
     @property
     def on(self) -> bool:
         return self._failures >= _FAILURES
 
-    def admit(self, key: str) -> bool:
+    def admit(self, caller: Caller) -> bool:
         """Whether this call may send now. In an outage, the first to ask becomes the probe."""
         if not self.on:
             return True
-        self._probe = self._probe or key
-        return self._probe == key
+        self._probe = self._probe or caller
+        return self._probe == caller
 
-    async def turn(self, key: str) -> bool:
+    async def turn(self, caller: Caller) -> bool:
         """Wait until this call may send. False if the probe gives up meanwhile."""
         given_up = self._given_up
-        while not self.admit(key):
-            await self._waiting.park()
-            if self._given_up > given_up:
-                return False
-        return True
+        self._waiters[caller] = None
+        try:
+            while not self.admit(caller):
+                await self._waiting.park()
+                if self._given_up > given_up:
+                    return False
+            return True
+        finally:
+            del self._waiters[caller]
 
-    def failed(self, cause: str) -> None:
+    def failed(self, caller: Caller, cause: str) -> None:
         self._failures += 1
         self.cause = cause
+        if self._probe == caller:
+            self._probes[caller.run] += 1
+
+    def probes(self, caller: Caller) -> int:
+        """The failed probes, whoever made them, if this call now speaks for them."""
+        return self._probes.total() if self._probe == caller else 0
+
+    def pass_on(self, caller: Caller) -> None:
+        """Runs take turns to probe, so that one's request that always fails stops no other."""
+        if self._probe == caller:
+            self._probe = min((caller, *self._waiters), key=lambda each: self._probes[each.run])
+            self._waiting.unpark_all()
 
     def answered(self) -> None:
-        self._failures, self._probe = 0, ""
+        self._failures, self._probe = 0, None
+        self._probes.clear()
         self._waiting.unpark_all()
 
-    def give_up(self, key: str) -> None:
+    def give_up(self, caller: Caller) -> None:
         """The call will try no more. A probe speaks for those that wait on it."""
-        if self._probe == key:
+        if self._probe == caller:
             self._given_up += 1
+            self._probes.clear()
 
-    def leave(self, key: str) -> None:
-        if self._probe == key:
-            self._probe = ""
+    def leave(self, caller: Caller) -> None:
+        if self._probe == caller:
+            self._probe = None
             self._waiting.unpark_all()
+            if not self._waiters:  # The next call may come much later.
+                self._probes.clear()

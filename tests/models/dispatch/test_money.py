@@ -1,6 +1,10 @@
 """What a run is charged, through the real SDKs, against fakes that bill by the vendors' rules."""
 
 import json
+import multiprocessing
+import re
+import signal
+import threading
 
 import httpx2
 import pytest
@@ -21,10 +25,12 @@ from runtime.settings import Limit, Settings
 from runtime.values.calls import Usage
 from tests.support import fake_http
 from tests.support.calls import CLAUDE, Run, ask
+from tests.support.cli import moot_here
 from tests.support.debates import debate
 from tests.support.fake_chat import KEY as CHAT_KEY
 from tests.support.fake_chat import rejection
 from tests.support.fake_claude import KEY, FakeClaude
+from tests.support.runs import open_bench
 
 OPUS = "anthropic:claude-opus-5-6"
 QUESTION = "Should we move the queue to Postgres?"
@@ -88,6 +94,38 @@ async def test_a_long_outage_pauses_as_one_with_the_budget_nearly_whole(autojump
     assert len(fake.requests) <= 7 + 9
     await trio.sleep(1_000)
     assert (await hold(fake, lines=paused.lines)).result.status == "complete"
+
+
+async def at_once(runs, each):
+    outcomes = {}
+
+    async def make(run):
+        outcomes[run] = await run.together([ask(str(n)) for n in range(each)])
+
+    async with trio.open_nursery() as nursery:
+        for run in runs:
+            nursery.start_soon(make, run)
+    return [outcome for run in runs for outcome in outcomes[run]]
+
+
+async def test_debates_in_one_process_share_the_probe_and_pause_together(autojump_clock, nursery):
+    fake = out_until(1_000, "error_event")
+    models = Models(Settings(), providers(fake.respond))
+    outcomes = await at_once([Run(nursery, models) for _ in range(4)], 2)
+    assert {why.cause for why in outcomes} == {"provider"}
+    assert len(fake.requests) <= 8 + 10
+    assert trio.current_time() < 200
+    assert (await Run(nursery, models, budget=0).call()).cause == "budget"
+
+
+async def test_one_debates_request_that_always_fails_stops_no_other(autojump_clock, nursery):
+    fake = FakeClaude(faults=lambda body: "500" if "Poison" in str(body) else None)
+    models = Models(Settings(), providers(fake.respond))
+    nursery.start_soon(Run(nursery, models).call, "a", ask("Poison"))
+    await trio.sleep(5)
+    assert models.outages[CLAUDE].on
+    assert (await Run(nursery, models).call("a")).reply.stop == "end"
+    assert trio.current_time() < 15
 
 
 async def test_an_outage_that_uses_up_the_budget_is_still_called_an_outage(autojump_clock, nursery):
@@ -248,4 +286,39 @@ async def test_a_model_that_its_server_does_not_list_is_warned_of_before_any_cal
     lines = about_cost(restore(setup.protocol), setup, estimate(setup, None))
     [warning] = [line for line in lines if line.startswith("Warning")]
     assert typo in warning
+    assert [typo in flag.text for flag in held.flags("unlisted_model")] == [True]
     assert not fake.requests
+
+
+@pytest.mark.slow
+def test_four_real_kills_in_mid_phase_leave_enough_to_finish(tmp_path):
+    def stall_the_challenges(body):
+        reserved = re.findall(rb'"type":"call_reserved".*', bench.journal().read_bytes())
+        if b'"phase":"challenge"' in reserved[-1]:
+            bench.fake.duration = 10**6
+            stalled.release()
+
+    forks = multiprocessing.get_context("forkserver")  # Each life would import the SDK again.
+    forks.set_forkserver_preload(["anthropic", "tests.support.cli", "runtime.engine.manager"])
+    with open_bench(tmp_path, faults=stall_the_challenges) as bench:
+        args = ("four_position", "--yes", "--out", "run")
+        for _ in range(4):
+            stalled = threading.Semaphore(0)
+            life = forks.Process(
+                target=moot_here, args=args, kwargs={"env": bench.env, "cwd": tmp_path}
+            )
+            life.start()
+            try:
+                assert stalled.acquire(timeout=240)
+                while stalled.acquire(timeout=0.3):  # Until all the calls that may start have.
+                    pass
+            finally:
+                life.kill()
+                life.join()
+            assert life.exitcode == -signal.SIGKILL
+            args = ("resume", "run", "--yes")
+        bench.fake.faults, bench.fake.duration = [], 0
+        assert moot_here(*args, env=bench.env, cwd=tmp_path).code == 0
+    usage = json.loads(bench.files()["result.json"])["usage"]
+    assert usage["unsettled"] > 1
+    assert billed(bench.fake) <= usage["cost"] + usage["unsettled"] <= 10
