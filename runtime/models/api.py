@@ -2,10 +2,14 @@
 
 import os
 import re
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from runtime.settings import Feature, WireFormat
+
+# A cloud's portal offers the address of one route, and that is what people copy.
+_ROUTE = re.compile(r"(/deployments/.*|/responses|/chat/completions)?/*(\?.*)?$")
 
 
 def variable(name: str) -> str:
@@ -24,6 +28,8 @@ class Api(Struct, frozen=True, kw_only=True):
     """The variables that may hold its key. The first that is set is used."""
     keyless: bool = False
     """It can do without one: it is on the user's machine, or its SDK finds a cloud's login."""
+    local: bool = False
+    """Its server is usually the user's own, so a key does not show that it is running."""
     needs: tuple[str, ...] = ()
     """One of these variables must be set too."""
     defaults: tuple[str, str] | None = None
@@ -33,6 +39,8 @@ class Api(Struct, frozen=True, kw_only=True):
     lists_models: bool = True
     without: tuple[Feature, ...] = ()
     """What it is known to refuse."""
+    claude_prefix: str = ""
+    """How a router's names for Claude begin. Claude's rules for caches and schemas hold there."""
     client: str = "openai"
     """The function in `providers/clients.py` that makes its SDK's client."""
     extra: tuple[str, str] | None = ("openai", "openai")
@@ -55,7 +63,14 @@ class Api(Struct, frozen=True, kw_only=True):
     def base_url(self) -> str:
         if not (given := variable(self.url_env)):
             return self.url
-        # A local server's variable is often a bare host, with or without the port.
-        if "://" not in given and (local := re.match(r"http://localhost(:\d+)", self.url)):
-            given = f"http://{given}" if re.search(r":\d+", given) else f"http://{given}{local[1]}"
-        return given.rstrip("/").removesuffix(self.path) + self.path
+        if self.local and "://" not in given:
+            # The variable also tells the server where to listen, so any part may be left out.
+            usual = urlsplit(self.url)
+            address, slash, rest = given.partition("/")
+            host = usual.hostname if address.startswith(":") else ""
+            port = "" if re.search(r":\d+$", address) else f":{usual.port}"
+            given = f"http://{host}{address}{port}{slash}{rest}"
+        if not self.path:
+            return given.rstrip("/")
+        root = _ROUTE.sub("", given).removesuffix(self.path)
+        return root.removesuffix(self.path.removesuffix("/v1")) + self.path

@@ -1,5 +1,6 @@
 """What each model costs and holds: our own table, then the one in `genai-prices`."""
 
+import re
 import tomllib
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -7,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
+from runtime.models.api import variable
 from runtime.models.registry import APIS, kind_of
 from runtime.models.spec import parse_spec
 from runtime.settings import Price
@@ -16,14 +19,41 @@ from runtime.values.errors import InputError
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
-_LISTED_AS = {"foundry": "anthropic"}
-"""Where `genai-prices` does not know a provider by its prefix."""
+_REGIONAL = 1.1
+"""What Bedrock and Vertex charge outside their global endpoints, for each dollar at those."""
+_BEDROCK_ID = re.compile(r"(?:.*[./])?anthropic\.(.+?)(?:-v\d+(?::\d+)?)?")
 
 
 def price_of(spec: str) -> Price | None:
     """None when it is unknown."""
-    if price := _own_price(spec):
+    price = _own_price(spec) or _listed_price(spec)
+    if not (price and _is_regional(spec)):
         return price
+    rates = {
+        name: getattr(price, name) for name in ("input", "output", "cache_read", "cache_write")
+    }
+    return replace(
+        price, **{name: rate and round(rate * _REGIONAL, 9) for name, rate in rates.items()}
+    )
+
+
+def _is_regional(spec: str) -> bool:
+    if spec.startswith("bedrock:"):
+        return "global.anthropic." not in spec
+    return spec.startswith("vertex:") and variable("CLOUD_ML_REGION") not in ("", "global")
+
+
+def _at_vendor(spec: str) -> str:
+    """A cloud's Claude under Anthropic's own name for it, whose price its global endpoint has."""
+    prefix, _, model = spec.partition(":")
+    if prefix not in APIS or APIS[prefix].wire != "messages":
+        return spec
+    if found := _BEDROCK_ID.fullmatch(model):
+        model = found[1]
+    return f"anthropic:{model.replace('@', '-')}"
+
+
+def _listed_price(spec: str) -> Price | None:
     if not (model := listing(spec)):
         return None
     # Some prices change with the hour, and the budget must hold at the dearest.
@@ -50,20 +80,16 @@ def listing(spec: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        parsed = parse_spec(spec)
-        provider = None if parsed.url else _LISTED_AS.get(parsed.kind, parsed.kind)
+        parsed = parse_spec(_at_vendor(spec))
+        provider = None if parsed.url else parsed.kind
         return get_snapshot().find_provider_model(parsed.model, None, provider, parsed.url)[1]
     except (InputError, LookupError):
         return None
 
 
 def _own_price(spec: str) -> Price | None:
-    prefix, _, model = spec.partition(":")
-    if prefix in APIS and APIS[prefix].wire == "messages":
-        # The clouds' global endpoints have Anthropic's own prices.
-        spec = f"anthropic:{model.removeprefix('global.').removeprefix('anthropic.')}"
     kind = kind_of(spec)
-    return _bundled().get(spec, kind.price if kind else None)
+    return _bundled().get(_at_vendor(spec), kind.price if kind else None)
 
 
 def _converted(listed: "ModelPrice") -> Price | None:

@@ -67,6 +67,9 @@ def _coding_agent(prefix: str, module: str, short_name: str, about: str) -> Kind
 
 
 def served_by(prefix: str, api: Api) -> Kind:
+    def in_use() -> bool:
+        return not api.local and (api.set_up or not api.keyless)
+
     return Kind(
         form=f"{prefix}:MODEL[@URL]" if api.takes_url else f"{prefix}:MODEL",
         create=_lazy("api:create"),
@@ -75,10 +78,10 @@ def served_by(prefix: str, api: Api) -> Kind:
         takes_url=api.takes_url,
         short_name="claude" if api.wire == "messages" else "",
         # A stranger's file may not reach a local server, or spend a cloud's general login.
-        plain=lambda spec: spec.url is None and (api.set_up or not api.keyless),
+        plain=lambda spec: spec.url is None and in_use(),
         caches=api.wire == "messages",
         about=api.about,
-        evident=lambda spec: api.set_up or not api.keyless,
+        evident=lambda spec: in_use(),
     )
 
 
@@ -102,7 +105,7 @@ APIS = {
         url_env="ANTHROPIC_BEDROCK_BASE_URL",
         keys=("AWS_BEARER_TOKEN_BEDROCK",),
         keyless=True,
-        defaults=("anthropic.claude-sonnet-5-6", "anthropic.claude-opus-5-6"),
+        defaults=("global.anthropic.claude-sonnet-5-6", "global.anthropic.claude-opus-5-6"),
         context=200_000,
         lists_models=False,
         without=("web_search",),
@@ -155,7 +158,7 @@ APIS = {
     ),
     "gemini": Api(
         url="https://generativelanguage.googleapis.com/v1beta/openai",
-        keys=("GEMINI_API_KEY",),
+        keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         defaults=("gemini-3.8-flash", "gemini-3.8-flash"),
         context=1_000_000,
         lists_models=False,
@@ -165,6 +168,7 @@ APIS = {
         keys=("OPENROUTER_API_KEY",),
         defaults=("anthropic/claude-sonnet-5.5", "anthropic/claude-opus-5.5"),
         context=128_000,
+        claude_prefix="anthropic/",
     ),
     "deepseek": Api(
         url="https://api.deepseek.com",
@@ -179,24 +183,29 @@ APIS = {
         keys=("MISTRAL_API_KEY",),
         defaults=("mistral-medium-latest", "mistral-large-latest"),
         context=128_000,
+        without=("stream_options",),
     ),
     "groq": Api(
         url="https://api.groq.com/openai/v1",
         keys=("GROQ_API_KEY",),
         defaults=("openai/gpt-oss-120b", "openai/gpt-oss-120b"),
         context=128_000,
+        without=("max_tokens",),
     ),
     "xai": Api(
         url="https://api.x.ai/v1",
         keys=("XAI_API_KEY",),
         defaults=("grok-4.7", "grok-4.7"),
         context=256_000,
+        without=("max_tokens",),
     ),
     "ollama": Api(
         url="http://localhost:11434/v1",
         url_env="OLLAMA_HOST",
         path="/v1",
+        keys=("OLLAMA_API_KEY",),
         keyless=True,
+        local=True,
         context=4_096,
         about="Its server must be running.",
     ),
@@ -204,6 +213,7 @@ APIS = {
         url="http://localhost:1234/v1",
         keys=("LM_API_TOKEN",),
         keyless=True,
+        local=True,
         context=4_096,
         about="Its server must be running.",
     ),

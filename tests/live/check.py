@@ -71,7 +71,8 @@ async def takes_schema(provider, schema, watcher):
     """Only that the server accepts it: the reply is cut short, to keep the cost down."""
     request = ask("Fill in the form.", schema=schema, max_tokens=32, effort="low")
     reply = await provider.complete(request, watcher)
-    return "" if reply.stop in ("end", "length") else f"it stopped as {reply.stop} {reply.refusal}"
+    taken = reply.stop in ("end", "length", "malformed")  # To Groq, cut JSON is malformed.
+    return "" if taken else f"it stopped as {reply.stop} {reply.refusal}"
 
 
 async def uses_a_tool(provider, watcher):

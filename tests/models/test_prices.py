@@ -61,3 +61,38 @@ def test_the_default_models_do_not_load_the_library():
         "assert not price_of('command:x'); assert 'genai_prices' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("spec", "region", "dollars"),
+    [
+        ("bedrock:global.anthropic.claude-opus-5-6", "", 4),
+        ("bedrock:eu.anthropic.claude-opus-5-6", "", 4.4),
+        ("bedrock:anthropic.claude-opus-5-6", "", 4.4),
+        ("bedrock:anthropic.claude-haiku-4-5", "", 1.1),
+        ("bedrock:us.anthropic.claude-haiku-4-5-20251001-v1:0", "", 1.1),
+        ("vertex:claude-opus-5-6", "global", 4),
+        ("vertex:claude-opus-5-6", "europe-west1", 4.4),
+        ("vertex:claude-haiku-4-5@20251001", "eu", 1.1),
+        ("foundry:claude-haiku-4-5", "eu", 1),
+    ],
+)
+def test_a_clouds_region_costs_a_tenth_more(monkeypatch, spec, region, dollars):
+    monkeypatch.setenv("CLOUD_ML_REGION", region)
+    price = price_of(spec)
+    expected = (dollars, 5 * dollars, 1.25 * dollars)
+    assert (price.input, price.output, price.cache_write) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("spec", "usd", "context"),
+    [
+        ("anthropic:claude-opus-5-5", (4, 20), 1_000_000),
+        ("anthropic:claude-sonnet-5-5", (2, 10), 1_000_000),
+        ("vertex:claude-opus-5", (5, 25), 1_000_000),
+        ("vertex:claude-haiku-4-5", (1, 5), 200_000),
+    ],
+)
+def test_an_earlier_claude_has_its_price_and_its_context(spec, usd, context):
+    assert (price_of(spec).input, price_of(spec).output) == usd
+    assert assume(parse_spec(spec), Settings()).context == context

@@ -34,6 +34,8 @@ def rejection(message, status=400):
 def filler(body):
     """Nonsense that meets whatever the request asks for."""
     prompt = next(message["content"] for message in body["messages"] if message["role"] == "user")
+    if isinstance(prompt, list):
+        prompt = "\n\n".join(part["text"] for part in prompt)
     schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
     asked = {
         "model": body["model"],

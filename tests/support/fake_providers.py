@@ -67,6 +67,9 @@ def _bedrock(fake, path, headers, body, now):
     key = headers.get("authorization", "")
     if key.startswith("AWS4-HMAC-SHA256 Credential=dummy/"):
         key = f"Bearer {KEY}"
+    version = body.get("anthropic_version") or headers.get("anthropic-version")
+    if version == "2026-10-21" and re.search(r"-4-[1-6]", body.get("model", path)):
+        return rejection("This model does not support that API version.")
     if path == "/v1/messages":
         return _forward(fake, key, body, now)
     if not (found := re.fullmatch(r"/model/(.+)/invoke-with-response-stream", path)):

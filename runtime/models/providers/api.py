@@ -23,7 +23,7 @@ from runtime.models.provider import (
 from runtime.models.providers import clients
 from runtime.models.providers.discovery import CAREFUL_CONTEXT, Facts, discover
 from runtime.models.providers.sdk import Sdk
-from runtime.models.providers.server import Server
+from runtime.models.providers.server import Garbled, Server
 from runtime.models.providers.step_down import StepDown
 from runtime.models.providers.wire import chat, messages, responses
 from runtime.models.providers.wire.common import Json, Target
@@ -31,6 +31,7 @@ from runtime.models.registry import APIS
 from runtime.models.spec import is_base_url
 from runtime.settings import Endpoint, Feature, Settings
 from runtime.values.calls import Profile, Reply, Request
+from runtime.values.text import EMPTY
 
 if TYPE_CHECKING:
     import httpx2
@@ -38,8 +39,14 @@ if TYPE_CHECKING:
 _WIRES = {"messages": messages.WIRE, "chat": chat.WIRE, "responses": responses.WIRE}
 _CURRENT_MODELS = ("claude-opus-5-6", "claude-sonnet-5-6", "claude-fable-5-2", "claude-haiku-5-5")
 _CURRENT = Facts(context=1_000_000, max_output=128_000, web_search=True)
-_OTHER_CLAUDE = Facts(assumed_context=200_000, web_search=True)
-_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_CLAUDE_CONTEXT = 200_000
+_AZURE_HOSTS = (
+    ".openai.azure.com",
+    ".openai.azure.us",
+    ".cognitiveservices.azure.com",
+    ".services.ai.azure.com",
+    ".azure-api.net",
+)
 
 
 class _Place(Struct, frozen=True):
@@ -66,7 +73,8 @@ class _Place(Struct, frozen=True):
         if self.api.wire == "messages" and self.server.model.endswith(_CURRENT_MODELS):
             return _CURRENT
         if self.api.wire == "messages" and "claude-" in self.server.model:
-            return _OTHER_CLAUDE
+            context = context_of(self.listed_as) or _CLAUDE_CONTEXT
+            return Facts(assumed_context=context, web_search=True)
         return Facts(assumed_context=context_of(self.listed_as) or self.api.context)
 
 
@@ -156,15 +164,20 @@ class ApiProvider:
 
         async def post(body: Json) -> Reply:
             assembler = self._wire.assembler(place.server, request, progress)
+            body |= clients.own_fields(place.api.client, place.server.model)
             try:
                 return await self._sdk.stream(self._wire.path, body, assembler, progress)
+            except Garbled:
+                return Reply(EMPTY, "malformed")
             except ProviderError as error:
                 if error.partial:
                     error.partial = Partial(assembler.size, assembler.usage)
                 raise
 
         small = place.endpoint.small and place.api.wire == "chat"
-        target = Target(place.server.model, without, small)
+        prefix = place.api.claude_prefix
+        routed = bool(prefix) and place.server.model.startswith(prefix)
+        target = Target(place.server.model, without, small, routed)
         return await self._step_down.send(request, target, progress, post)
 
     async def aclose(self) -> None:
@@ -184,7 +197,7 @@ class ApiProvider:
                 if assumed is _CURRENT:
                     return _CURRENT
                 raise
-            is_claude = assumed in (_CURRENT, _OTHER_CLAUDE)
+            is_claude = assumed.web_search
             if facts.context is None and is_claude:
                 facts = replace(assumed, unlisted=facts.unlisted)
             searches = facts.web_search and place.api.wire == "messages"

@@ -10,6 +10,8 @@ from runtime.models.api import variable
 
 # A server that needs no key takes any, and given none an SDK would look for its vendor's.
 _NO_KEY = "none"
+# On Bedrock, models before Claude 4.7 refuse the SDK's API version. All take these.
+_MANTLE_VERSION, _INVOKE_VERSION = "2023-06-01", "bedrock-2023-05-31"
 
 
 class Login(NamedTuple):
@@ -34,10 +36,23 @@ def anthropic(sdk: Any, login: Login, **options: Any) -> Any:
 
 def bedrock(sdk: Any, login: Login, **options: Any) -> Any:
     headers = _withheld(sdk, "ANTHROPIC_CUSTOM_HEADERS")
-    # Inference profiles and versioned ids exist only behind the older InvokeModel route.
-    current = login.model.startswith("anthropic.") and not re.search(r"-v\d", login.model)
-    client = sdk.AsyncAnthropicBedrockMantle if current else sdk.AsyncAnthropicBedrock
+    client = sdk.AsyncAnthropicBedrock
+    if _on_mantle(login.model):
+        client = sdk.AsyncAnthropicBedrockMantle
+        headers["anthropic-version"] = _MANTLE_VERSION
+        options["base_url"] = variable("ANTHROPIC_BEDROCK_MANTLE_BASE_URL") or options["base_url"]
     return client(api_key=login.key or None, default_headers=headers, **options)
+
+
+def _on_mantle(model: str) -> bool:
+    """Inference profiles and versioned ids exist only behind Bedrock's InvokeModel route."""
+    return model.startswith("anthropic.") and not re.search(r"-v\d", model)
+
+
+def own_fields(client: str, model: str) -> dict[str, str]:
+    """What this client's requests hold besides the fields of their wire format."""
+    invokes = client == "bedrock" and not _on_mantle(model)
+    return {"anthropic_version": _INVOKE_VERSION} if invokes else {}
 
 
 def vertex(sdk: Any, login: Login, **options: Any) -> Any:

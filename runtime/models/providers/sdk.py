@@ -5,7 +5,7 @@ Events are taken as plain JSON. The SDKs' models cost more CPU, and many servers
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -30,6 +30,8 @@ _LOOKUP_SECONDS = 20
 _LINGER_SECONDS = 1
 _LONGEST_ERROR = 64_000
 _OPTIONS = {"follow_redirects": False}
+_REWRITING = ("bedrock", "vertex")
+"""Their clients move the model's name from the body into the address."""
 _UNREADABLE = (ValueError, LookupError, TypeError, RecursionError)
 
 
@@ -56,34 +58,43 @@ class Sdk:
     async def stream(
         self, path: str, body: Json, assembler: Assembler, progress: Progress
     ) -> Reply:
+        """Empties `body` once it is sent, so that no copy of the prompt waits for the reply."""
         client = await self._client()
-        from runtime.models.providers.tap import Tap, unwind
+        from runtime.models.providers.tap import Tap, events_of, unwind
 
         with self._translated(assembler):
             stream = await client.post(
                 path,
-                body=msgspec.to_builtins(body, enc_hook=str),
+                **self._payload(body),
                 cast_to=object,
                 options=_OPTIONS,
                 stream=True,
                 stream_cls=self._load().AsyncStream[object],
             )
+            body.clear()
             stream.response.stream = tap = Tap(stream.response.stream)
+            events = events_of(stream)
             try:
                 progress.headers(stream.response.headers)
-                await _assemble(stream, tap, assembler)
+                await _assemble(stream.response, events, tap, assembler)
                 if assembler.size > MAX_REPLY_BYTES:
                     return Reply(EMPTY, "malformed")
                 reply = assembler.reply(done=tap.done)
             except _UNREADABLE as error:
                 raise self._server.broken(f"sent an unreadable event ({error})") from None
             finally:
-                await unwind(stream)
+                await unwind(events)
                 with trio.move_on_after(_LINGER_SECONDS, shield=True):
                     await stream.close()
         if reply is None:
             raise self._server.broken("ended its stream before the reply was whole")
         return reply
+
+    def _payload(self, body: Json) -> Json:
+        """Bytes where the client takes them, since it would keep a copy of anything else."""
+        if self._server.provider in _REWRITING:
+            return {"body": msgspec.to_builtins(body, enc_hook=str)}
+        return {"content": msgspec.json.encode(body, enc_hook=str)}
 
     async def get(self, path: str) -> Any:
         """The JSON at this path."""
@@ -166,10 +177,12 @@ def _proxy_bypassed(url: str) -> bool:
     return bool(getproxies().get("no") and proxy_bypass(urlsplit(url).netloc))
 
 
-async def _assemble(stream: Any, tap: "Tap", assembler: Assembler) -> None:
+async def _assemble(
+    response: "httpx2.Response", events: AsyncIterator[Any], tap: "Tap", assembler: Assembler
+) -> None:
     # A proxy may answer in one piece, and another may stream under this type all the same.
-    if "application/json" in stream.response.headers.get("content-type", ""):
-        content = await stream.response.aread()
+    if "application/json" in response.headers.get("content-type", ""):
+        content = await response.aread()
         if content.lstrip().startswith((b"{", b"[")):
             assembler.feed(msgspec.json.decode(content))
             return
@@ -177,7 +190,7 @@ async def _assemble(stream: Any, tap: "Tap", assembler: Assembler) -> None:
     with trio.CancelScope() as linger:
         try:
             while assembler.size <= MAX_REPLY_BYTES:
-                event = await anext(stream)
+                event = await anext(events)
                 tap.unparsed = 0
                 if not assembler.ended:
                     assembler.feed(event)

@@ -21,6 +21,9 @@ _SPENT = ("enforced_spend_limit_reached", "insufficient_quota", "credit balance 
 _USER_LIMIT = "specified API usage limits"
 _OVER_RATE = "Request too large for"
 _POLICY = re.compile(r"content_filter|invalid_prompt|\w+_policy(_violation)?")
+# Gemini and xAI answer a wrong key with a 400.
+_WRONG_KEY = re.compile(r"API_KEY_INVALID|pass a valid API key|Incorrect API key")
+_GARBLED = ("tool_use_failed", "json_validate_failed")
 _TOO_LONG = ("prompt is too long", "context_length", "context length", "exceed_context_size")
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -35,6 +38,9 @@ _STATUS_OF_TYPE = {
     "rate_limit_exceeded": 429,
     "context_length_exceeded": 400,
     "data_residency_mismatch": 400,
+    # Bedrock's InvokeModel route.
+    "throttlingException": 429,
+    "validationException": 400,
 }
 _GATEWAY_TIMEOUTS = (504, 524)
 _LONGEST_DETAIL = 400
@@ -44,6 +50,10 @@ class Rejected(ProviderError):
     """The server turned the request away for what it holds. `said` is the server's own account."""
 
     said = ""
+
+
+class Garbled(ProviderError):
+    """The model answered, but not in a form that its server could parse. Groq makes it a 400."""
 
 
 class Server(Struct, frozen=True):
@@ -107,6 +117,8 @@ class Server(Struct, frozen=True):
         self, status: int, body: bytes, retry_after: float | None, usage: Usage | None
     ) -> ProviderError:
         text, error = body.decode(errors="replace"), _error_in(body)
+        if error.get("code") in _GARBLED:
+            return Garbled(self.says("gave a reply that its server could not read."), usage=None)
         spent = status == 402 or any(sign in text for sign in (*_SPENT, _USER_LIMIT))
         passing = status in (408, 409, 429) or status >= 500
         retryable = passing and not spent and _OVER_RATE not in text
@@ -157,8 +169,10 @@ class Server(Struct, frozen=True):
         if re.search("retention", text, re.IGNORECASE):
             step = "Use another model, or allow retention for this workspace."
             return "is not open to organisations with zero data retention", step
-        if (status == 401 or "API_KEY_INVALID" in text) and self.key_env:
+        if (status == 401 or _WRONG_KEY.search(text)) and self.key(required=False):
             return "did not accept the key", f"Check {self.key_env}."
+        if status == 401 and self.key_env:
+            return "needs a key or a valid login", f"Set {self.key_env}, or log in again."
         if status == 401:
             return "needs a key", "Name its variable as the endpoint's `key_env` setting."
         if status == 403:

@@ -1,8 +1,8 @@
-"""A response's body on its way into an SDK's stream."""
+"""A response's body on its way through an SDK's stream."""
 
 import contextlib
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, Self, cast
 
 import httpx2
 import trio
@@ -42,6 +42,30 @@ class Tap(httpx2.AsyncByteStream):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._body, name)  # An SDK keeps its tracing on the body.
+
+
+def events_of(stream: Any) -> AsyncIterator[Any]:
+    """Anthropic's raw events where it can: its stream abandons generators at an error event."""
+    framed = "amazon.eventstream" in stream.response.headers.get("content-type", "")
+    if framed or not hasattr(stream, "raw_events"):
+        return cast(AsyncIterator[Any], stream)
+    return _Decoded(stream.raw_events(stream.response))
+
+
+class _Decoded:
+    """The JSON of each event. Not a generator, which an unreadable event would end."""
+
+    def __init__(self, events: AsyncIterator[Any]) -> None:
+        self._events = events
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Any:
+        while True:
+            event = await anext(self._events)
+            if event.event and event.event != "ping" and event.data:
+                return event.json()
 
 
 async def unwind(items: AsyncIterator[Any]) -> None:

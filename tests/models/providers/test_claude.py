@@ -3,7 +3,6 @@ import json
 import socket
 import subprocess
 import sys
-import warnings
 from contextlib import aclosing
 
 import httpx2
@@ -349,8 +348,6 @@ async def test_a_server_that_is_down_cost_nothing(monkeypatch):
 
 
 async def test_streams_on_real_sockets_fail_alone_and_leave_nothing_behind(monkeypatch):
-    # When it raises for an event, the SDK leaves its inner generators for trio to close.
-    warnings.filterwarnings("ignore", r"Async generator '(anthropic|httpx2\._models)\.")
     faults = [*RETRYABLE, *[None] * 30]
     fake, outcomes = FakeClaude(duration=0.05, faults=["pings", *faults]), []
 

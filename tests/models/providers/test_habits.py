@@ -8,10 +8,11 @@ import pytest
 from runtime.models.provider import ProviderError, Spec
 from runtime.models.providers import api
 from runtime.models.providers.api import ApiProvider
+from runtime.models.registry import APIS
 from runtime.settings import Endpoint
 from runtime.values.calls import Reply, ToolResult, ToolRound, Usage
 from runtime.values.text import Text
-from tests.support import fake_http
+from tests.support import fake_http, fake_rules
 from tests.support.attempts import READ, VERDICT, Watcher, ask, attempt, failure
 from tests.support.fake_chat import KEY, FakeChat, delta, finish, rejection, streamed, whole
 from tests.support.fake_responses import FakeResponses
@@ -19,6 +20,7 @@ from tests.support.fake_responses import FakeResponses
 URL = "https://server.invalid/v1"
 LONG = "A long shared document. " * 1000
 HELLO = delta(content="Hello")
+UPSTREAM = {"cost_details": {"upstream_inference_cost": 5}}
 
 
 def provider(fake, prefix="openai", url=URL, **endpoint):
@@ -109,6 +111,46 @@ async def test_a_step_that_did_not_help_is_forgotten():
             Reply("Hello", usage=Usage(10, 2), cost=0.25),
             id="OpenRouter's cost",
         ),
+        pytest.param(
+            streamed(HELLO, finish(), usage(cost=0.25, is_byok=True, **UPSTREAM)),
+            Reply("Hello", usage=Usage(10, 2), cost=5.25),
+            id="OpenRouter's fee beside the user's own key",
+        ),
+        pytest.param(
+            streamed(HELLO, finish(), usage(cost=5, is_byok=False, **UPSTREAM)),
+            Reply("Hello", usage=Usage(10, 2), cost=5),
+            id="OpenRouter's cost told twice",
+        ),
+        pytest.param(
+            streamed(HELLO, finish(), usage(cost=0.25, is_byok=True)),
+            Reply("Hello", usage=Usage(10, 2)),
+            id="OpenRouter's fee alone",
+        ),
+        pytest.param(
+            streamed(HELLO, finish(), usage(cost_in_usd_ticks=2_500_000_000)),
+            Reply("Hello", usage=Usage(10, 2), cost=0.25),
+            id="xAI's cost",
+        ),
+        pytest.param(
+            streamed(HELLO, finish(), usage(prompt_cache_hit_tokens=8)),
+            Reply("Hello", usage=Usage(2, 2, 8)),
+            id="DeepSeek's cache",
+        ),
+        pytest.param(
+            streamed(HELLO, finish() | {"x_groq": usage()}),
+            Reply("Hello", usage=Usage(10, 2)),
+            id="Groq's usage",
+        ),
+        pytest.param(
+            whole(400, {"error": {"code": "json_validate_failed", "message": "Fit the schema."}}),
+            Reply("", "malformed"),
+            id="Groq's bad JSON",
+        ),
+        pytest.param(
+            streamed(HELLO, {"error": {"code": "tool_use_failed", "message": "No such tool."}}),
+            Reply("", "malformed"),
+            id="Groq's bad tool call",
+        ),
     ],
 )
 async def test_a_reply_is_read_in_each_shape(script, expected):
@@ -130,6 +172,83 @@ async def test_a_reply_is_read_in_each_shape(script, expected):
 async def test_the_servers_real_message_is_shown(script, retryable):
     error = await failure(always(script))
     assert (": The cause.)" in str(error), error.retryable) == (True, retryable)
+
+
+async def test_a_stream_that_groq_stopped_early_is_not_a_reply():
+    error = await failure(always(streamed(HELLO, {"x_groq": {"error": "over capacity"}}, "[DONE]")))
+    assert ("over capacity" in str(error), error.retryable) == (True, True)
+
+
+def at(prefix, fake, monkeypatch, model="m"):
+    monkeypatch.setenv(APIS[prefix].keys[0], KEY)
+    client = httpx2.AsyncClient(transport=fake.transport)
+    return ApiProvider(Spec(prefix, model), http_client=client)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "body"),
+    [
+        ("gemini", [{"error": {"code": 400, "message": "Please pass a valid API key"}}]),
+        ("xai", {"code": "invalid-argument", "error": "Incorrect API key provided."}),
+    ],
+)
+async def test_a_wrong_key_that_comes_as_a_400_is_called_one(monkeypatch, prefix, body):
+    error = await failure(at(prefix, FakeChat(lambda _: whole(400, body)), monkeypatch))
+    assert f"Check {prefix.upper()}_API_KEY" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "limit", "unwanted"),
+    [
+        ("mistral", "max_tokens", "stream_options"),
+        ("deepseek", "max_tokens", "response_format"),
+        ("groq", "max_completion_tokens", "max_tokens"),
+        ("xai", "max_completion_tokens", "max_tokens"),
+        ("ollama", "max_tokens", "max_completion_tokens"),
+    ],
+)
+async def test_a_vendor_is_asked_in_its_own_terms_at_once(monkeypatch, prefix, limit, unwanted):
+    fake = FakeChat(lambda body: unwanted in body and rejection(f"{unwanted}: not permitted", 422))
+    await attempt(at(prefix, fake, monkeypatch), ask(schema=VERDICT, max_tokens=99))
+    assert [body[limit] for body in fake.bodies] == [99]
+
+
+async def test_claude_behind_openrouter_gets_cache_marks_and_a_schema_that_it_takes(monkeypatch):
+    fake, request = FakeChat(), ask(LONG, "Argue.", cache=(0,), schema=VERDICT)
+    for model in ("anthropic/claude", "other/model"):
+        await attempt(at("openrouter", fake, monkeypatch, model), request)
+    claude, other = fake.bodies
+    schema = claude["response_format"]["json_schema"]["schema"]
+    body = {"model": "m", "max_tokens": 1, "output_config": {"format": {"schema": schema}}}
+    prefixes = fake_rules.validate(body | {"messages": claude["messages"][1:]})
+    assert ["cache_control" in prefix.block for prefix in prefixes] == [True, False]
+    assert other["messages"][1]["content"] == request.prompt
+
+
+@pytest.mark.parametrize(
+    ("prefix", "model", "entry", "tools"),
+    [
+        ("mistral", "m-latest", {"aliases": ["m-latest"]}, True),
+        ("mistral", "m", {"capabilities": {"function_calling": False}}, False),
+        ("openrouter", "m:nitro", {}, True),
+    ],
+)
+async def test_a_model_is_found_under_its_other_names(monkeypatch, prefix, model, entry, tools):
+    fake = FakeChat(listed=[{"id": "m", "context_length": 50_000} | entry])
+    profile = await at(prefix, fake, monkeypatch, model).profile()
+    assert (profile.context, profile.unlisted, profile.tools) == (50_000, False, tools)
+
+
+@pytest.mark.parametrize(("loaded", "context"), [("m", 65_536), ("another", 4_096)])
+async def test_lm_studio_tells_the_context_of_a_loaded_model(monkeypatch, loaded, context):
+    instance = {"id": loaded, "config": {"context_length": 65_536}}
+    pages = {
+        "/models": {"data": [{"id": "m", "owned_by": "organization_owner"}]},
+        "/api/v1/models": {"models": [{"key": loaded, "loaded_instances": [instance]}]},
+    }
+    fake = FakeChat()
+    fake.transport = fake_http.mock_transport(lambda _, path, *rest: whole(200, pages[path]))
+    assert (await at("lmstudio", fake, monkeypatch).profile()).context == context
 
 
 async def test_an_event_with_no_end_is_given_up():
@@ -198,18 +317,17 @@ async def test_a_thinking_model_gets_room(monkeypatch, prefix, entry, context):
 @pytest.mark.parametrize(("read", "cut"), [(2_000, True), (4_096, True), (5_001, False)])
 async def test_a_prompt_that_was_cut_is_told(read, cut):
     script, watcher = streamed(HELLO, finish(), usage(prompt_tokens=read)), Watcher()
-    await attempt(always(script), ask(LONG), watcher)
+    await attempt(provider(FakeChat(lambda body: script), "ollama", None), ask(LONG), watcher)
     assert ("cut" in watcher.notices) == cut
 
 
-@pytest.mark.parametrize("host", [".azure.invalid", ".services.invalid"])
-async def test_azure_is_known_by_each_of_its_host_names(monkeypatch, host):
-    monkeypatch.setattr(api, "_AZURE_HOSTS", (".azure.invalid", ".services.invalid"))
-    fake = FakeChat()
-    model = provider(fake, url=f"https://ours{host}/openai/v1")
-    assert (await model.profile()).context == 128_000
-    await attempt(model)
-    assert "max_completion_tokens" in fake.bodies[0]
+@pytest.mark.parametrize(
+    "host",
+    ["openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "azure-api.net"],
+)
+def test_azure_is_known_by_each_of_its_host_names(host):
+    row = api._compatible(APIS["openai"], f"https://ours.{host}/openai/v1")
+    assert (row.context, row.wire, row.without) == (128_000, "chat", ("max_tokens",))
 
 
 def at_openai(fake, monkeypatch):

@@ -14,6 +14,7 @@ from runtime.models.providers.wire.common import (
     arguments_of,
     as_native,
     native_content,
+    text_parts,
     tool_schema,
     typed_by,
     usage_of,
@@ -36,15 +37,21 @@ _GAVE_UP = ("error", "abort", "insufficient_system_resource")
 # A server without a parser for the model's reasoning leaves it at the head of the text.
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _LEAST_CUT = 2_048
+_TICKS_PER_DOLLAR = 10**10  # xAI's unit
 
 
 def _body(request: Request, target: Target) -> Json:
     tools = target.tools(request)
     # Many servers enforce a schema by a grammar, which leaves no way to call a tool.
-    schema, stated = typed_by(
-        request, target, enforce=not tools or request.tools_closed, bounds=True
-    )
-    prompt = f"{request.prompt}\n\n{stated}" if stated else request.prompt
+    enforce = not tools or request.tools_closed
+    prompt: str | list[Json]
+    if target.routed_claude:
+        enforce = enforce and not request.unenforced
+        schema, stated = typed_by(request, target, enforce=enforce, bounds=False)
+        prompt = text_parts(request, target, stated)
+    else:
+        schema, stated = typed_by(request, target, enforce=enforce, bounds=True)
+        prompt = f"{request.prompt}\n\n{stated}" if stated else request.prompt
     messages: list[Json] = [{"role": "user", "content": prompt}]
     if request.system:
         messages.insert(0, {"role": "system", "content": request.system})
@@ -145,12 +152,36 @@ class _Usage(Struct):
     completion_tokens: int | None = None
     total_tokens: int | None = None
     prompt_tokens_details: _Cached | None = None
+    prompt_cache_hit_tokens: int | None = None
     cost: Any = None
+    cost_details: Any = None
+    is_byok: bool | None = None
+    cost_in_usd_ticks: Any = None
+
+    def dollars(self) -> float | None:
+        """What the server says that the call cost."""
+        if _is_amount(self.cost_in_usd_ticks):
+            return float(self.cost_in_usd_ticks) / _TICKS_PER_DOLLAR
+        parts = [self.cost]
+        if self.is_byok:  # With the user's own key, OpenRouter's `cost` is only its fee.
+            details = self.cost_details if isinstance(self.cost_details, dict) else {}
+            parts.append(details.get("upstream_inference_cost"))
+        return float(sum(parts)) if all(map(_is_amount, parts)) else None
+
+
+def _is_amount(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 1e15
+
+
+class _Groq(Struct):
+    usage: _Usage | None = None
+    error: Any = None
 
 
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
+    x_groq: _Groq | None = None
     error: Any = None
 
 
@@ -176,6 +207,8 @@ class _CompletionAssembler(Assembler):
         chunk = None if isinstance(data, list) else msgspec.convert(data, _Chunk)
         if chunk is None or chunk.error:  # Gemini puts its errors in an array.
             raise self._server.stream_error(data, begun=self.begun)
+        if chunk.x_groq and chunk.x_groq.error:
+            raise self._server.broken(f"stopped its reply early ({chunk.x_groq.error!s:.200})")
         for choice in (chunk.choices or ())[:1]:
             reason = (choice.finish_reason or "").lower()
             if reason in _GAVE_UP:
@@ -186,8 +219,9 @@ class _CompletionAssembler(Assembler):
                 self._extend(choice.message)
                 reason = reason or "stop"
             self._finish_reason = reason or self._finish_reason
-        if chunk.usage and chunk.usage.prompt_tokens:
-            self._count(chunk.usage, chunk.usage.prompt_tokens)
+        usage = chunk.usage or (chunk.x_groq.usage if chunk.x_groq else None)
+        if usage and usage.prompt_tokens:
+            self._count(usage, usage.prompt_tokens)
 
     def reply(self, *, done: bool) -> Reply | None:
         if not (self._finish_reason or (done and self.begun)):
@@ -281,9 +315,10 @@ class _CompletionAssembler(Assembler):
         cached = counters.prompt_tokens_details or _Cached()
         # xAI and Gemini count reasoning in the total alone.
         output = max(counters.completion_tokens or 0, (counters.total_tokens or 0) - prompt)
-        self.usage = usage_of(prompt, output, cached.cached_tokens, cached.cache_write_tokens)
-        if type(counters.cost) in (int, float) and 0 <= counters.cost < 1e9:
-            self._cost = float(counters.cost)
+        read = cached.cached_tokens or counters.prompt_cache_hit_tokens  # DeepSeek's name
+        self.usage = usage_of(prompt, output, read, cached.cache_write_tokens)
+        if (cost := counters.dollars()) is not None:
+            self._cost = cost
 
     def _check_for_a_cut(self) -> None:
         """Ollama cuts a prompt to its context, a power of two, and only the usage shows it."""
@@ -291,7 +326,7 @@ class _CompletionAssembler(Assembler):
         if not self.usage or sent < _LEAST_CUT:
             return
         read = self.usage.total - self.usage.output
-        at_a_limit = read.bit_count() == 1 and not self._server.key_env
+        at_a_limit = read.bit_count() == 1 and not self._server.key(required=False)
         if read < sent * (0.9 if at_a_limit else 0.5):
             what = (
                 f"read {read:,} tokens of a prompt of about {sent:,}, so its server seems to have "

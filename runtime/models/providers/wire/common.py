@@ -16,6 +16,7 @@ from runtime.values.text import Text
 
 Json = dict[str, Any]
 
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _STATED_SCHEMA = "The reply must fit this JSON Schema:\n"
 
 
@@ -25,6 +26,8 @@ class Target(Struct, frozen=True):
     model: str
     without: frozenset[Feature]
     small: bool = False
+    routed_claude: bool = False
+    """Claude, behind a router that speaks another format."""
 
     def takes(self, feature: Feature) -> bool:
         return feature not in self.without
@@ -76,6 +79,14 @@ class Wire(NamedTuple):
     """The path of the list of models."""
     body: Callable[[Request, Target], Json]
     assembler: type[Assembler]
+
+
+def text_parts(request: Request, target: Target, stated: str) -> list[Json]:
+    """The prompt as Claude takes it, with a mark at the end of each prefix to cache."""
+    return [
+        {"type": "text", "text": text} | (CACHE_MARK if marked else {})
+        for text, marked in target.parts(request, stated)
+    ]
 
 
 def typed_by(request: Request, target: Target, *, enforce: bool, bounds: bool) -> tuple[Any, str]:

@@ -8,12 +8,14 @@ import msgspec
 from msgspec import Struct
 
 from runtime.models.providers.wire.common import (
+    CACHE_MARK,
     Assembler,
     Json,
     Target,
     Wire,
     as_native,
     native_content,
+    text_parts,
     tool_schema,
     typed_by,
 )
@@ -24,7 +26,6 @@ MAX_WEB_SEARCHES = 5
 """The most searches that one request may make."""
 
 _WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_WEB_SEARCHES}
-_BREAKPOINT = {"type": "ephemeral"}
 _STOPS: dict[str, Stop] = {
     "end_turn": "end",
     "stop_sequence": "end",
@@ -63,11 +64,7 @@ def _body(request: Request, target: Target) -> Json:
 
 
 def _messages(request: Request, target: Target, stated: str) -> list[Json]:
-    blocks: list[Json] = [
-        {"type": "text", "text": text} | ({"cache_control": _BREAKPOINT} if marked else {})
-        for text, marked in target.parts(request, stated)
-    ]
-    messages: list[Json] = [{"role": "user", "content": blocks}]
+    messages: list[Json] = [{"role": "user", "content": text_parts(request, target, stated)}]
     results: list[Json] = []
     for past in request.rounds:
         if said := _said(target.model, past.reply):
@@ -77,7 +74,7 @@ def _messages(request: Request, target: Target, stated: str) -> list[Json]:
         if results := _results(past):
             messages.append({"role": "user", "content": results})
     if results and not request.tools_closed and target.takes("cache"):
-        results[-1]["cache_control"] = _BREAKPOINT  # For the loop's next round.
+        results[-1] |= CACHE_MARK  # For the loop's next round.
     return messages
 
 
