@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from msgspec import Struct
 
+from runtime.protocols.results.quantities import quantity
 from runtime.text.quotation_marks import MARKS
 
-# A full stop before a digit is a decimal point, and "!" after one is a factorial.
-_PUNCTUATION = re.compile(r"\A(?:[ ,;:¿¡…]|\.{2,}|\.(?!\d))+|(?:[ .,;:?。、؟…]|(?<!\d)!)+\Z")
-_WRAPPED = re.compile(rf"([*_`]+)(?P<marked>.+)\1|[{MARKS}](?P<quoted>.+)[{MARKS}]")
+# The full stops of ".5" and ".NET" stay, and "!" after a digit is a factorial.
+_PUNCTUATION = re.compile(r"\A(?:[ ,;:¿¡…]|\.{2,}|\.(?!\w))+|(?:[ .,;:?。、؟।…]|(?<!\d)!)+\Z")
+_WRAPPED = re.compile(
+    rf"\*(?=.*\w)(.+)\*|`(.+)`|[{MARKS}](.+)[{MARKS}]|\$([^$]+)\$|\\boxed\{{(.+)\}}"
+)
 _BRACKETED = re.compile(r"\(([^()\[\]]+)\)|\[([^()\[\]]+)\]")
 _LETTERED = re.compile(
     r"(?:(?:option|choice|answer):? )?(?:\((?=.\)))?(?P<letter>[a-z])"
@@ -20,9 +23,21 @@ _LETTERED = re.compile(
 _QUALIFIED = re.compile(r"\([a-z]\)|\b(?:or|and) [a-z]\b|\A(?:or|and|is|isn't)\b")
 _NEGATION = re.compile(r"\b(?:not|no|never|neither)\b|n't\b")
 # Full-width forms only: NFKC would also turn 10² into 102.
-_FOLDED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–‐‑’", "----'")
-_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})++(?!,?\d)")
-_NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d++)?|\.\d++)(?:e[+-]?\d{1,3})?")
+_FOLDED = (
+    {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+    | {ord(a): b for a, b in zip("−–‐‑’⁄İ", "----'/i", strict=True)}
+    | {ord(a): " " + unicodedata.normalize("NFKC", a).replace("⁄", "/") for a in "½⅓⅔¼¾⅛⅜⅝⅞"}
+    | dict.fromkeys(map(ord, "\xad\u200b\u200e\u200f\ufe0f\ufeff"), "")
+)
+# Spelled out before case is folded: 5 mW is not 5 MW, 10 Mb is not 10 MB, and 5M is not 5m.
+_MILLI = re.compile(r"(?<![^\d ])m(?=(?:Wh?|Hz|Pa|J|V|Ω)\b)")
+_BITS = re.compile(r"(?<![^\d ])([KMGT]b)(?=(?:ps)?\b)")
+_MILLION = re.compile(r"(?<=\d)M\b")
+_THIN_SPACE = re.compile(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3}\b)")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9](?:\d{0,2}(?:,\d{3})++|\d?(?:,\d\d)+,\d{3})(?!,?\d)")
+_SPACED_SIGN = re.compile(r" ?([+*/=<>^]|(?<!\d),|,(?! ?\d)) ?")
+# A code such as 0011 or 02134 is no number.
+_NUMBER = re.compile(r"(?!0\d{3})[+-]?(?:\d++(?:\.\d++)?|\.\d++)(?:e[+-]?\d{1,3})?")
 _TRUTH = {"true": "yes", "false": "no"}
 
 
@@ -32,8 +47,9 @@ def canonical(answer: object) -> str:
         return "; ".join(sorted(f"{canonical(k)}: {canonical(v)}" for k, v in answer.items()))
     if isinstance(answer, list | tuple):
         return ", ".join(map(canonical, answer))
-    whole = unicodedata.normalize("NFC", _written(answer).translate(_FOLDED).casefold())
-    whole = " ".join(whole.split())
+    whole = _THIN_SPACE.sub(",", _written(answer).translate(_FOLDED))
+    whole = _BITS.sub(r"\1it", _MILLI.sub("milli", _MILLION.sub(" million", whole)))
+    whole = " ".join(unicodedata.normalize("NFC", whole.casefold()).split())
     text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), _bare(whole))
     if not re.search(r"\w", text):
         return text.replace(" ", "")
@@ -52,12 +68,11 @@ def _bare(text: str) -> str:
         else:  # The symbols are the answer.
             inner = re.sub(r"(?<=[^.])\.\Z", "", text)
         if wrapped := _WRAPPED.fullmatch(inner):
-            inner = (wrapped["marked"] or wrapped["quoted"]).strip()
+            inner = "".join(wrapped.groups("")).strip()
         elif (pair := _BRACKETED.fullmatch(inner)) and re.search(r"\w", inner):
             held = pair[1] or pair[2]
-            # (0, 1) is not [0, 1].
-            listed = "," in _THOUSANDS.sub("", held)
-            inner = re.sub(" ?, ?", ", ", inner) if listed else held.strip()
+            # (0, 1) is not [0, 1], and [1,200] is not [1200].
+            inner = re.sub(" ?, ?", ", ", inner) if "," in held else held.strip()
         if inner == text:
             return text
         text = inner
@@ -77,6 +92,13 @@ def same(one: object, other: object) -> bool:
     return len(set(_keys([one, other]))) == 1
 
 
+def match(answer: object, options: Sequence[str]) -> str | None:
+    """The one option that `answer` means, if there is just one."""
+    found = [option for option in options if canonical(option) == canonical(answer)]
+    found = found or [option for option in options if same(option, answer)]
+    return found[0] if len(found) == 1 else None
+
+
 def alike(one: object, other: object) -> bool:
     """Whether one may be a longer way to write the other, as "Postgres 16" is of "Postgres"."""
     first, second = canonical(one), canonical(other)
@@ -87,13 +109,25 @@ def alike(one: object, other: object) -> bool:
 
 def _keys(answers: list[object]) -> list[tuple[str, str]]:
     """A letter alone, or words alone, join the one answer that has both."""
-    keys = list(map(lettered, answers))
+    choices = list(map(lettered, answers))
+    meanings = _meanings([text for _, text in choices])
+    keys = [(letter, meanings[text]) for letter, text in choices]
 
     def completed(letter: str, text: str) -> tuple[str, str]:
         both = {key for key in keys if all(key) and (key[0] == letter or key[1] == text)}
         return both.pop() if len(both) == 1 and not (letter and text) else (letter, text)
 
     return [completed(*key) for key in keys]
+
+
+def _meanings(texts: list[str]) -> dict[str, str]:
+    """An amount stands for its value. One without a unit takes the only unit given."""
+    meanings = {text: _SPACED_SIGN.sub(r"\1", text) for text in texts}
+    amounts = {text: amount for text in texts if (amount := quantity(text))}
+    for text, (value, unit) in amounts.items():
+        units = {other.unit for other in amounts.values() if other.value == value and other.unit}
+        meanings[text] = f"{value} {units.pop() if len(units) == 1 else unit}"
+    return meanings
 
 
 def _written(answer: object) -> str:

@@ -6,14 +6,26 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from runtime.journal import events as ev
-from runtime.protocols.results.answers import canonical, lettered
+from runtime.protocols.results.answers import canonical, lettered, match, same
+from runtime.protocols.results.quantities import quantity
 from runtime.protocols.results.record import spend
 from runtime.values.result import FINAL, Result
 
-_NUMBER = re.compile(r"(?:(?<!\w)-)?(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[+-]?\d+)?")
-_CURRENCY = re.compile("[$€£¥]")
+_IN_WORDS = re.compile(
+    r"(?:(?:[^\W\d]|[ ,:'=])*[ =])?[~≈]? ?(?P<amount>[-+$€£¥₹]*\.?\d(?:[.,/]?\d)*[^\s\d,.;]*)"
+    r"(?P<words>(?:[,.;]? \D*)?)"
+)
+_QUALIFIER = re.compile(
+    r"\b(?:not|never|than|least|most|over|under|above|below|up to|or|minus|negative|half|twice"
+    r"|squared|cubed|root|pi|thirds?|quarters|hundreds|thousands|[mb]illi[oa]\w+)\b|n't\b"
+    r"|[+*/^<>×÷√π不]"
+)
+# Where a word touches a figure without changing it: "$5/day", "**5**", "答案是5个".
+_JOINT = re.compile(r"(?<=\d)(?:/(?=[a-z]{3})|(?=[一-鿿]))|(?<=[一-鿿])(?=\d)|\*\*")
+_PERCENT = re.compile(r" ?(?:%|per ?cent)", re.I)
+_INITIAL = re.compile(r"\w\. ")
 _CLAUSE_END = re.compile(r"[,.:;)]\s|\s[-—(]")
-_OPTION = re.compile(r"(?:\(|^ *)([A-Z])(?:\)|\.) +(.+?)(?=\s*\([A-Z]\) |$)", re.M)
+_OPTION = re.compile(r"(?:\(|^ *)([A-Za-z])(?:\)|\.) +(.+?)(?=\s*\([A-Za-z]\) |$)", re.M)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -51,22 +63,45 @@ def read_answer(given: str, known: str, choices: Sequence[str], question: str = 
             return canonical(known) if chosen == right else f"({chosen})"
         if options:
             return None
-    answer = canonical(given)
-    if allowed := set(map(canonical, choices)):
-        opening = canonical(_CLAUSE_END.split(given)[0])
-        return next((each for each in (answer, opening) if each in allowed), None)
-    if expected := _NUMBER.fullmatch(_CURRENCY.sub("", canonical(known))):
-        numbers = {canonical(each) for each in _NUMBER.findall(_CURRENCY.sub("", answer))}
-        if len(numbers) != 1:
-            return None
-        return canonical(known) if canonical(expected[0]) in numbers else numbers.pop()
-    return answer or None
+    answer, expected = canonical(given), canonical(known)
+    if choices:
+        named = match(given, choices) or match(_CLAUSE_END.split(given)[0], choices)
+        return canonical(named) if named else None
+    if _INITIAL.match(expected):
+        return answer or None
+    if same(given, known):
+        return expected
+    if not (amount := quantity(expected)):
+        return answer or None
+    if not (stated := _amount_in(answer, needs_unit=bool(amount.unit))):
+        return None
+    # Asked for a percentage, "25" and "25%" are one answer.
+    bare = _PERCENT.search(question) and same(_PERCENT.sub("", stated), _PERCENT.sub("", expected))
+    return expected if bare or same(stated, known) else stated
+
+
+def _amount_in(answer: str, needs_unit: bool) -> str | None:
+    """The one amount in words such as "She makes $18 a day", unless they change it."""
+    if quantity(answer):
+        return answer
+    answer = " ".join(_JOINT.sub(" ", answer).split())
+    if not (found := _IN_WORDS.fullmatch(answer)):
+        return None
+    words = [found["amount"], *re.findall(r"[^\s,.;]+", found["words"])]
+    for length in (3, 2, 1):
+        stated = " ".join(words[:length])
+        if amount := quantity(stated):
+            rest = " ".join([answer[: found.start("amount")], *words[length:]])
+            other_unit = needs_unit and not amount.unit and words[length:]
+            return None if other_unit or _QUALIFIER.search(rest) else stated
+    return None
 
 
 def _chosen(answer: str, options: Mapping[str, str]) -> str:
     """The letter of the option that `answer` names, unless its letter and its words disagree."""
     letter, text = lettered(answer)
     worded = [each for each, words in options.items() if words == text]
+    worded = worded or [each for each, words in options.items() if text and same(words, text)]
     if not letter:
         return worded[0] if len(worded) == 1 else ""
     return letter if not worded or letter in worded else ""

@@ -1,4 +1,5 @@
 import json
+from itertools import cycle
 from xml.etree import ElementTree
 
 import pytest
@@ -142,3 +143,23 @@ async def test_a_folder_of_other_files_and_an_impossible_answer_are_refused(tmp_
         await evaluate(tmp_path)
     with pytest.raises(InputError, match='line 4, "no", is not among'):
         await evaluate(tmp_path, parameters={"options": "yes,maybe"})
+
+
+@pytest.mark.parametrize(
+    ("question", "known", "votes", "right"),
+    [
+        ("After Monday? (A) Sunday (B) Tuesday", "(B)", ["A", "(B) Tuesday", "B"], 1),
+        ("Close the brackets: < [ (", ") ] >", [") ] >", ">", ">"], 0),
+        ("What does it cost?", "1500000", ["1.5", "$1.5 million", "1,500,000"], 1),
+    ],
+)
+async def test_a_vote_is_counted_and_graded_by_one_rule(tmp_path, question, known, votes, right):
+    ballots, items = cycle(votes), [DatasetItem(2, question, known)]
+    provider = ScriptedProvider(lambda request: says(request, next(ballots)))
+    options = Options.of(model="m", screen=False, review=False, parameters={"seats": 3})
+    async with open_manager(Models(Settings(prices={"m": FREE}), {"m": provider})) as manager:
+        evaluation = Evaluation(manager, Arms("vote", options, items), items, tmp_path)
+        await evaluation.open()
+        await evaluation.run(1)
+    tested = next(iter(publish(evaluation).arms.values()))
+    assert (tested.right, tested.ties) == (right, 0)
