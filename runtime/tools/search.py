@@ -137,8 +137,8 @@ class Index:
         scores = {}
         for number, part in enumerate(parts):
             counts = Counter(term for term in part.terms() if term in ranking.rarity)
-            damping = _damping(estimate_tokens(part.piece), size)
-            scores[number] = sum(ranking.rarity[t] * n / (n + damping) for t, n in counts.items())
+            # Length is left out, or the scraps at the ends of passages would come first.
+            scores[number] = sum(ranking.rarity[t] * n / (n + _K1) for t, n in counts.items())
         return [parts[number] for number in _best(scores)]
 
     def page(self, ranking: Ranking, skip: int, notes: Sequence[str]) -> str:
