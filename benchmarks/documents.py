@@ -45,6 +45,11 @@ def as_pdf(paragraphs: list[str]) -> bytes:
     return pdf(*("\n".join(paragraphs[at : at + 6]) for at in range(0, len(paragraphs), 6)))
 
 
+def as_xlsx(paragraphs: list[str]) -> bytes:
+    """A line in each cell. The table's marks add a twentieth, so as much is left out."""
+    return xlsx(rows(*(text.split("\n") for text in paragraphs[len(paragraphs) // 20 :])))
+
+
 def as_pptx(paragraphs: list[str]) -> bytes:
     return pptx(*(shape(*paragraphs[at : at + 6]) for at in range(0, len(paragraphs), 6)))
 
@@ -67,7 +72,7 @@ FORMATS: dict[str, Callable[[list[str]], bytes]] = {
     "html": lambda paragraphs: "".join(f"<p>{text}</p>" for text in paragraphs).encode(),
     "docx": lambda paragraphs: docx("".join(map(paragraph, paragraphs))),
     "pdf": as_pdf,
-    "xlsx": lambda paragraphs: xlsx(rows(*(text.split("\n") for text in paragraphs))),
+    "xlsx": as_xlsx,
     "pptx": as_pptx,
     "eml": lambda paragraphs: as_mail("\n\n".join(paragraphs)),
     "ipynb": as_notebook,
