@@ -12,10 +12,10 @@ from runtime.documents.office import is_on, setting
 
 EQUATION = "[equation]"
 # Ticks, crosses and arrows are stored as these letters, or 0xF000 above them.
-_WINGDINGS = dict(zip("üûþý¨oàèßçáâéêJKLln", "✓✗☑☒☐☐→→←←↑↓↑↓☺😐☹●■", strict=True))
+_WINGDINGS = dict(zip("üûýàèßçáâéêJKLlnØ§ ", "✓✗☒→→←←↑↓↑↓☺😐☹●■➢▪ ", strict=True))
+_WINGDINGS |= {"þ": notation.box(True)} | dict.fromkeys("opqr¨", notation.box(False))
 _BULLETS = ("buNone", "buChar", "buBlip", "buAutoNum")
 _TICKED = "✓✔✗✘☑☒"
-_ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 
 
 def in_font(text: str, font: str, symbol_font: str = "") -> str:
@@ -23,7 +23,7 @@ def in_font(text: str, font: str, symbol_font: str = "") -> str:
         is_symbol = "\uf000" <= character <= "\uf0ff"
         if (symbol_font or font if is_symbol else font) != "Wingdings":
             return character
-        return _WINGDINGS.get(chr(ord(character) & 0xFF), character)
+        return _WINGDINGS.get(chr(ord(character) & 0xFF), "\ufffd")
 
     return "".join(map(shown, text)) if "Wingdings" in (font, symbol_font) else text
 
@@ -53,11 +53,7 @@ def _label(bullet: Element, count: int) -> str:
         mark = bullet.get("char", "-")
         return "" if bullet.tag == "buNone" else f"{mark if mark in _TICKED else '-'} "
     number, scheme = int(bullet.get("startAt", 1)) + count - 1, bullet.get("type", "")
-    label = str(number)
-    if scheme.startswith("alpha"):
-        label = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    elif scheme.startswith("roman") and number < 40:
-        label = "x" * (number // 10) + _ROMAN[number % 10]
+    label = notation.numeral(number, scheme.replace("alpha", "Letter"))
     label = label.upper() if "Uc" in scheme else label
     return f"({label}) " if "Paren" in scheme else f"{label}. "
 
