@@ -134,7 +134,8 @@ def refusals(folder: Path) -> Iterator[tuple[str, Path, bool]]:
     yield "PDF page that unpacks to 1 GB", file("bomb.pdf", pdf(stream, packed=bytes)), False
     cell = b"<table><tr><td rowspan=999999>" + b"x" * 100_000 + b"<tr>" * 100_000
     yield "HTML table that expands to 10 GB", file("span.html", cell), False
-    yield "PDF of 100 million operators", file("slow.pdf", pdf(*[b"q Q " * 100_000] * 500)), False
+    shapes = b"0 0 9 9 re f " * 100_000
+    yield "PDF of 50 million shapes", file("slow.pdf", pdf(*[shapes] * 500)), False
 
 
 def probe(task: str, path: Path) -> None:
