@@ -1,5 +1,6 @@
 """Writing files whole, and only inside the folder that was meant."""
 
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -43,6 +44,20 @@ def staged(target: Path) -> Iterator[Path]:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+@contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    """For a read and the write that follows it. A lock on a file would go when it is replaced."""
+    try:
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise MootError(f"Cannot write in {folder}: {error.strerror}.") from None
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
 
 
 def inside(folder: Path, path: str) -> Path:

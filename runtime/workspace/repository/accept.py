@@ -1,14 +1,11 @@
 """Accepting a verdict: a decision record, or an entry in the protocol's own list of decisions."""
 
-import fcntl
 import io
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
@@ -19,7 +16,7 @@ from runtime.protocols.results.caps import record_path
 from runtime.protocols.results.files import MEMO, file_context, workspace
 from runtime.protocols.results.record import Record
 from runtime.protocols.templates.render import render
-from runtime.system.writing import write_whole
+from runtime.system.writing import one_at_a_time, write_whole
 from runtime.text.words import slug
 from runtime.values.errors import InputError
 from runtime.workspace.repository.export import (
@@ -55,9 +52,11 @@ def accept(record: Record, repo: Path, into: str | None, *, commit: bool) -> Acc
         raise InputError(f"The run is {record.result.status}, and has no verdict to accept.")
     if commit:
         require_committable(repo)
-    with _one_at_a_time(repo):
+    with one_at_a_time(repo):
         if rule := _own_list(record, into):
-            path, new = rule.file, _add_entry(record, rule, repo)
+            # Writing to a link's own name would replace the link, and leave its file behind.
+            path = kept_in(repo, rule.file).resolve().relative_to(repo.resolve()).as_posix()
+            new = _add_entry(record, replace(rule, file=path), repo)
             # The entry points to the transcript, so they belong in one commit.
             transcript = record_path(record.protocol, record.brief.question)
             paths = [path, transcript] if holds_record(record, repo) else [path]
@@ -70,17 +69,6 @@ def accept(record: Record, repo: Path, into: str | None, *, commit: bool) -> Acc
 def _own_list(record: Record, into: str | None) -> Accept | None:
     rule = record.protocol.repository
     return rule.accept if rule and not into else None
-
-
-@contextmanager
-def _one_at_a_time(repo: Path) -> Iterator[None]:
-    """The lock is on the folder, since a file is replaced when it is written."""
-    handle = os.open(repo, os.O_RDONLY)
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
 
 
 def _memo_path(record: Record, folder: str) -> str:
@@ -126,7 +114,8 @@ def _add_entry(record: Record, rule: Accept, repo: Path) -> bool:
     written = io.StringIO()
     yaml.dump(data, written)
     newline = "\r\n" if text and b"\r\n" in target.read_bytes() else "\n"
-    write_whole(repo, rule.file, (comments + written.getvalue()).replace("\n", newline).encode())
+    content = (comments + written.getvalue()).replace("\n", newline).encode()
+    write_whole(repo, rule.file, content, durable=True)
     return True
 
 

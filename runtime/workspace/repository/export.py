@@ -14,7 +14,7 @@ from runtime.protocols.results.files import exported
 from runtime.protocols.results.record import Record
 from runtime.system.children import child_environment
 from runtime.system.processes import scrub
-from runtime.system.writing import inside, write_whole
+from runtime.system.writing import inside, one_at_a_time, write_whole
 from runtime.values.errors import InputError, MootError
 
 _TRAILER = "Moot-Turn"
@@ -61,6 +61,13 @@ def require_new(protocol: Protocol, question: str, repo: Path | None) -> None:
 
 def export(record: Record, repo: Path, folder: Path | None, *, commit: bool) -> None:
     """Doing it again changes nothing, and finishes an export that was cut short."""
+    with one_at_a_time(repo):
+        _export(record, repo, commit=commit)
+    if folder:
+        write_whole(folder, EXPORTED, os.fsencode(repo.resolve()))
+
+
+def _export(record: Record, repo: Path, *, commit: bool) -> None:
     snapshots = list(_snapshots(record))
     rule, final = record.protocol.repository, snapshots[-1]
     reserved = (rule.plan, rule.accept and rule.accept.file) if rule else ()
@@ -83,8 +90,6 @@ def export(record: Record, repo: Path, folder: Path | None, *, commit: bool) -> 
             _git(repo, "add", "--force", "--", *files)
             message = ("-m", snapshot.subject, "-m", trailer)
             _git(repo, "commit", "--only", "--allow-empty", *message, "--", *files)
-    if folder:
-        write_whole(folder, EXPORTED, os.fsencode(repo.resolve()))
 
 
 def exported_to(record: Record, folder: Path) -> Path | None:

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from runtime.journal.reading import read_journal
 from runtime.protocols.results.record import Record
 from runtime.workspace.repository import accept as accepting
+from runtime.workspace.repository.export import export
 from tests.support.changes import Repository
 from tests.support.cli import CHECKOUT, moot_here
 
@@ -95,10 +96,10 @@ def test_three_at_once_add_three_entries_and_keep_the_files_mode(tmp_path, monke
     memory.touch(mode=0o600)
     all_have_read, write = threading.Barrier(3), accepting.write_whole
 
-    def write_late(*args):
+    def write_late(*args, **named):
         with suppress(threading.BrokenBarrierError):
             all_have_read.wait(0.3)
-        write(*args)
+        write(*args, **named)
 
     monkeypatch.setattr(accepting, "write_whole", write_late)
     with ThreadPoolExecutor(3) as pool:
@@ -115,3 +116,22 @@ def test_an_entry_is_text_in_yaml_1_1_too(tmp_path, question):
     accepting.accept(about(question), tmp_path, None, commit=False)
     held = YAML(typ="safe", pure=True).load("%YAML 1.1\n---\n" + (tmp_path / MEMORY).read_text())
     assert held["decisions"][0]["topic"] == question
+
+
+def test_a_list_that_is_a_link_stays_one_and_its_file_gets_the_entry(project):
+    (project.path / ".coord").mkdir()
+    (project.path / MEMORY).symlink_to("../team.yml")
+    project.commit({"team.yml": "decisions: []\n"})
+    accepting.accept(about("a"), project.path, None, commit=True)
+    assert (project.path / MEMORY).is_symlink()
+    assert YAML(typ="safe").load(project.path / "team.yml")["decisions"][0]["topic"] == "a"
+    assert last_commit(project) == ["team.yml"]
+
+
+def test_debates_that_end_at_once_are_all_committed(project):
+    with ThreadPoolExecutor(2) as pool:
+        records = [about("a"), Record(read_journal(STORED / "two_sided").events)]
+        records[0].id = "another"
+        list(pool.map(lambda record: export(record, project.path, None, commit=True), records))
+    assert project.git("status", "--porcelain") == ""
+    assert project.git("log", "--format=%s").count("verdict") == 2
