@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+import runtime
 from runtime import Answer, InputError, MootError, ScriptedProvider, Text, events
 from runtime.journal.codec import Codec
 from runtime.journal.reading import read_journal
@@ -132,3 +133,10 @@ async def test_changed_requests_are_flagged_once_when_a_run_goes_on_and_never_by
     stored = json.loads((result.folder / "result.json").read_text())["flags"]
     assert [flag.kind for flag in result.flags].count("changed_request") == 1
     assert "changed_request" in [flag["kind"] for flag in stored]
+
+
+async def test_an_example_is_written_in_the_current_folder_and_not_beside_its_documents(tmp_path):
+    result = await runtime.run_debate("judged", model="mine", **mine())
+    (journal,) = tmp_path.rglob("journal.jsonl")
+    started = read_journal(journal.parent).events[0]
+    assert (started.id, bool(started.setup.brief.documents)) == (result.id, True)
