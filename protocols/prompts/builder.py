@@ -23,7 +23,7 @@ from runtime.protocols.results.scorecard import scorecard_of
 from runtime.protocols.state.items import to_answer
 from runtime.protocols.state.jobs import Draft, Finding, Job, StepContext
 from runtime.protocols.state.state import titles
-from runtime.protocols.templates.render import render
+from runtime.protocols.templates.render import render, render_turn
 from runtime.text.words import excerpt
 from runtime.values.calls import DEFAULT_MAX_TOKENS, Block, Profile, Request, Shape, ToolSpec
 from runtime.values.setup import LEAD, SYNTHESIZER, Setup
@@ -161,7 +161,7 @@ class Prompt:
         phase, named = self._job.phase, titles(self._stage.protocol)
         if phase.render:
             at = f"phases.{phase.id}.render"
-            return Text(render(phase.render, fields | {"titles": named}, at).strip())
+            return Text(render_turn(phase.render, fields | {"titles": named}, at).strip())
         return Text(outputs.markdown(fields, named).strip())
 
     def _request(self, setup: Setup, passages: Text) -> Request:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from runtime.protocols.language.schema import Field, Seat
 from runtime.protocols.prompts.styles import Style
+from runtime.protocols.templates.embedding import closed
 
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JSON_TYPES = {"bool": "boolean", "int": "integer", "number": "number"}
@@ -234,7 +235,7 @@ def _nested(value: Any, titles: Mapping[str, str], indent: str) -> str:
     elif isinstance(value, bool):
         return " yes" if value else " no"
     else:
-        return f" {titles.get(value, value)}"
+        return f" {closed(str(titles.get(value, value)), starts_line=False)}"
     return "".join(
         f"\n{indent}-{label}{_nested(each, titles, indent + '  ')}"
         for label, each in rows

@@ -14,14 +14,12 @@ from runtime.protocols.language.schema import File
 from runtime.protocols.results.caps import measure
 from runtime.protocols.results.memo import memo_of
 from runtime.protocols.results.record import Record
-from runtime.protocols.templates.embedding import as_text
+from runtime.protocols.templates.embedding import as_text, printable
 from runtime.protocols.templates.render import TemplateError, evaluate, render, render_markdown
 from runtime.values.result import Figure, Flag, Result
 from runtime.values.text import wellformed
 
 MAX_FILES = 2000
-
-_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 
 _HERE = Path(__file__).parent
 EVIDENCE = (_HERE / "evidence.md.jinja").read_text("utf-8")
@@ -81,7 +79,7 @@ def workspace(record: Record) -> WorkspaceFiles:
         printed=printed[0] if printed else "",
     )
     return WorkspaceFiles(
-        result, files | {"evidence.md": _inert(render_markdown(EVIDENCE, {"result": result}))}
+        result, files | {"evidence.md": printable(render_markdown(EVIDENCE, {"result": result}))}
     )
 
 
@@ -124,7 +122,7 @@ def _written(record: Record) -> tuple[dict[str, tuple[File, str]], list[Flag]]:
         except TemplateError as error:
             fault(file, error)
         else:
-            written[path] = file, _inert(alerts + text if markdown else text)
+            written[path] = file, printable(alerts + text if markdown else text)
     return written, faults
 
 
@@ -150,11 +148,6 @@ def _path(file: File, context: dict[str, Any], taken: dict[str, Any]) -> str:
         if new.startswith(old) or old.startswith(new):
             raise TemplateError(f'"{path}" comes twice, as a file or as a folder.')
     return path
-
-
-def _inert(text: str) -> str:
-    """Without what would drive the terminal of someone who prints the file."""
-    return _CONTROL.sub("\ufffd", wellformed(text).replace("\r\n", "\n"))
 
 
 def _alerts(flags: Iterable[Flag]) -> str:

@@ -11,7 +11,7 @@ from runtime.protocols.language.schema import GateRule, Phase
 from runtime.protocols.prompts.outputs import markdown
 from runtime.protocols.state.jobs import StepContext
 from runtime.protocols.state.state import Turn, titles
-from runtime.protocols.templates.render import evaluate, render
+from runtime.protocols.templates.render import evaluate, render, render_turn
 from runtime.values.gates import Answer, Gate, GateItem, Offer
 from runtime.values.text import Text
 
@@ -69,7 +69,7 @@ def split(context: StepContext, turns: Sequence[Turn]) -> list[Item]:
         label = next(cases).name if each == "case" else named.get(key, key)
         if rule.keep and not evaluate(rule.keep, names, f"{at}.keep"):
             continue
-        text = render(rule.text, names, f"{at}.text") if rule.text else markdown(value, {})
+        text = render_turn(rule.text, names, f"{at}.text") if rule.text else markdown(value, {})
         label = render(rule.label, names, f"{at}.label") if rule.label else label
         items.append(
             Item(

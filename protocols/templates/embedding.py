@@ -9,6 +9,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from runtime.text.markdown import fences
+from runtime.values.text import wellformed
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -23,6 +26,8 @@ _INLINE = re.compile(
     rf"|(?P<active>{_ACTIVE.pattern})",
     re.S,
 )
+_FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)]) +)?(?:```|~~~)")
+_CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
 _CELL_EDGE = re.compile(r"(?<!\\)(\|)")
 
 
@@ -45,23 +50,62 @@ def shielded(source: str) -> str:
     return source
 
 
-def closed(text: str) -> str:
-    """`text` such that what follows it is not in a code block that it opened."""
+def closed(text: str, *, starts_line: bool = True, ends_line: bool = True) -> str:
+    """`text` such that what follows it is not in a code block that it opened.
+
+    A fence counts only on a line of its own, so it is parted from whatever would share that line.
+    """
     if "```" not in text and "~~~" not in text:
         return text
+    if "\n" not in text:
+        return "\\" + text.lstrip() if _open_fence(text) else text
+    text = _aligned(text)
+    if fence := _open_fence(text):
+        text += f"\n{fence}"
+    before = "" if starts_line or not _FENCE.match(text) else "\n"
+    after = "" if ends_line or not _FENCE.match(text.rpartition("\n")[2]) else "\n"
+    return before + text + after
+
+
+def _open_fence(text: str) -> str:
     last = _parse(f"{text}\n\nwhat follows")[-1]
-    if last.type != "fence":
-        return text
-    return f"{text}\n{last.markup}" if "\n" in text else "\\" + text.lstrip()
+    return last.markup if last.type == "fence" else ""
+
+
+def _aligned(text: str) -> str:
+    """Indent each code block as far as its opening fence.
+
+    Code that stands left of its list item ends the item, and its closing fence then opens a block.
+    """
+    parts, done = [], 0
+    for start, end, missing in fences(text):
+        opening, *body = text[start:end].split("\n")
+        indent = " " * len(re.split("[`~]", opening)[0])
+        astray = any(each.strip() and not each.startswith((indent, "\t")) for each in body)
+        # Far enough in, and outside any list, a fence is itself indented code.
+        if astray and _parse(text[done:start] + opening)[-1].type != "code_block":
+            closing = missing or indent + body.pop().lstrip()
+            parts += text[done:start], "\n".join([opening, *(indent + b for b in body), closing])
+        else:
+            parts.append(text[done:end])
+        done = end
+    return "".join(parts) + text[done:]
+
+
+def unshielded(document: str) -> str:
+    for markup, stand_in in _OWN.items():
+        document = document.replace(stand_in, markup)
+    return document
 
 
 def as_text(document: str) -> str:
     """Escape each tag and image that is neither in code nor `shielded`."""
-    if _ACTIVE.search(document):
-        document = _outside_code(document, _escaped)
-    for markup, stand_in in _OWN.items():
-        document = document.replace(stand_in, markup)
-    return document
+    return unshielded(_outside_code(document, _escaped) if _ACTIVE.search(document) else document)
+
+
+def printable(text: str) -> str:
+    """Without what would drive the terminal of someone who prints the file."""
+    return _CONTROL.sub("\ufffd", wellformed(text).replace("\r\n", "\n"))
 
 
 def unescaped(document: str) -> str:

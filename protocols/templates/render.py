@@ -10,7 +10,7 @@ from functools import lru_cache
 from traceback import walk_tb
 from typing import TYPE_CHECKING
 
-from runtime.protocols.templates.embedding import as_text
+from runtime.protocols.templates.embedding import as_text, unshielded
 from runtime.values.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,6 +45,14 @@ def render_markdown(source: str, context: Mapping[str, object], at: str = "") ->
         return source
     with _explained(context, at):
         return as_text(str(_program(source, False, markdown=True).run(context)))
+
+
+def render_turn(source: str, context: Mapping[str, object], at: str = "") -> str:
+    """Fill in a turn's or an item's text, with no field left open to swallow the next."""
+    if _is_plain(source):
+        return source
+    with _explained(context, at):
+        return unshielded(str(_program(source, False, markdown=True).run(context)))
 
 
 def evaluate(expression: str, context: Mapping[str, object], at: str = "") -> object:

@@ -118,8 +118,10 @@ def _repeat(_: Context, items: Iterable[object], cost: int) -> list[object]:
 
 
 @pass_context
-def _close(_: Context, value: object) -> object:
-    return closed(value) if isinstance(value, str) else value
+def _close(_: Context, value: object, starts_line: bool, ends_line: bool) -> object:
+    if not isinstance(value, str):
+        return value
+    return closed(value, starts_line=starts_line, ends_line=ends_line)
 
 
 @pass_context
@@ -228,11 +230,13 @@ class _Meter(NodeTransformer):
 def _set_values_apart(tree: nodes.Template) -> None:
     """Shield the template's own Markdown, and close what each printed value leaves open."""
     for output in tree.find_all(nodes.Output):
+        texts = ["\n", *(getattr(part, "data", "") for part in output.nodes), "\n"]
         for index, part in enumerate(output.nodes):
             if isinstance(part, nodes.TemplateData):
                 part.data = shielded(part.data)
             else:
-                output.nodes[index] = _through("<close>", part)
+                edges = texts[index].rstrip(" ").endswith("\n"), texts[index + 2].startswith("\n")
+                output.nodes[index] = _through("<close>", part, *map(nodes.Const, edges))
 
 
 def _through(name: str, value: nodes.Expr, *args: nodes.Expr) -> nodes.Expr:

@@ -11,6 +11,7 @@ from runtime.evaluation.plot import plot
 from runtime.evaluation.running import Evaluation
 from runtime.evaluation.scores import Scores, score
 from runtime.evaluation.table import table
+from runtime.protocols.templates.embedding import as_text, printable
 from runtime.system.writing import write_whole
 
 
@@ -29,4 +30,4 @@ def publish_memos(contest: Contest) -> memo_scores.MemoScores:
 
 def _write(out: Path, scores: msgspec.Struct, markdown: str) -> None:
     write_whole(out, "evaluation.json", msgspec.json.format(msgspec.json.encode(scores)) + b"\n")
-    write_whole(out, "evaluation.md", f"{markdown.strip()}\n".encode())
+    write_whole(out, "evaluation.md", f"{printable(as_text(markdown.strip()))}\n".encode())

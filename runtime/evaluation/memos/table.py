@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from runtime.evaluation.memos.contest import AUTHORS, JUDGES, Author
 from runtime.evaluation.memos.scores import MemoScores, ScoredBrief
 from runtime.evaluation.table import grid
+from runtime.protocols.templates.embedding import closed
 from runtime.protocols.templates.filters import cell, oneline
 
 
@@ -49,7 +50,7 @@ def reasons(scores: MemoScores) -> str:
                 for author in AUTHORS
                 for error in each.errors[author]
             )
-            parts += (heading, oneline(each.reason), "\n".join(errors))
+            parts += (heading, closed(oneline(each.reason)), "\n".join(errors))
     return "\n\n".join(filter(None, parts))
 
 

@@ -102,6 +102,15 @@ async def test_a_memo_that_is_preferred_in_both_orders_wins(folder):
     assert await evaluate(folder, script()) == (scores, [])
 
 
+async def test_what_a_judge_wrote_stays_text_in_the_report(folder):
+    def judge(request):
+        return for_the_debate(request) | {"reason": "~~~ <img src=x> \x1b[2J"}
+
+    await evaluate(folder, script(judge), briefs="a")
+    report = (folder / "out/evaluation.md").read_text()
+    assert report.count("\n\\~~~ \\<img src=x> \ufffd[2J\n") == 2
+
+
 async def test_a_judge_that_favours_the_first_memo_gives_no_win(folder):
     scores, _ = await evaluate(folder, script(lambda _: {"answer": "A"}), "a")
     assert (scores.scored, scores.wins) == (1, {"tested": 0, "single": 0})
