@@ -77,7 +77,8 @@ def _aligned(text: str) -> str:
 
     Code that stands left of its list item ends the item, and its closing fence then opens a block.
     """
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, missing in fences(text):
         opening, *body = text[start:end].split("\n")
         indent = " " * len(re.split("[`~]", opening)[0])
