@@ -22,7 +22,7 @@ from runtime.values.calls import MAX_REPLY_BYTES
 from runtime.values.checked import Location
 
 SEARCHED_CHARACTERS = 200_000_000
-INDEXING_SECONDS = 90
+INDEXING_SECONDS = 120
 """A search that has waited this long answers from what is indexed. The next one goes on."""
 
 SEARCHES = ("search_documents", "search_files", "passages")
