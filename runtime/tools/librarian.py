@@ -133,6 +133,7 @@ def main(parent: Parent, root: str, base: str = "", revision: str = "") -> None:
     while True:
         call: _Call = parent.receive(_Call)
         documents += (Document(name, Text(text)) for name, text in call.new)
+        call.new.clear()  # Or a second copy would be held while they are indexed.
         visit = Visit([documents[number] for number in call.documents], time.monotonic())
         (searcher if call.method in SEARCHES else readers).submit(serve, call, visit)
 
