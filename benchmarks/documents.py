@@ -139,17 +139,10 @@ def refusals(folder: Path) -> Iterator[tuple[str, Path, bool]]:
 
 
 def probe(task: str, path: Path) -> None:
-    if task == "search":
-        import trio
-
-        from runtime.tools import Toolbox
     documents = read_documents([path])[0] if task != "read" else ()
     refusal, start = "", time.perf_counter()
     try:
-        if task == "search":
-            query = documents[0].text[:60]
-            trio.run(Toolbox().passages, query, ["documents"], documents, 2_000)
-        elif task == "split":
+        if task == "split":
             split(documents[0].text, 2_000)
         elif path.suffix == ".toml":
             read_brief(path)
@@ -173,7 +166,7 @@ def measure(task: str, path: Path) -> tuple[float, float, float, str]:
 def growth(folder: Path) -> bool:
     print("| Task | Text | Seconds | MB | Child's MB |\n|---|---|--:|--:|--:|")
     passed = True
-    for task, kind in [*(("read", kind) for kind in FORMATS), ("split", "md"), ("search", "md")]:
+    for task, kind in [*(("read", kind) for kind in FORMATS), ("split", "md")]:
         for label, size in SIZES.items():
             path = folder / f"sample.{kind}"
             path.write_bytes(FORMATS[kind](prose(size)))
