@@ -12,6 +12,7 @@ import trio
 from runtime.cluster.lease import Lease
 from runtime.cluster.postgres.database import Database, patiently
 from runtime.cluster.postgres.store import PostgresStore
+from runtime.cluster.postgres.summaries import Summaries
 from runtime.engine.manager import Manager
 from runtime.engine.options import Options
 from runtime.journal.codec import DamagedJournal
@@ -130,7 +131,11 @@ class Executor:
         if self._stop_by < math.inf:
             lease.execution.stop(self._stop_by)
         try:
-            return await store.release(await lease.advance(self._manager, self._operator))
+            status = await lease.advance(self._manager, self._operator)
+            if status not in LIVE and (running := lease.execution.running):
+                result, events = await running.wait(), lease.execution.events
+                await Summaries(self._database).keep(store.id, status, result, events)
+            return await store.release(status)
         except DamagedJournal as error:
             log.error("journal is damaged", run=store.id, cause=str(error))
             return await store.release("failed")

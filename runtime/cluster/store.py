@@ -15,15 +15,16 @@ from runtime.cluster.postgres.journal_cache import JournalCache, row_of
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
 from runtime.journal.events import Event
-from runtime.journal.journal import Journal
 from runtime.journal.reading import JOURNAL, split_lines
 from runtime.journal.store import MemoryStore
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Listing, Unavailable
 from runtime.service.execution import CANCELLED
+from runtime.service.light_events import weight
 from runtime.service.runs import RunService
 from runtime.service.store import LIVE, Rule, RunMetadata
 from runtime.system.background import in_background
+from runtime.system.lanes import compute, open_journal
 from runtime.values.errors import MootError
 from runtime.values.result import Result
 
@@ -140,7 +141,7 @@ class ClusterStore:
     async def append(self, id: str, make: Callable[[Sequence[Event]], Event]) -> bool:
         lines, _ = split_lines(await self.file(id, JOURNAL) or b"")
         copy = MemoryStore(lines)
-        journal = await trio.to_thread.run_sync(Journal, copy)
+        journal = await open_journal(copy)
         journal.append(make(journal.events))
         added = await self._database.run(
             _APPEND, id=id, live=list(LIVE), length=len(lines), line=copy.lines[-1]
@@ -149,10 +150,13 @@ class ClusterStore:
         return bool(added)
 
     async def result(self, id: str) -> Result:
+        if kept := await self.journals.summaries.result(id):
+            return kept
         run = await self.journals.read(id)
         if run.stopped:
             return (await self.journals.workspace(run)).result
-        return replace(Record(run.events).result, status=run.status)
+        so_far = await compute("result", weight(run.events), lambda: Record(run.events).result)
+        return replace(so_far, status=run.status)
 
     async def listings(self, before: str | None, limit: int, parent: str | None) -> list[Listing]:
         bound = "~" if before is None else _storable(before)  # "~" sorts after every id.
@@ -160,8 +164,14 @@ class ClusterStore:
         rows = await self._database.run(_LISTINGS, before=bound, limit=limit, parent=parent)
         return [Listing(*row) for row in rows]
 
-    async def events(self, id: str, after: int, wait: float) -> Batch:
+    async def events(self, id: str, after: int, wait: float, *, light: bool) -> Batch:
         deadline = trio.current_time() + wait
+        if (
+            light
+            and not self.journals.holds(id)
+            and (kept := await self.journals.summaries.events(id))
+        ):
+            return Batch(kept[after:], stopped=True)
         while True:
             run = await self.journals.read(id)
             if run.stopped or len(run.events) > after or trio.current_time() >= deadline:

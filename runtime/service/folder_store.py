@@ -22,14 +22,17 @@ from runtime.journal.reading import JOURNAL, read_journal
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Listing, Unavailable
 from runtime.service.execution import CANCELLED, Execution
+from runtime.service.light_events import lightened, weight
 from runtime.service.run_folders import RunFolders, StoredRun, open_run_folders
 from runtime.service.runs import RunService
 from runtime.service.store import PendingCommand, Rule, RunMetadata
 from runtime.system.background import in_background
+from runtime.system.lanes import compute, lane
 from runtime.system.logs import log
 from runtime.system.processes import scrub
 from runtime.values.errors import MootError
 from runtime.values.result import FINAL, LiveStatus, Result
+from runtime.values.text import LONG
 from runtime.workspace.writer import FolderWriter
 
 T = TypeVar("T")
@@ -52,12 +55,13 @@ class _LiveRun:
     def status(self) -> LiveStatus:
         return "running" if self.execution.begun.is_set() else "queued"
 
-    def progress(self) -> Result | None:
+    async def progress(self) -> Result | None:
         """The result so far. It is worked out again only when the journal has grown."""
-        if not (events := self.execution.events):
+        if not (events := self.execution.events[:]):
             return None
         if not self._progress or self._progress[0] != len(events):
-            self._progress = len(events), Record(events).result
+            result = await compute("result", weight(events), lambda: Record(events).result)
+            self._progress = len(events), result
         return self._progress[1]
 
 
@@ -96,7 +100,7 @@ class FolderStore:
             stored = StoredRun(**asdict(run), command=PendingCommand())
             self._arriving += 1
             try:
-                await self._disk(self._folders.add, stored, first_line)
+                await self._disk(self._folders.add, stored, first_line, size=len(first_line))
             finally:
                 self._arriving -= 1
             self._schedule(stored)
@@ -117,7 +121,7 @@ class FolderStore:
                 return False
             self._folders.read(id)
             async with aclosing(FileStore(self._folders.root / id, create=False)) as store:
-                journal = await self._disk(Journal, store)
+                journal = await self._disk(Journal, store, size=store.size)
                 event = make(journal.events)
                 # The command comes first, so that no crash leaves the event with nobody to act.
                 stored = await self._owe(id, PendingCommand())
@@ -157,14 +161,16 @@ class FolderStore:
     async def result(self, id: str) -> Result:
         # Two small files are read inline, which is cheaper than a trip to a thread.
         if live := self._live.get(id):
-            return replace(live.progress() or self._folders.result(live.stored), status=live.status)
+            result = await live.progress() or self._folders.result(live.stored)
+            return replace(result, status=live.status)
         return self._folders.result(self._folders.read(id))
 
     async def file(self, id: str, path: str) -> bytes | None:
         listed = () if id in self._live else (await self.result(id)).files
         if path not in (JOURNAL, *listed):
             return None
-        return await self._disk(self._folders.file, id, path)
+        self._folders.read(id)
+        return await self._disk(self._folders.file, id, path, size=self._folders.stamp(id)[0])
 
     async def listings(self, before: str | None, limit: int, parent: str | None) -> list[Listing]:
         def read() -> list[Listing]:
@@ -177,7 +183,7 @@ class FolderStore:
             for each in await self._disk(read)
         ]
 
-    async def events(self, id: str, after: int, wait: float) -> Batch:
+    async def events(self, id: str, after: int, wait: float, *, light: bool) -> Batch:
         deadline = trio.current_time() + wait
         while True:
             live = self._live.get(id)
@@ -188,7 +194,7 @@ class FolderStore:
                         continue
                 return Batch(live.execution.events[after:], stopped=False)
             if not live or after < live.recorded:
-                events = await self._disk(self._journal, id)
+                events = await (self._light_events(id) if light else self._events(id))
                 if live is not self._live.get(id):
                     continue  # It moved on while its journal was read.
                 if not live or after < len(events):
@@ -270,7 +276,9 @@ class FolderStore:
                 if execution.cancelled and status not in (*FINAL, "cancelled"):
                     status, failure = await self._contain(id, execution.conclude(CANCELLED))
                 if status != "queued":
-                    await self._note_stop(live.stored.stopped(failure))
+                    await self._note_stop(
+                        live.stored.stopped(failure, execution.events), execution.events
+                    )
         finally:
             del self._live[id]
             execution.running = None  # Its run calls back into it, and a cycle would be freed late.
@@ -301,15 +309,35 @@ class FolderStore:
             log.exception("debate failed", run=id, cause=scrub(str(error)))
             return "failed", "Moot itself failed. See the server's log."
 
-    async def _note_stop(self, stored: StoredRun) -> None:
+    async def _note_stop(self, stored: StoredRun, events: Sequence[Event]) -> None:
+        def write() -> None:
+            self._folders.update(stored)
+            # After a failure, the journal may not hold them all.
+            if events and not stored.failure:
+                self._folders.keep_light(stored.id, self._folders.stamp(stored.id), events)
+
         try:
-            await self._disk(self._folders.update, stored)
+            await self._disk(write)
         except Unavailable:
             self._folders.remember(stored)
         self._stopped[self._folders.listing(stored).status] += 1
 
-    def _journal(self, id: str) -> list[Event]:
+    async def _light_events(self, id: str) -> list[Event]:
         self._folders.read(id)
+        # Readers take turns, so that one at most loads the journal.
+        async with self._locks.setdefault(f"reading {id}", trio.Lock()):
+            if events := await self._disk(self._folders.light_events, id):
+                return events
+            stamp = self._folders.stamp(id)
+            events = list(map(lightened, await self._events(id)))
+            await self._disk(self._folders.keep_light, id, stamp, events)
+            return events
+
+    async def _events(self, id: str) -> list[Event]:
+        self._folders.read(id)
+        return await self._disk(self._journal, id, size=self._folders.stamp(id)[0])
+
+    def _journal(self, id: str) -> list[Event]:
         try:
             return read_journal(self._folders.root / id).events
         except MootError as error:
@@ -319,9 +347,10 @@ class FolderStore:
     def _hide(self, message: str) -> str:
         return scrub(message).replace(f"{self._folders.root}/", "")
 
-    async def _disk(self, work: Callable[..., T], *args: object) -> T:
+    async def _disk(self, work: Callable[..., T], *args: object, size: int = 0) -> T:
+        limiter = lane("store", size) if size > LONG else self._threads
         try:
-            return await trio.to_thread.run_sync(work, *args, limiter=self._threads)
+            return await trio.to_thread.run_sync(work, *args, limiter=limiter)
         except OSError as error:
             log.error("store failed", cause=str(error))
             raise Unavailable(f"The server's store cannot be used: {error.strerror}.") from None

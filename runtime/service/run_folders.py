@@ -2,6 +2,7 @@
 
     STORE/ID/             the run folder
     STORE/ID/.ticket      what the journal does not say: the client's wishes, and any work owed
+    STORE/ID/.events      a stopped debate's light events, which are made again if they are stale
     STORE/.keys/HASH      a link from an idempotency key to its debate
     STORE/.scratch/       folders on their way in or out
 
@@ -13,7 +14,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -21,8 +22,10 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
+from runtime.journal.events import Event, GateAnswered
 from runtime.journal.reading import JOURNAL
 from runtime.service.backend import Listing, NotFound
+from runtime.service.light_events import decode_light, encode_light
 from runtime.service.store import PendingCommand, RunMetadata
 from runtime.system.logs import log
 from runtime.system.writing import staged
@@ -31,6 +34,7 @@ from runtime.values.result import Result
 from runtime.values.text import Text
 
 _METADATA = ".ticket"
+_LIGHT_EVENTS = ".events"
 _ID = re.compile(r"[0-9][0-9a-f-]{1,63}")
 
 
@@ -47,8 +51,14 @@ class StoredRun(RunMetadata, frozen=True, omit_defaults=True, rename={"command":
         answers = command.answers or self.earlier.answers
         return replace(self, command=replace(command, answers=answers, budget=budget))
 
-    def stopped(self, failure: str) -> Self:
-        return replace(self, command=None, earlier=self.command, failure=failure)
+    def stopped(self, failure: str, events: Iterable[Event]) -> Self:
+        """It forgets the answers that `events` hold, or listings would read their documents."""
+        used = {event.key for event in events if isinstance(event, GateAnswered)}
+        command = self.command or PendingCommand()
+        answers = {gate: answer for gate, answer in command.answers.items() if gate not in used}
+        return replace(
+            self, command=None, earlier=replace(command, answers=answers), failure=failure
+        )
 
 
 class RunFolders:
@@ -125,6 +135,27 @@ class RunFolders:
             return None
         content = file.read_bytes()
         return content[: content.rfind(b"\n") + 1] if path == JOURNAL else content
+
+    def stamp(self, id: str) -> tuple[int, int]:
+        """The journal's size and time of change. Zeros if it is missing."""
+        try:
+            found = (self.root / id / JOURNAL).stat()
+        except FileNotFoundError:
+            return 0, 0
+        return found.st_size, found.st_mtime_ns
+
+    def light_events(self, id: str) -> list[Event] | None:
+        """None unless they were kept for the journal as it is now."""
+        with suppress(OSError, UnicodeError, msgspec.DecodeError):
+            stamp, _, events = (self.root / id / _LIGHT_EVENTS).read_bytes().partition(b"\n")
+            if stamp == b"%d %d" % self.stamp(id):
+                return decode_light(events)
+        return None
+
+    def keep_light(self, id: str, stamp: tuple[int, int], events: Iterable[Event]) -> None:
+        """A file that is missing or torn only costs its next reader time."""
+        with suppress(OSError):
+            (self.root / id / _LIGHT_EVENTS).write_bytes(b"%d %d\n" % stamp + encode_light(events))
 
     def add(self, run: StoredRun, first_line: bytes) -> None:
         """The folder appears whole or not at all. A key that leads nowhere counts as unused."""

@@ -16,6 +16,7 @@ from runtime.protocols.language.schema import restore
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Idempotency, Listing, NotFound, QueueFull
 from runtime.service.store import LIVE, PendingCommand, RunMetadata, RunStore
+from runtime.system.lanes import compute
 from runtime.values.gates import Answer, Gate, GatePolicy
 from runtime.values.result import Result
 from runtime.values.setup import Setup
@@ -43,7 +44,8 @@ class RunService:
         parent = setup.follows.parent.id if setup.follows else ""
         run = RunMetadata(new_id(), protocol, question, round(time.time(), 3), gates, once, parent)
         first = replace(started(run.id, setup), seq=1, at=run.created)
-        if await self._store.add(run, Codec().encode(first)):
+        size = sum(len(document.text) for document in setup.brief.documents)
+        if await self._store.add(run, await compute("admit", size, lambda: Codec().encode(first))):
             return run.id
         if id := await self.retried(once):
             return id
@@ -70,7 +72,7 @@ class RunService:
         """Queue the child run that `prepare` makes of a debate and the questions about it."""
         if first := await self.retried(once):
             return first
-        events = (await self._store.events(id, 0, 0)).events
+        events = (await self.events(id, 0, 0)).events
         parent, answered = await trio.to_thread.run_sync(Record, events), []
         children = await self._store.listings(None, _REMEMBERED, id)
         for child in sorted(children, key=lambda each: each.created, reverse=True):
@@ -102,11 +104,11 @@ class RunService:
         def answer(events: Sequence[Event]) -> Event:
             return Requests(events).answer(request, text)
 
-        batch = await self._store.events(id, 0, 0)
+        batch = await self.events(id, 0, 0)
         seen = len(batch.events)
         answer(batch.events)  # A refusal need not wait.
         while not await self._store.append(id, answer):
-            while not (batch := await self._store.events(id, seen, _PATIENCE)).stopped:
+            while not (batch := await self.events(id, seen, _PATIENCE, light=True)).stopped:
                 seen += len(batch.events)
 
     async def resume(self, id: str, budget: float | None) -> None:
@@ -148,9 +150,12 @@ class RunService:
         """The newest debates whose ids sort before `before`: all, or one debate's follow-ups."""
         return await self._store.listings(before, limit, parent)
 
-    async def events(self, id: str, after: int, wait: float) -> Batch:
-        """The events after number `after`. If it is live, wait up to `wait` seconds for one."""
-        return await self._store.events(id, after, wait)
+    async def events(self, id: str, after: int, wait: float, *, light: bool = False) -> Batch:
+        """The events after number `after`. If it is live, wait up to `wait` seconds for one.
+
+        Ask for `light` ones unless documents, prompts or raw replies are needed.
+        """
+        return await self._store.events(id, after, wait, light=light)
 
     async def drafts(self, id: str) -> dict[str, str]:
         """The text so far of replies being written, by call key. It may be empty or late."""

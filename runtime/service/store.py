@@ -75,7 +75,8 @@ class RunStore(Protocol):
         self, before: str | None, limit: int, parent: str | None
     ) -> list[Listing]: ...
 
-    async def events(self, id: str, after: int, wait: float) -> Batch: ...
+    async def events(self, id: str, after: int, wait: float, *, light: bool) -> Batch:
+        """With `light`, they may be `lightened`, and a stopped debate's documents stay unread."""
 
     async def drafts(self, id: str) -> dict[str, str]: ...
 

@@ -2,18 +2,22 @@
 
 from collections import OrderedDict
 from contextlib import suppress
+from functools import partial
 from typing import Any, LiteralString, NamedTuple
+from weakref import WeakValueDictionary
 
 import trio
 
 from runtime.agents.synthesizer import Rendered
 from runtime.cluster.postgres.connection import RUN_ID
 from runtime.cluster.postgres.database import Database
+from runtime.cluster.postgres.summaries import Summaries
 from runtime.journal.codec import Codec
 from runtime.journal.events import Event
 from runtime.journal.points import conclusion
 from runtime.service.backend import Conflict, NotFound, Unavailable
 from runtime.service.store import LIVE
+from runtime.system.lanes import compute, lane
 from runtime.values.errors import JournalError
 from runtime.values.result import LiveStatus, Status
 from runtime.workspace.writer import render
@@ -43,45 +47,64 @@ class _Entry:
     def __init__(self, id: str) -> None:
         self.codec = Codec(f"The journal of {id}")
         self.size = 0
-        self.lock = trio.Lock()
+        self.decoding, self.rendering = trio.Lock(), trio.Lock()
         self.rendered: tuple[int, Rendered] | None = None
 
 
 class JournalCache:
     def __init__(self, database: Database) -> None:
+        self.summaries = Summaries(database)
         self._database = database
+        self._loading: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._size = 0
         self._watchers: dict[trio.Event, Snapshot] = {}
 
+    def holds(self, id: str) -> bool:
+        return id in self._entries
+
     async def read(self, id: str) -> Snapshot:
+        if not self.holds(id):
+            # One reader loads the journal, and those who came with it wait for that.
+            async with self._loading.setdefault(id, trio.Lock()):
+                if not self.holds(id):
+                    return await self._read(id)
+        return await self._read(id)
+
+    async def _read(self, id: str) -> Snapshot:
         entry = self._entries.get(id) or _Entry(id)
         known = len(entry.codec.events)
         try:
             row = await row_of(self._database, _READ, id, after=known)
             if row.length < known:  # The database has gone back to a backup.
                 self._forget(id)
-                return await self.read(id)
-            # Another request may have added some of these lines meanwhile.
-            fresh = row.lines[len(entry.codec.events) - known :]
-            entry.codec.decode(fresh)
+                return await self._read(id)
+            async with entry.decoding:
+                # Another request may have added some of these lines meanwhile.
+                fresh = row.lines[len(entry.codec.events) - known :]
+                size = sum(map(len, fresh))
+                with trio.CancelScope(shield=True):  # The codec outlasts this request.
+                    await compute("open", size, partial(entry.codec.decode, fresh))
         except NotFound:
             self._forget(id)
             raise
         except JournalError as error:
             self._forget(id)
             raise Conflict(str(error)) from None
-        self._keep(id, entry, sum(map(len, fresh)))
+        self._keep(id, entry, size)
         return Snapshot(id, row.status, entry.codec.events[: row.length])
 
     async def workspace(self, run: Snapshot) -> Rendered:
         """The files of a run that has stopped."""
         entry, end = self._entries.get(run.id) or _Entry(run.id), conclusion(run.events)
         length = end.seq if end else len(run.events)
-        async with entry.lock:
+        async with entry.rendering:
             if not entry.rendered or entry.rendered[0] != length:
-                entry.rendered = length, await trio.to_thread.run_sync(render, run.events[:length])
-                self._keep(run.id, entry, sum(map(len, entry.rendered[1].files.values())))
+                shown, turn = run.events[:length], lane("render", entry.size)
+                rendered = await trio.to_thread.run_sync(render, shown, limiter=turn)
+                entry.rendered = length, rendered
+                self._keep(run.id, entry, sum(map(len, rendered.files.values())))
+                await self.summaries.keep(run.id, run.status, rendered.result, run.events)
             return entry.rendered[1]
 
     async def changed(self, run: Snapshot) -> None:

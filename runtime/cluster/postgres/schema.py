@@ -70,6 +70,16 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE moot.runs ADD COLUMN parent text COLLATE "C" NOT NULL DEFAULT '';
     CREATE INDEX ON moot.runs (parent, id);
     """,
+    """
+    CREATE TABLE moot.summaries (
+        run text COLLATE "C" PRIMARY KEY REFERENCES moot.runs ON DELETE CASCADE,
+        length integer NOT NULL,
+        status text NOT NULL,
+        version text NOT NULL,
+        result bytea NOT NULL,
+        events bytea NOT NULL
+    );
+    """,
 )
 
 _LOCK = int.from_bytes(b"moot")

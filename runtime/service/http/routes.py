@@ -31,6 +31,7 @@ from runtime.service.http.openapi import Operation, RouteParameter, document
 from runtime.service.http.problems import decode
 from runtime.service.http.streams import event_stream
 from runtime.service.runs import RunService
+from runtime.system.lanes import compute, lane
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from runtime.values.result import LiveStatus, Result, Status
@@ -151,7 +152,7 @@ class Api:
         It goes on without the client, and across restarts of the server.
         """
         wanted = await _body(request, DebateRequest)
-        once = _once(request, wanted)
+        once = await _once(request, wanted)
         if not (id := await self._backend.retried(once)):
             setup = await self._admission.prepare(wanted)
             id = await self._backend.submit(setup, wanted.gates, once)
@@ -172,7 +173,7 @@ class Api:
         self, request: Request, wanted: QuestionRequest | RevisitRequest
     ) -> Response:
         id, prepare = request.path_params["id"], partial(self._admission.follow_up, wanted)
-        child = await self._backend.follow_up(id, prepare, _once(request, (id, wanted)))
+        child = await self._backend.follow_up(id, prepare, await _once(request, (id, wanted)))
         return await self._receipt(child)
 
     async def debates(self, request: Request) -> Response:
@@ -200,7 +201,7 @@ class Api:
         id, last = request.path_params["id"], _given(request, _LAST_EVENT)
         after = (_given(request, _AFTER) or 0) if last is None else last
         drafts = bool(_given(request, _DRAFTS))
-        first = await self._backend.events(id, after, 0)
+        first = await self._backend.events(id, after, 0, light=True)
         return event_stream(self._backend, id, after, first, drafts, self._stopping)
 
     async def file(self, request: Request) -> Response:
@@ -219,7 +220,9 @@ class Api:
             raise Conflict(f"The debate is {result.status}, and has no workspace to send yet.")
         files = {f"{id}/{path}": await self._backend.file(id, path) for path in result.files}
         headers = {"Content-Disposition": f'attachment; filename="{id}.zip"'}
-        return _private(await trio.to_thread.run_sync(_zip, files), "application/zip", 200, headers)
+        packing = lane("zip", sum(map(len, files.values())))
+        packed = await trio.to_thread.run_sync(_zip, files, limiter=packing)
+        return _private(packed, "application/zip", 200, headers)
 
     async def answer(self, request: Request) -> Response:
         """Answer the open gate, and go on."""
@@ -287,14 +290,16 @@ class Api:
 
 async def _body(request: Request, kind: type[T]) -> T:
     # The guard has put it together, and `request.body()` would keep it until the response ends.
-    return decode((await request.receive())["body"], kind)
+    body = (await request.receive())["body"]
+    return await compute("request", len(body), partial(decode, body, kind))
 
 
-def _once(request: Request, wanted: object) -> Idempotency | None:
+async def _once(request: Request, wanted: object) -> Idempotency | None:
     if (key := _given(request, _KEY)) is None:
         return None
     spelled = msgspec.json.encode(wanted, order="deterministic")
-    return Idempotency(key, hashlib.sha256(spelled).hexdigest())
+    digest = await compute("request", len(spelled), partial(hashlib.sha256, spelled))
+    return Idempotency(key, digest.hexdigest())
 
 
 def _given(request: Request, parameter: RouteParameter) -> Any:

@@ -11,6 +11,7 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from runtime.journal import events as ev
 from runtime.journal.codec import plain
 from runtime.service.backend import Batch
+from runtime.service.light_events import lightened
 from runtime.service.runs import RunService
 from runtime.system.background import until
 from runtime.values.errors import MootError
@@ -32,12 +33,12 @@ _BULK: dict[type[ev.Entry], tuple[str, ...]] = {
 def compact(event: ev.Event) -> dict[str, Any]:
     bulk: dict[str, Any] = dict.fromkeys(_BULK.get(type(event), ()))
     fields = {
-        k: v for k, v in plain(msgspec.structs.replace(event, **bulk)).items() if k not in bulk
+        k: v
+        for k, v in plain(msgspec.structs.replace(lightened(event), **bulk)).items()
+        if k not in bulk
     }
     if isinstance(event, ev.ModelCall):
         fields["usage"] = plain(event.usage)
-    if isinstance(event, ev.GateAnswered) and event.answer.documents:
-        fields["answer"]["documents"] = dict.fromkeys(event.answer.documents, "")
     return fields
 
 
@@ -66,7 +67,7 @@ def event_stream(
                     shown = latest
                 async with until(stopping.wait):
                     wait = _DRAFT_INTERVAL if drafts else _HEARTBEAT
-                    batch = await backend.events(id, after, wait)
+                    batch = await backend.events(id, after, wait, light=True)
 
     return EventSourceResponse(follow(first, after), ping=_HEARTBEAT, sep="\n")
 

@@ -161,7 +161,7 @@ class Tools:
         after = turns = most = 0
         extra: set[str] = set()
         while (left := deadline - trio.current_time()) > 0:
-            batch = await self._backend.events(given.id, after, left)
+            batch = await self._backend.events(given.id, after, left, light=True)
             latest = ""
             for event in batch.events:
                 after = event.seq

@@ -13,10 +13,12 @@ from starlette.routing import Route
 from runtime.journal.events import Event
 from runtime.protocols.results.record import Record
 from runtime.service.backend import NotFound
+from runtime.service.light_events import weight
 from runtime.service.runs import RunService
 from runtime.service.store import LIVE
 from runtime.service.viewer.drafts import readable
 from runtime.service.viewer.stops import stop_of
+from runtime.system.lanes import lane
 from runtime.values.errors import InputError
 from runtime.workspace.report.page import bundle
 from runtime.workspace.report.view import view_json
@@ -95,7 +97,7 @@ async def _progress(backend: RunService, id: str, after: int) -> object:
         "cause": result.cause,
         "turns": result.turns,
         "gate": result.gate and {"id": result.gate.id},
-        "moved": live and bool((await backend.events(id, after, 0)).events),
+        "moved": live and bool((await backend.events(id, after, 0, light=True)).events),
         "drafts": {key: readable(text) for key, text in drafts.items()},
     }
 
@@ -122,4 +124,4 @@ async def _view(backend: RunService, id: str, after: int) -> object:
             "missingDocuments": record.protocol.intake.documents - len(record.brief.documents),
         }
 
-    return await trio.to_thread.run_sync(build)
+    return await trio.to_thread.run_sync(build, limiter=lane("page", weight(events)))
