@@ -208,6 +208,8 @@ async def together(tasks: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     async with trio.open_nursery() as nursery:
         for index in range(len(waiting)):
             nursery.start_soon(run, index)
+            # Each begins by building a prompt, and hundreds in one go would stall the loop.
+            await trio.lowlevel.checkpoint()
     if failures:
         raise failures[min(failures, key=lambda n: (isinstance(failures[n], FORESEEN), n))]
     return [results[index] for index in range(len(waiting))]

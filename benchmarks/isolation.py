@@ -82,12 +82,12 @@ def polled(ask: Callable[[], object]) -> Iterator[list[float]]:
 
 
 def research(size: int, seed: int) -> str:
-    """About `size` bytes of paragraphs, each with a figure and a character that is not ASCII."""
+    """About `size` bytes of paragraphs, each with markup, a figure and a character outside ASCII."""
     chance, paragraphs, total = random.Random(seed), [], 0
     while total < size:
         first, second, third = (" ".join(chance.choices(WORDS, k=30)) for _ in range(3))
         figure = f"{chance.randrange(13, 5000)} {chance.choice(('hours', 'users', 'GB'))}"
-        paragraphs.append(f"The {first}. Its {second} – {figure} in all. A {third}.")
+        paragraphs.append(f"- The {first}. Its {second} – {figure} in all. A {third}.")
         total += len(paragraphs[-1].encode()) + 2
     return "\n\n".join(paragraphs)
 

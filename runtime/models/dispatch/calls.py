@@ -91,6 +91,9 @@ class Calls:
         self._setup = setup
         self._on_text = on_text
         self._budget = Budget(setup.budget, spent(self._journal.events))
+        # A quarter of the process's places stay free of this run's calls, however many it has.
+        places = models.settings.max_calls if models else 1
+        self._share = trio.Semaphore(places - places // 4)
         self._waits: dict[trio.CancelScope, None] = {}
         self._down: dict[tuple[str, str], str] = {}
         """Why, by seat and spec."""
@@ -277,6 +280,8 @@ class Calls:
                 held.callback(lambda: self._budget.settle(hold.worst, charge))
                 # What is read from the cache does not count toward a rate limit.
                 fresh = request.tokens - (lease.cached if lease else 0)
+                await self._share.acquire()
+                held.callback(self._share.release)
                 permit = await model.limiter.acquire(self, fresh)
                 held.callback(lambda: permit.release(used))
             if not models.outages[spec].admit(Caller(self, call.key)):
