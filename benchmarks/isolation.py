@@ -20,6 +20,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from benchmarks.citing_model import DOCUMENT, PASSAGE
 from benchmarks.measuring import Figure
 from benchmarks.service import POLL, gauges, memory, requests, server_and_model
 from tests.support.fake_answers import WORDS
@@ -89,13 +90,13 @@ def research(size: int, seed: int) -> str:
         figure = f"{chance.randrange(13, 5000)} {chance.choice(('hours', 'users', 'GB'))}"
         paragraphs.append(f"- The {first}. Its {second} – {figure} in all. A {third}.")
         total += len(paragraphs[-1].encode()) + 2
-    return "\n\n".join(paragraphs)
+    return "\n\n".join([*paragraphs, PASSAGE])
 
 
 def large_request(protocol: str, size: int, seed: int) -> bytes:
     """Encoded beforehand, so that the work holds up none of this client's own threads."""
     [request] = requests(protocol, 1, 1)
-    documents = [{"name": "research.md", "text": research(size, seed)}]
+    documents = [{"name": DOCUMENT, "text": research(size, seed)}]
     return json.dumps(request | {"documents": documents}, ensure_ascii=False).encode()
 
 
@@ -109,6 +110,7 @@ def read_together(server: Server, id: str) -> None:
     with ThreadPoolExecutor(READERS) as pool:
         for result in pool.map(server.rested, [id] * READERS):
             assert result["status"] == "complete", result["reason"]
+            assert DOCUMENT in {line["source"] for line in result["evidence"]}
 
 
 def large_debate(protocol: str, size: int) -> Iterator[Figure]:
@@ -118,7 +120,7 @@ def large_debate(protocol: str, size: int) -> Iterator[Figure]:
         ids.append(post(server, "/v1/debates", body)["id"])
         read_together(server, ids[0])
 
-    with server_and_model(CALL_SECONDS) as server:
+    with server_and_model(CALL_SECONDS, module="benchmarks.citing_model") as server:
         small_debate(server)
         yield Figure("Memory before it", memory(server, "VmRSS"), "MB")
         with polled(lambda: server.client.get("/healthz").raise_for_status()) as waits:

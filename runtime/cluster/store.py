@@ -14,7 +14,7 @@ from runtime.cluster.postgres.database import Database, open_database
 from runtime.cluster.postgres.journal_cache import JournalCache, row_of
 from runtime.cluster.postgres.store import PostgresStore
 from runtime.cluster.temporal.scheduler import Scheduler, open_scheduler
-from runtime.journal.events import Event
+from runtime.journal.events import Event, RunStarted
 from runtime.journal.reading import JOURNAL, split_lines
 from runtime.journal.store import MemoryStore
 from runtime.protocols.results.record import Record
@@ -96,7 +96,7 @@ class ClusterStore:
         self._database, self._scheduler = database, scheduler
         self._task_queue, self._max_queued = task_queue, max_queued
 
-    async def add(self, run: RunMetadata, first_line: bytes) -> bool:
+    async def add(self, run: RunMetadata, first: RunStarted, line: bytes) -> bool:
         # Asked first, so that a refusal for Temporal's sake leaves nothing stored.
         await self._scheduler.check()
         added = await self._database.run(
@@ -112,7 +112,7 @@ class ClusterStore:
             task_queue=self._task_queue,
             # Every debate passes through the queue, even when a worker has room for it.
             max_queued=max(self._max_queued, 1),
-            line=first_line,
+            line=line,
         )
         self._scheduler.hurry()
         return bool(added)

@@ -2,7 +2,7 @@
 
 import re
 
-from runtime.values.text import estimate_tokens
+from runtime.values.text import estimate_tokens, fitting_length
 
 # Each matches up to the last boundary of its kind: paragraph, line, sentence, word.
 _BOUNDARIES = tuple(
@@ -27,14 +27,7 @@ def take(text: str, max_tokens: int, start: int = 0) -> str:
     # No text has more than 3.5 characters a token, so nothing longer can fit.
     window = text[start : start + max_tokens * 7 // 2 - 1 + max_tokens % 2]
     if estimate_tokens(window) > max_tokens:
-        fits, too_long = 1, len(window)
-        while too_long - fits > 1:
-            middle = (fits + too_long) // 2
-            if estimate_tokens(window[:middle]) <= max_tokens:
-                fits = middle
-            else:
-                too_long = middle
-        window = window[:fits]
+        window = window[: max(fitting_length(window, max_tokens), 1)]
     if start + len(window) < len(text):
         for boundary in _BOUNDARIES:
             # A boundary near the start would make a scrap of a piece, and the work quadratic.

@@ -25,6 +25,7 @@ from runtime.protocols.language.schema import Parameter, Protocol
 from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import count_turns
 from runtime.service.advice import without_flags
+from runtime.system.lanes import compute, lane
 from runtime.system.processes import scrub
 from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
@@ -32,7 +33,7 @@ from runtime.values.errors import InputError, concerning
 from runtime.values.gates import GatePolicy
 from runtime.values.result import Result
 from runtime.values.setup import DEFAULT_BUDGET, LEAD, SYNTHESIZER, Setup
-from runtime.values.text import Text
+from runtime.values.text import LONG, Text
 
 EVERY_BUNDLED = "bundled"
 """In an allow-list, stands for all the bundled protocols."""
@@ -151,8 +152,6 @@ class Admission:
         granted = operator.permissions
         checks = tuple({**settings.checks, **granted.allow_checks})
         self.reach = Reach(granted.root, checks, granted.web_search)
-        # Reading is Python's work, and more threads would only starve the event loop.
-        self._reading = trio.Semaphore(2)
 
     def protocols(self) -> list[Offered]:
         return list(self._offered)
@@ -223,13 +222,17 @@ class Admission:
             budget=min(self.cap, parent.setup.budget) if budget is None else budget,
         )
         if isinstance(request, QuestionRequest):
-            wish = follow_up.Wish("ask", request.question, request.seat)
+            wish, size = follow_up.Wish("ask", request.question, request.seat), 0
         else:
-            wish = follow_up.Wish("revisit", request.note)
-            sources = [self._source(*each) for each in enumerate(request.documents)]
-            options = options.but(documents=sources, diff=request.diff)
+            wish, size = (
+                follow_up.Wish("revisit", request.note),
+                _size(request.documents, request.diff),
+            )
+            options = options.but(
+                documents=await self._sources(request.documents), diff=request.diff
+            )
         try:
-            async with self._reading:
+            async with lane("read", size + sum(len(d.text) for d in parent.brief.documents)):
                 setup, _ = await follow_up.prepare(
                     self._manager, parent, wish, options, answered, remote=True
                 )
@@ -243,9 +246,9 @@ class Admission:
         """Documents as a gate takes them: each one's text, under a name of its own."""
         root = self._operator.permissions.root
         try:
-            sources = (*ready, *(self._source(*each) for each in enumerate(uploads)))
+            sources = (*ready, *await self._sources(uploads))
             read = partial(read_documents, sources, root=Path(root) if root else None)
-            async with self._reading:
+            async with lane("read", _size(uploads) + sum(len(each.text) for each in ready)):
                 documents, _ = await trio.to_thread.run_sync(read)
         except InputError as error:
             raise InputError(self._without_paths(str(error)), field="uploads") from None
@@ -280,7 +283,7 @@ class Admission:
             raise InputError("The question is empty.", field="question")
         brief = BriefOptions(
             question=request.question,
-            documents=[self._source(*each) for each in enumerate(request.documents)],
+            documents=await self._sources(request.documents),
             cases=request.cases,
             constraints=request.constraints,
             mode=request.mode,
@@ -288,8 +291,17 @@ class Admission:
             metadata=request.metadata or {},
             diff=None if request.diff is UNSET else request.diff,
         )
-        async with self._reading:
+        async with lane("read", _size(request.documents, brief.diff)):
             return await self._manager.read(path, replace(self._operator, brief=brief), remote=True)
+
+    async def _sources(
+        self, documents: Sequence[DocumentRequest]
+    ) -> list[Document | Upload | Path]:
+        return await compute(
+            "admit",
+            _size(documents),
+            lambda: [self._source(*each) for each in enumerate(documents)],
+        )
 
     def _source(self, index: int, document: DocumentRequest) -> Document | Upload | Path:
         field = f"documents[{index}]"
@@ -344,6 +356,14 @@ class Admission:
             pattern = re.escape(str(Path(root).resolve()))
             message = re.sub(rf"{pattern}(?![\w-])", "the server's root", message)
         return message
+
+
+def _size(documents: Sequence[DocumentRequest], diff: str | None = None) -> int:
+    """What lies under the root is taken to be long, since only reading it would tell."""
+    unknown = diff is not None or any(each.path for each in documents)
+    return sum(len(each.text or each.base64 or "") for each in documents) + (
+        2 * LONG if unknown else 0
+    )
 
 
 def _offer(allowed: Sequence[str | Path]) -> dict[str, Path]:

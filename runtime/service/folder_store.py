@@ -13,11 +13,12 @@ from weakref import WeakValueDictionary
 import trio
 from msgspec.structs import asdict, replace
 
-from runtime.engine.manager import Manager
+from runtime.engine.manager import Hooks, Manager, Running
 from runtime.engine.options import Options
-from runtime.journal.events import Event
+from runtime.journal.events import Event, RunStarted
 from runtime.journal.file import FileStore
 from runtime.journal.journal import Journal
+from runtime.journal.points import finished
 from runtime.journal.reading import JOURNAL, read_journal
 from runtime.protocols.results.record import Record
 from runtime.service.backend import Batch, Conflict, Listing, Unavailable
@@ -92,7 +93,7 @@ class FolderStore:
         self._threads = trio.CapacityLimiter(8)
         self._closing = False
 
-    async def add(self, run: RunMetadata, first_line: bytes) -> bool:
+    async def add(self, run: RunMetadata, first: RunStarted, line: bytes) -> bool:
         async with self._changing(f"key {run.once.key}" if run.once else run.id):
             full = len(self._live) + self._arriving >= self._capacity
             if full or (run.once and await self.find(run.once.key)):
@@ -100,7 +101,7 @@ class FolderStore:
             stored = StoredRun(**asdict(run), command=PendingCommand())
             self._arriving += 1
             try:
-                await self._disk(self._folders.add, stored, first_line, size=len(first_line))
+                await self._disk(self._folders.add, stored, first, line, size=len(line))
             finally:
                 self._arriving -= 1
             self._schedule(stored)
@@ -293,10 +294,16 @@ class FolderStore:
         if live.queueing.cancelled_caught:
             return "queued"
         try:
-            start = partial(self._manager.resume, live.folder)
-            return await live.execution.advance(start, self._operator)
+            return await live.execution.advance(partial(self._start, live), self._operator)
         finally:
             self._room.release()
+
+    async def _start(self, live: _LiveRun, options: Options, hooks: Hooks) -> Running:
+        # Resuming reads the whole journal an extra time, only to learn this.
+        if finished(await self._light_events(live.stored.id)):
+            return await self._manager.resume(live.folder, options, hooks)
+        store, writer = FileStore(live.folder, create=False), FolderWriter(live.folder)
+        return await self._manager.adopt(store, writer, options, hooks, folder=live.folder)
 
     async def _contain(self, id: str, work: Awaitable[str]) -> tuple[str, str]:
         """The status that `work` comes to, and why it failed. One debate's fault ends no other."""

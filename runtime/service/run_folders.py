@@ -2,7 +2,7 @@
 
     STORE/ID/             the run folder
     STORE/ID/.ticket      what the journal does not say: the client's wishes, and any work owed
-    STORE/ID/.events      a stopped debate's light events, which are made again if they are stale
+    STORE/ID/.events      its light events as it last stopped, which are made again if they are stale
     STORE/.keys/HASH      a link from an idempotency key to its debate
     STORE/.scratch/       folders on their way in or out
 
@@ -22,7 +22,7 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
-from runtime.journal.events import Event, GateAnswered
+from runtime.journal.events import Event, GateAnswered, RunStarted
 from runtime.journal.reading import JOURNAL
 from runtime.service.backend import Listing, NotFound
 from runtime.service.light_events import decode_light, encode_light
@@ -157,12 +157,12 @@ class RunFolders:
         with suppress(OSError):
             (self.root / id / _LIGHT_EVENTS).write_bytes(b"%d %d\n" % stamp + encode_light(events))
 
-    def add(self, run: StoredRun, first_line: bytes) -> None:
+    def add(self, run: StoredRun, first: RunStarted, line: bytes) -> None:
         """The folder appears whole or not at all. A key that leads nowhere counts as unused."""
         folder = self._scratch / run.id
         folder.mkdir()
         try:
-            _write(folder / JOURNAL, first_line + b"\n")
+            _write(folder / JOURNAL, line, b"\n")
             _write(folder / _METADATA, msgspec.json.encode(run))
             _sync(folder)
             if run.once:
@@ -175,6 +175,7 @@ class RunFolders:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         _sync(self.root)
+        self.keep_light(run.id, self.stamp(run.id), [first])
 
     def update(self, run: StoredRun) -> None:
         folder = self.root / run.id
@@ -227,9 +228,9 @@ def open_run_folders(root: Path) -> Iterator[RunFolders]:
         yield folders
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, *parts: bytes) -> None:
     with path.open("wb") as file:
-        file.write(content)
+        file.writelines(parts)
         file.flush()
         os.fsync(file)
 

@@ -45,7 +45,8 @@ class RunService:
         run = RunMetadata(new_id(), protocol, question, round(time.time(), 3), gates, once, parent)
         first = replace(started(run.id, setup), seq=1, at=run.created)
         size = sum(len(document.text) for document in setup.brief.documents)
-        if await self._store.add(run, await compute("admit", size, lambda: Codec().encode(first))):
+        line = await compute("admit", size, lambda: Codec().encode(first))
+        if await self._store.add(run, first, line):
             return run.id
         if id := await self.retried(once):
             return id

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from runtime.journal.events import Event
+from runtime.journal.events import Event, RunStarted
 from runtime.service.backend import Batch, Idempotency, Listing
 from runtime.values.gates import Answer, Gate, GatePolicy
 from runtime.values.result import LiveStatus, Result, Status
@@ -41,8 +41,11 @@ Rule = Callable[[Status | LiveStatus, Gate | None], PendingCommand]
 class RunStore(Protocol):
     """A change returns once it would survive a crash. An unknown id raises `NotFound`."""
 
-    async def add(self, run: RunMetadata, first_line: bytes) -> bool:
-        """Queue a new debate. False if the queue is full, or its idempotency key is in use."""
+    async def add(self, run: RunMetadata, first: RunStarted, line: bytes) -> bool:
+        """Queue a new debate, whose first event is encoded as `line`.
+
+        False if the queue is full, or its idempotency key is in use.
+        """
 
     async def find(self, key: str) -> tuple[str, str] | None:
         """The id and the fingerprint of the debate that was added under an idempotency key."""

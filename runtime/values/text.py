@@ -46,11 +46,32 @@ LEAN = 0.75
 def estimate_tokens(text: str) -> int:
     """Guess a token count without a tokenizer, erring high for prose in any script."""
     if text.isascii():
-        return len(text) * 2 // 7 + 1
-    narrow = size = 0
+        return _tokens(len(text), len(text))
+    return _tokens(*_measured(text))
+
+
+def fitting_length(text: str, max_tokens: int) -> int:
+    """How many of its first characters `estimate_tokens` counts as `max_tokens` at most."""
+    fits, too_long, sizes = 0, len(text) + 1, (0, 0)
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        longer = _measured(text[fits:middle], *sizes)
+        if _tokens(*longer) <= max_tokens:
+            fits, sizes = middle, longer
+        else:
+            too_long = middle
+    return fits
+
+
+def _measured(text: str, narrow: int = 0, size: int = 0) -> tuple[int, int]:
+    """Its ASCII characters and its bytes, added to those of a text before it."""
     for stretch in stretches(text):
         narrow += len(stretch.encode("ascii", "ignore"))
         size += len(stretch.encode("utf-8", "replace"))
+    return narrow, size
+
+
+def _tokens(narrow: int, size: int) -> int:
     return narrow * 2 // 7 + (size - narrow) // 2 + 1
 
 

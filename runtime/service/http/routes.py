@@ -291,15 +291,18 @@ class Api:
 async def _body(request: Request, kind: type[T]) -> T:
     # The guard has put it together, and `request.body()` would keep it until the response ends.
     body = (await request.receive())["body"]
+    request.state.size = len(body)
     return await compute("request", len(body), partial(decode, body, kind))
 
 
 async def _once(request: Request, wanted: object) -> Idempotency | None:
     if (key := _given(request, _KEY)) is None:
         return None
-    spelled = msgspec.json.encode(wanted, order="deterministic")
-    digest = await compute("request", len(spelled), partial(hashlib.sha256, spelled))
-    return Idempotency(key, digest.hexdigest())
+
+    def fingerprint() -> str:
+        return hashlib.sha256(msgspec.json.encode(wanted, order="deterministic")).hexdigest()
+
+    return Idempotency(key, await compute("request", request.state.size, fingerprint))
 
 
 def _given(request: Request, parameter: RouteParameter) -> Any:

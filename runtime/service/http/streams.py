@@ -18,6 +18,8 @@ from runtime.values.errors import MootError
 
 _HEARTBEAT = 15.0
 _DRAFT_INTERVAL = 0.25
+_AT_ONCE = 32
+"""Events in one write, which costs more than encoding them does."""
 
 _BULK: dict[type[ev.Entry], tuple[str, ...]] = {
     ev.RunStarted: ("setup",),
@@ -47,15 +49,14 @@ def event_stream(
 ) -> EventSourceResponse:
     """Sends `first` and what follows it, until the debate stops or the server is `stopping`."""
 
-    async def follow(batch: Batch, after: int) -> AsyncIterator[ServerSentEvent]:
+    async def follow(batch: Batch, after: int) -> AsyncIterator[ServerSentEvent | bytes]:
         shown: Mapping[str, str] = {}
         looked = -float("inf")
         # It was deleted, or the store is away. Reconnecting tells the client which.
         with suppress(MootError):
             while not stopping.is_set():
-                for event in batch.events:
-                    fields = compact(event)
-                    yield _frame(fields, fields["type"], str(event.seq))
+                for at in range(0, len(batch.events), _AT_ONCE):
+                    yield b"".join(map(_event_frame, batch.events[at : at + _AT_ONCE]))
                 after += len(batch.events)
                 if batch.stopped:
                     yield _frame({"status": (await backend.result(id)).status}, "rest")
@@ -77,6 +78,11 @@ def _changes(shown: Mapping[str, str], drafts: Mapping[str, str]) -> Iterator[Se
         if text != (old := shown.get(key, "")):
             at = len(old) if text.startswith(old) else 0
             yield _frame({"key": key, "at": at, "text": text[at:]}, "draft")
+
+
+def _event_frame(event: ev.Event) -> bytes:
+    fields = compact(event)
+    return _frame(fields, fields["type"], str(event.seq)).encode()
 
 
 def _frame(data: Mapping[str, Any], name: str, id: str | None = None) -> ServerSentEvent:
