@@ -83,7 +83,7 @@ def polled(ask: Callable[[], object]) -> Iterator[list[float]]:
 
 
 def research(size: int, seed: int) -> str:
-    """About `size` bytes of paragraphs, each with markup, a figure and a character outside ASCII."""
+    """About `size` bytes of paragraphs, each with markup, a figure and a dash outside ASCII."""
     chance, paragraphs, total = random.Random(seed), [], 0
     while total < size:
         first, second, third = (" ".join(chance.choices(WORDS, k=30)) for _ in range(3))

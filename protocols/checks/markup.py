@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
-from runtime.values.text import stretches
+from runtime.values.text import LONG, stretches
 
 BLANK = "\0"
 """Stands where markup was. Unlike a space, it does not part the words around it."""
@@ -71,7 +71,9 @@ def as_seen(text: str, name: str = "") -> str:
 
 def overwritten(text: str, overwrite: Callable[[str], str]) -> str:
     """`overwrite` applied to each stretch. A text that it leaves alone is not held twice."""
-    whole = "".join(map(overwrite, stretches(text)))
+    whole = ""
+    for stretch in stretches(text):
+        whole += overwrite(stretch)  # It grows in place, where a join would hold it twice.
     return text if whole == text else whole
 
 
@@ -81,6 +83,10 @@ def inline_seen(text: str) -> str:
         text = pattern.sub(_shown, text)
     text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), BLANK), text)
     return text.replace("|", " ")
+
+
+def is_paged(text: str) -> bool:
+    return "[page " in text[:LONG]
 
 
 def last_line(pattern: re.Pattern[str], text: str, end: int) -> re.Match[str] | None:
@@ -102,7 +108,7 @@ def _unframed(text: str) -> str:
 
 
 def _without_marks(text: str) -> str:
-    if "[page " in text:
+    if is_paged(text):
         text = PAGE.sub(_spaces, text)
     text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
     return _STRUCK.sub(lambda struck: BLANK * len(struck[0]), text)
@@ -110,7 +116,7 @@ def _without_marks(text: str) -> str:
 
 def _without_margins(text: str) -> str:
     """Blank the lines at a page's top and bottom that are its number, or are on other pages too."""
-    if "[page " not in text:
+    if not is_paged(text):
         return text
     breaks = [mark.span() for mark in PAGE.finditer(text)]
     edges: dict[tuple[int, int], str] = {}

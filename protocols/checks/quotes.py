@@ -11,13 +11,21 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from runtime.protocols.checks.markup import BLANK, PAGE, as_seen, as_written, inline_seen, last_line
+from runtime.protocols.checks.markup import (
+    BLANK,
+    PAGE,
+    as_seen,
+    as_written,
+    inline_seen,
+    is_paged,
+    last_line,
+)
 from runtime.text.quotation_marks import MARKS, Span, quoted_spans, unwrap
 from runtime.text.words import count_words, in_word
-from runtime.values.text import Text, wellformed
+from runtime.values.text import LONG, Text, wellformed
 
 MIN_WORDS = 4
 _MAX_OMITTED = 2000  # characters that one ellipsis may stand for
@@ -93,7 +101,7 @@ class Sources:
             if span := self._source(text, name).find(pieces, negated):
                 return span
         # Markup, a page number or a list's number may have been copied with the words.
-        if not _ONLY_WORDS.fullmatch(quote) or "[page " in text:
+        if not _ONLY_WORDS.fullmatch(quote) or is_paged(text):
             for pieces in _readings(quote):
                 if span := self._source(text, None).find(pieces, negated):
                     return span
@@ -117,7 +125,7 @@ class Sources:
 
 
 def place(text: str, offset: int) -> str:
-    if "[page " in text and (page := last_line(PAGE, text, offset)):
+    if is_paged(text) and (page := last_line(PAGE, text, offset)):
         return f"page {page[1]}"
     if text.startswith(("[slide ", "[sheet ")):
         end = text.find("\n", offset)
@@ -126,8 +134,8 @@ def place(text: str, offset: int) -> str:
             start = text.rfind("\n", 0, end) + 1
             row = _ROW.match(text, start, end) if text.startswith("[sheet") else None
             return f"{part[1]}, row {row[1]}" if row else part[1]
-    line = text.count("\n", 0, offset) + 1
-    return f"line {line}"
+    breaks = sum(text.count("\n", at, min(at + LONG, offset)) for at in range(0, offset, LONG))
+    return f"line {breaks + 1}"
 
 
 def _squeeze(text: str) -> str:
@@ -190,9 +198,11 @@ def _plain(text: str) -> str:
 class _Source:
     def __init__(self, text: str) -> None:
         self._text = text
-        blocks = [_squeeze(text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK)]
-        self._squeezed = "".join(blocks)
-        self._block_starts = array("q", accumulate(map(len, blocks), initial=0))
+        squeezed, self._block_starts = "", array("q", [0])
+        for at in range(0, len(text), _BLOCK):
+            squeezed += _squeeze(text[at : at + _BLOCK])
+            self._block_starts.append(len(squeezed))
+        self._squeezed = squeezed
         self._hits_left = 0
 
     def find(self, pieces: tuple[_Piece, ...], negated: bool) -> Span | None:
@@ -234,9 +244,9 @@ class _Source:
         """A change or two leave one third of a passage whole, so each third is looked for."""
         size = len(needle) // 3
         for start in (0, size, len(needle) - size):
-            third = re.compile(re.escape(needle[start : start + size]))
-            for hit in islice(third.finditer(self._squeezed), _MAX_HITS // 10):
-                at = max(0, hit.start() - start)
+            hits = self._hits(needle[start : start + size], 0, len(self._squeezed))
+            for hit in islice(hits, _MAX_HITS // 10):
+                at = max(0, hit - start)
                 passage = self._squeezed[at : at + len(needle)]
                 if SequenceMatcher(None, needle[:300], passage[:300], False).ratio() >= _ALIKE:
                     return True
@@ -246,15 +256,22 @@ class _Source:
         """Yield where `piece` ends in the squeezed text, and its span in the written one."""
         high = low + reach + len(piece.needles[0])
         for needle in piece.needles:
-            at = self._squeezed.find(needle, low, high)
-            while at >= 0 and self._hits_left > 0:
+            for at in self._hits(needle, low, high):
+                if self._hits_left <= 0:
+                    return
                 self._hits_left -= 1
                 after = at + len(needle)
                 start, end = self._offset(at), self._offset(after - 1) + 1
                 accent_follows = unicodedata.combining(self._squeezed[after : after + 1] or " ")
                 if not accent_follows and self._faithful(piece, start, end):
                     yield after, (start, end)
-                at = self._squeezed.find(needle, at + 1, high)
+
+    def _hits(self, needle: str, low: int, high: int) -> Iterator[int]:
+        """Each start of `needle` in that part of the squeezed text, sought a little at a time."""
+        for start in range(low, high, LONG):
+            at, end = start - 1, min(start + LONG + len(needle) - 1, high)
+            while (at := self._squeezed.find(needle, at + 1, end)) >= 0:
+                yield at
 
     def _offset(self, index: int) -> int:
         """Map an index in the squeezed text to the written one."""

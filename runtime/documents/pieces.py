@@ -1,6 +1,7 @@
 """Long text cut into pieces that fit a model, at the largest boundary that will do."""
 
 import re
+from collections.abc import Iterator
 
 from runtime.values.text import estimate_tokens, fitting_length
 
@@ -13,11 +14,14 @@ _BOUNDARIES = tuple(
 
 def split(text: str, max_tokens: int) -> list[str]:
     """Pieces that join to `text`, each of at most `max_tokens` or else of one character."""
-    pieces, start = [], 0
+    return list(each_piece(text, max_tokens))
+
+
+def each_piece(text: str, max_tokens: int) -> Iterator[str]:
+    start = 0
     while start < len(text):
-        pieces.append(take(text, max_tokens, start))
-        start += len(pieces[-1])
-    return pieces
+        yield (piece := take(text, max_tokens, start))
+        start += len(piece)
 
 
 def take(text: str, max_tokens: int, start: int = 0) -> str:

@@ -50,6 +50,8 @@ class _LiveRun:
         self.done = trio.Event()
         self.recorded = math.inf
         """The length of its journal while it waits, once a reader has found that out."""
+        self.began_with: list[Event] = []
+        """Its light events when it got room, for whoever reads while its journal is opened."""
         self._progress: tuple[int, Result] | None = None
 
     @property
@@ -300,7 +302,8 @@ class FolderStore:
 
     async def _start(self, live: _LiveRun, options: Options, hooks: Hooks) -> Running:
         # Resuming reads the whole journal an extra time, only to learn this.
-        if finished(await self._light_events(live.stored.id)):
+        live.began_with = await self._light_events(live.stored.id)
+        if finished(live.began_with):
             return await self._manager.resume(live.folder, options, hooks)
         store, writer = FileStore(live.folder, create=False), FolderWriter(live.folder)
         return await self._manager.adopt(store, writer, options, hooks, folder=live.folder)
@@ -333,6 +336,8 @@ class FolderStore:
         self._folders.read(id)
         # Readers take turns, so that one at most loads the journal.
         async with self._locks.setdefault(f"reading {id}", trio.Lock()):
+            if (live := self._live.get(id)) and live.began_with:
+                return live.began_with
             if events := await self._disk(self._folders.light_events, id):
                 return events
             stamp = self._folders.stamp(id)

@@ -2,7 +2,7 @@
 
     STORE/ID/             the run folder
     STORE/ID/.ticket      what the journal does not say: the client's wishes, and any work owed
-    STORE/ID/.events      its light events as it last stopped, which are made again if they are stale
+    STORE/ID/.events      its light events as it last stopped, made again if they are stale
     STORE/.keys/HASH      a link from an idempotency key to its debate
     STORE/.scratch/       folders on their way in or out
 

@@ -45,6 +45,8 @@ LEAN = 0.75
 
 def estimate_tokens(text: str) -> int:
     """Guess a token count without a tokenizer, erring high for prose in any script."""
+    if isinstance(text, Text):
+        return text.tokens
     if text.isascii():
         return _tokens(len(text), len(text))
     return _tokens(*_measured(text))
@@ -61,6 +63,10 @@ def fitting_length(text: str, max_tokens: int) -> int:
         else:
             too_long = middle
     return fits
+
+
+def utf8_size(text: str) -> int:
+    return _measured(text)[1]
 
 
 def _measured(text: str, narrow: int = 0, size: int = 0) -> tuple[int, int]:

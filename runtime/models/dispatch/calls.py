@@ -27,6 +27,8 @@ from runtime.values.text import EMPTY, Text, wellformed
 __all__ = ["Call", "Calls", "Mismatch", "Spent", "spent"]
 
 _MAX_ERROR = 2_000
+_LEAST_SHARE = 8
+"""Of very few places, a run may take them all. The limiter then goes round the runs."""
 _NOTHING = Charge(0.0, 0, reported=True)
 
 
@@ -93,7 +95,7 @@ class Calls:
         self._budget = Budget(setup.budget, spent(self._journal.events))
         # A quarter of the process's places stay free of this run's calls, however many it has.
         places = models.settings.max_calls if models else 1
-        self._share = trio.Semaphore(places - places // 4)
+        self._share = trio.Semaphore(max(places * 3 // 4, _LEAST_SHARE))
         self._waits: dict[trio.CancelScope, None] = {}
         self._down: dict[tuple[str, str], str] = {}
         """Why, by seat and spec."""
