@@ -4,7 +4,7 @@ import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice, starmap
 from typing import NamedTuple
 
@@ -166,17 +166,17 @@ class Material:
         # A mention keeps the words around it, which cost far more to find than it does.
         self._stated = self._sources.once(_remembering, _Index.stated)
 
-    @cached_property
-    def _indexes(self) -> list[tuple[str, _Index]]:
+    def _indexes(self) -> Iterator[tuple[str, _Index]]:
+        # No cached_property: before Python 3.12, it would lock every other debate out meanwhile.
         once = self._sources.once
-        return [(name, index) for name, text in self._texts for index in once(_indexes, text)]
+        return ((name, index) for name, text in self._texts for index in once(_indexes, text))
 
     def _figures(self, choose: Callable[[_Index], Iterable[int]]) -> Iterator[Stated]:
-        chosen = ((index, name, n) for name, index in self._indexes for n in choose(index))
+        chosen = ((index, name, n) for name, index in self._indexes() for n in choose(index))
         return starmap(self._stated, islice(chosen, _MAX_PLACES))
 
     def _counts(self, noun: str) -> bool:
-        return noun not in _DISCOURSE and any(noun in index.nouns for _, index in self._indexes)
+        return noun not in _DISCOURSE and any(noun in index.nouns for _, index in self._indexes())
 
     def needs_origin(self, claim: Mention) -> bool:
         """Not a date or a name, nor a text's own count of "three reasons" or "the two"."""

@@ -71,10 +71,13 @@ def as_seen(text: str, name: str = "") -> str:
 
 def overwritten(text: str, overwrite: Callable[[str], str]) -> str:
     """`overwrite` applied to each stretch. A text that it leaves alone is not held twice."""
-    whole = ""
+    whole, done = "", 0
     for stretch in stretches(text):
-        whole += overwrite(stretch)  # It grows in place, where a join would hold it twice.
-    return text if whole == text else whole
+        if (changed := overwrite(stretch)) != stretch or whole:
+            # It grows in place, where a join would hold it twice.
+            whole += changed if whole else text[:done] + changed
+        done += len(stretch)
+    return whole or text
 
 
 def inline_seen(text: str) -> str:

@@ -1,6 +1,7 @@
 """Events to checksummed JSON lines and back, with each text stored once."""
 
 import json
+import secrets
 import zlib
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +11,7 @@ import msgspec
 from runtime.journal.events import FORMAT, Event, RunStarted
 from runtime.journal.repeats import Copies, Repeats
 from runtime.values.errors import JournalError
-from runtime.values.text import EMPTY, Text, wellformed
+from runtime.values.text import EMPTY, LONG, Text, stretches, wellformed
 
 _SEAL = b',"crc":"%08x"}'
 _SEAL_LENGTH = len(_SEAL % 0)
@@ -49,13 +50,29 @@ class _Texts:
         self.unread = 0
         """How many more texts were encoded than ticked off."""
         self._texts: dict[int, Text] = {}
+        self._long: list[tuple[str, Text]] = []
 
     def encode(self, text: Text) -> int | tuple[int, str]:
         self.unread += 1
         if (number := self.numbers.get(text)) is not None:
             return number
         number = self.numbers[text] = len(self.numbers)
-        return number, str(text)
+        if len(text) <= LONG:
+            return number, str(text)
+        self._long.append((stand_in := secrets.token_hex(), text))
+        return number, stand_in
+
+    def begin(self) -> None:
+        self.unread = 0
+        self._long.clear()
+
+    def written_out(self, line: bytes) -> bytes:
+        """The line with its long texts, which in one call would keep all other threads waiting."""
+        parts = []
+        for stand_in, text in self._long:
+            before, _, line = line.partition(stand_in.encode())
+            parts += [before, *(msgspec.json.encode(each)[1:-1] for each in stretches(text))]
+        return b"".join([*parts, line])
 
     def decode(self, _type: type, stored: Any) -> Text:
         match stored:
@@ -105,13 +122,13 @@ class Codec:
             line = self._encode(
                 msgspec.json.decode(written, type=Event, dec_hook=lambda _, s: Text(s))
             )
-        body = line[:-1]
+        body = self._texts.written_out(line[:-1])
         return body + _SEAL % zlib.crc32(body)
 
     def _encode(self, event: Event) -> bytes:
         # msgspec encodes by value but decodes by declared type, and one line on which the two
         # disagree would make every later line unreadable. So each is read before it is stored.
-        self._texts.unread = 0
+        self._texts.begin()
         folded, copies = self._repeats.fold(event)
         line = self._encoder.encode(folded)
         self._proofreader.decode(line)

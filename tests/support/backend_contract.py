@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 import trio
 
+from runtime.documents.upload import Upload
 from runtime.engine.manager import open_manager
 from runtime.engine.options import Options
 from runtime.journal import events as ev
@@ -15,6 +16,7 @@ from runtime.models.pool import Models
 from runtime.models.testing.scripted import ScriptedProvider, fake_reply
 from runtime.service.admission import Admission, QuestionRequest, RevisitRequest
 from runtime.service.backend import Conflict, Idempotency, NotFound
+from runtime.service.http.streams import compact
 from runtime.settings import Price, Settings
 from runtime.values.calls import Request
 from runtime.values.errors import InputError
@@ -156,6 +158,32 @@ class BackendContract:
             assert {"result.json", "report.html", result.summary} <= files.keys()
             assert Codec().decode(files["journal.jsonl"].splitlines()) == events
             assert (await backend.counts())["complete"] == 1
+
+    async def test_a_stopped_debates_events_and_status_are_read_without_its_journal(
+        self, monkeypatch
+    ):
+        async with self.opened() as (client, backend):
+            id = await client.submit(documents=[Upload("notes.md", b"A zebra crossed.")])
+            events, result = await client.follow(id), await backend.result(id)
+        async with self.opened() as (client, backend):
+            monkeypatch.setattr(Codec, "decode", None)
+            light, stopped = await backend.events(id, 0, 0, light=True)
+            assert stopped
+            assert list(map(compact, light)) == list(map(compact, events))
+            assert ("zebra" in repr(events), "zebra" in repr(light)) == (True, False)
+            assert await backend.events(id, 5, 0, light=True) == (light[5:], True)
+            assert await backend.result(id) == result
+            assert [each.status for each in await backend.listings(None, 9)] == ["complete"]
+
+    async def test_light_events_keep_up_with_a_debate_that_goes_on(self):
+        async with self.opened() as (client, backend):
+            id = await client.submit("pause")
+            before = await client.rested(id)
+            await backend.answer(id, None, Answer())
+            events = await client.follow(id)
+        async with self.opened() as (client, backend):
+            assert len((await backend.events(id, 0, 0, light=True)).events) == len(events)
+            assert (await backend.result(id)).gate.id != before.gate.id
 
     async def test_follow_ups_are_children_that_outlast_the_server_and_their_parent(self):
         async def follow_up(client, id, request):

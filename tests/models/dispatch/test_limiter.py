@@ -34,6 +34,15 @@ async def test_calls_in_flight_are_bounded_across_debates_and_models(nursery, au
     assert (provider.peak, trio.current_time()) == (3, 20)
 
 
+async def test_one_debates_many_calls_leave_room_for_anothers(nursery, autojump_clock):
+    provider = Timed()
+    models = pool(provider, max_calls=16)
+    nursery.start_soon(Run(nursery, models).together, asks("a", 40))
+    await trio.sleep(1)
+    await Run(nursery, models).together(asks("b", 4))
+    assert [at for at, key in provider.started if key[0] == "b"] == [1] * 4
+
+
 async def test_a_configured_request_limit_paces_calls_once_the_allowance_is_used(
     nursery, autojump_clock
 ):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime.protocols.checks.quotes import Sources, find_quotes
-from runtime.values.text import Text
+from runtime.values.text import LONG, Text
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 CLAIM = "the cache never helps"
@@ -182,3 +182,8 @@ def test_no_text_breaks_the_check(turn, source):
     for quote in [turn, *find_quotes(turn)]:
         place = locate(quote, source)
         assert place is None or 1 <= int(place.removeprefix("line ")) <= source.count("\n") + 1
+
+
+def test_a_quotation_is_found_where_it_spans_two_searches_of_a_long_text():
+    text = f"[page 2]\n{'y' * (LONG - 6)}\n\nThe [cache](a.md) never\n\nhelps."
+    assert locate(CLAIM, text) == "page 2"
