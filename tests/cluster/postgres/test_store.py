@@ -105,7 +105,7 @@ async def test_processes_that_start_together_migrate_once(site):
     async with trio.open_nursery() as nursery:
         for database in databases:
             nursery.start_soon(database.migrate)
-    assert site.sql("SELECT version FROM moot.migrations ORDER BY 1") == [(1,), (2,)]
+    assert site.sql("SELECT version FROM moot.migrations ORDER BY 1") == [(1,), (2,), (3,)]
 
 
 async def test_a_later_release_adds_its_steps_and_an_earlier_one_then_refuses(
