@@ -15,6 +15,7 @@ from runtime.protocols.checks.builtin import Check
 from runtime.protocols.state.jobs import Job
 from runtime.protocols.state.state import DebateState
 from runtime.tools import Toolbox
+from runtime.values.brief import SCRUBBED
 from runtime.values.calls import Request, ToolResult
 from runtime.values.errors import MootError, Suspended
 from runtime.values.gates import Answer, Gate
@@ -171,10 +172,13 @@ class SeatContext:
             )
 
         result = (await run.effects.once(ev.ToolCall, key, cause)).result
+        phase, seat = job.phase.id, job.seat
         if result.fault:
-            phase, seat = job.phase.id, job.seat
             text = f"In {phase}, the tool {name} failed for {seat}. {result.fault}"
             run.flag(f"{phase}/{seat}/{name}", "tool", text, phase, seat)
+        if SCRUBBED in result.text:
+            text = f"In {phase}, a secret was removed from what {name} gave {seat}."
+            run.flag(f"{phase}/{seat}/{name}/secret", "secret", text, phase, seat)
         return result
 
     def flag(self, kind: str, text: str) -> None:

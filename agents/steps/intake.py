@@ -50,7 +50,7 @@ class IntakeStep:
             had = self._brief.documents
             size = sum(map(len, (*answer.documents.values(), *(each.text for each in had))))
             documents, _ = await compute(
-                "attach", size, lambda: read_documents((*had, *answer.attached))
+                "attach", size, lambda: read_documents(answer.attached, had=had)
             )
             self._brief = replace(self._brief, documents=documents)
         return answer

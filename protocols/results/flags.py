@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from runtime.journal.events import ModelCall
 from runtime.protocols.state.state import Turn
+from runtime.values.brief import SCRUBBED
 from runtime.values.result import Audit, Flag
 from runtime.values.setup import HOST
 
@@ -75,6 +76,9 @@ def _derived(record: "Record", audit: Audit | None, deciding: Sequence[Turn]) ->
                 f"not add up: {', '.join(dict.fromkeys(untraced))}."
             )
             yield Flag("untraced", text, turn.phase, turn.author, turn.key)
+        if SCRUBBED in turn.text:
+            text = f"In the {turn.phase} turn of {turn.author}, {SCRUBBED} stands for a secret."
+            yield Flag("secret", text, turn.phase, turn.author, turn.key)
     yield from (Flag("document", notice) for notice in record.brief.notices)
     for document in record.brief.documents:
         for notice in document.notices:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from runtime.documents import diffs, limits
 from runtime.documents.diffs import FileDiff
 from runtime.documents.errors import Unreadable
+from runtime.documents.formats import is_patch
 from runtime.documents.git import BRANCH, Git, Sides
 from runtime.system.processes import scrub
 from runtime.text.words import excerpt
-from runtime.values.brief import Document
+from runtime.values.brief import SCRUBBED, Document
 from runtime.values.change import Change, ChangedFile
 from runtime.values.errors import InputError
 from runtime.values.text import Text
@@ -44,7 +45,7 @@ def read_change(
 
     With None and no patch, the documents themselves are the change, as new files.
     """
-    patches = [] if wanted else [d for d in documents if diffs.is_patch(d.name, d.text)]
+    patches = [] if wanted else [d for d in documents if is_patch(d.name, d.text)]
     context = [each for each in documents if each not in patches]
     git = None
     if len(patches) > 1:
@@ -93,7 +94,12 @@ def _shared_out(sides: Sides, files: list[FileDiff], split: Split) -> tuple[Chan
         raise InputError(f"The diff {error}") from None
     documents, where = [], {file.path: dict[str, None]() for file in files}
     for number, part in enumerate(diffs.in_parts(shown, split.tokens, split.most), 1):
-        documents.append(Document(f"{PARTS}part-{number}", Text(diffs.written(part))))
+        notices = tuple(
+            f"What looks like a key or a password was removed from {file.path}."
+            for file in part
+            if any(SCRUBBED in row for row in file.rows)
+        )
+        documents.append(Document(f"{PARTS}part-{number}", Text(diffs.written(part)), notices))
         for file in part:
             where[file.path][documents[-1].name] = None
     listed = [

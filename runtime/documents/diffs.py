@@ -14,7 +14,6 @@ from runtime.values.text import estimate_tokens
 if TYPE_CHECKING:
     from unidiff.patch import PatchedFile
 
-_PATCH = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 _HEADING = re.compile(r"=== (?P<path>.*) === .*")
 _ROW = re.compile(r" *(?P<number>\d+) [-+ ] ?(?P<text>.*)")
 _MARGIN = 5
@@ -29,13 +28,6 @@ class FileDiff(NamedTuple):
     @property
     def heading(self) -> str:
         return f"=== {self.path} === {self.status}"
-
-
-def is_patch(name: str, text: str) -> bool:
-    """Prose that only quotes a diff is not one."""
-    if name.lower().endswith((".md", ".rst", ".html")):
-        return False
-    return bool(_PATCH.search(text))
 
 
 def parse(patch: str, name: str) -> list[FileDiff]:

@@ -42,6 +42,7 @@ _SAVE_AS = {
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 """Starts a .doc or .xls file, and also any Office file that has a password."""
+_PATCH = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 _PAGE = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<(?:!doctype html|html[\s>])", re.I)
 _MIME = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:[\w-]+:.*\n(?:[ \t].*\n)*+)*?MIME-Version:", re.I)
 # These pass for text, but a model would be given their markup or base64 instead of their words.
@@ -94,3 +95,10 @@ def _by_folder(head: bytes) -> str | None:
     kinds = {row.folder: kind for kind, row in FORMATS.items() if row.folder}
     found = re.search(rb"%b.{26}(%b)" % (_ZIP, b"|".join(kinds)), head, re.DOTALL)
     return kinds[found[1]] if found else None
+
+
+def is_patch(name: str, text: str) -> bool:
+    """Prose that only quotes a diff is not one."""
+    if name.lower().endswith((".md", ".rst", ".html")):
+        return False
+    return bool(_PATCH.search(text))

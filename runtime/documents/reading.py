@@ -15,9 +15,10 @@ from runtime.documents.decoding import SAMPLE, decode_or_guess, least_size
 from runtime.documents.errors import OverLimit, Unreadable
 from runtime.documents.extraction import UNPACKED_SIZE, Extractor
 from runtime.documents.folder import Folder, open_file, unreadable
-from runtime.documents.formats import FORMATS, identify, is_zipped
+from runtime.documents.formats import FORMATS, identify, is_patch, is_zipped
 from runtime.documents.upload import Upload
-from runtime.values.brief import Document
+from runtime.system.secrets import scrub
+from runtime.values.brief import SCRUBBED, Document
 from runtime.values.errors import InputError
 from runtime.values.text import Text, wellformed
 
@@ -31,14 +32,21 @@ def read_documents(
     *,
     stdin: BinaryIO | None = None,
     root: Path | None = None,
+    had: Iterable[Document] = (),
+    keep_patches: bool = False,
 ) -> tuple[tuple[Document, ...], tuple[str, ...]]:
     """The documents in the order given, with unique names, and notices of what was skipped.
 
     The string "-" stands for `stdin`. With `root`, paths are relative to it, and can reach nothing
     outside it and nothing hidden or ignored inside it. This blocks: call it in a thread.
+
+    Secrets and encoded data are left out, except from the documents that a brief `had`, which come
+    first, and with `keep_patches` from a patch, which would no longer apply.
     """
     with Extractor() as extractor:
-        reading = _Reading(extractor, stdin, Folder(root) if root else None)
+        reading = _Reading(extractor, stdin, Folder(root) if root else None, keep_patches)
+        for document in had:
+            reading.add_as_it_is(document)
         for source in sources:
             reading.add(source)
         return reading.finish()
@@ -90,8 +98,11 @@ class _Entry:
 class _Reading:
     """Two passes, so that no limit that is cheap to check waits behind a slow PDF."""
 
-    def __init__(self, extractor: Extractor, stdin: BinaryIO | None, root: Folder | None) -> None:
+    def __init__(
+        self, extractor: Extractor, stdin: BinaryIO | None, root: Folder | None, keep_patches: bool
+    ) -> None:
         self._extractor, self._stdin, self._root = extractor, stdin, root
+        self._keep_patches = keep_patches
         self._entries: list[_Entry] = []
         self._seen: set[str] = set()
         self._folders: list[tuple[str, Path]] = []
@@ -114,6 +125,11 @@ class _Reading:
             raise InputError("A document's path is empty. Name a file or folder.")
         else:
             self._add_path(source)
+
+    def add_as_it_is(self, document: Document) -> None:
+        with self._blaming(entry := _Entry(document.name, document.name)):
+            self._accept(entry, document.text, document.notices)
+            self._keep(entry)
 
     def _add_stdin(self) -> None:
         if self._stdin is None:
@@ -173,8 +189,10 @@ class _Reading:
         self._keep(entry)
 
     def _accept_text(self, entry: _Entry, text: str, notices: tuple[str, ...]) -> None:
-        text, left_out = without_blobs(text)
-        self._accept(entry, text, (*notices, *left_out))
+        if not (self._keep_patches and is_patch(entry.name, text)):
+            text, left_out = without_blobs(text)
+            text, notices = _without_secrets(text, (*notices, *left_out))
+        self._accept(entry, text, notices)
 
     def _accept(self, entry: _Entry, text: str, notices: tuple[str, ...]) -> None:
         if not text or text.isspace():
@@ -195,7 +213,8 @@ class _Reading:
         for entry in self._entries:
             if entry.kind != "text":
                 with self._blaming(entry):
-                    self._accept(entry, *self._extractor.run(entry.kind, _content(entry)))
+                    extracted = self._extractor.run(entry.kind, _content(entry))
+                    self._accept(entry, *_without_secrets(*extracted))
         read = [entry for entry in self._entries if entry.text]
         notices = tuple(_notice(reason, names) for reason, names in self._skipped.items())
         for shown, start in self._folders:
@@ -215,6 +234,15 @@ class _Reading:
             if isinstance(error, OverLimit) or not entry.found:
                 raise InputError(f"{printable(entry.shown)} {error}") from None
             self._skipped[str(error)].append(entry.shown)
+
+
+def _without_secrets(text: str, notices: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    text = scrub(text)
+    if (at := text.find(SCRUBBED)) < 0:
+        return text, notices
+    line = text.count("\n", 0, at) + 1
+    notice = f"What looks like a key or a password was removed, first at line {line:,}."
+    return text, tuple(dict.fromkeys((*notices, notice)))
 
 
 def _content(entry: _Entry) -> bytes:

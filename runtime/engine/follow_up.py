@@ -14,7 +14,7 @@ import trio
 from msgspec.structs import replace
 
 from runtime.documents.changes import PARTS, Split
-from runtime.documents.diffs import is_patch
+from runtime.documents.formats import is_patch
 from runtime.documents.git import Git
 from runtime.documents.reading import read_documents
 from runtime.engine import repository_export
@@ -230,7 +230,9 @@ def _read_news(
     if not (note or given.documents or diff is not None):
         raise InputError("There is nothing new. Give a note or a document.", field="note")
     with concerning("documents"):
-        read, notices = read_documents(given.documents, root=root if remote else None)
+        read, notices = read_documents(
+            given.documents, root=root if remote else None, keep_patches=bool(rule)
+        )
     changes = [f"Added the note “{note}”"] if note else []
     if rule and (diff is not None or any(is_patch(each.name, each.text) for each in read)):
         split = Split(rule.part_tokens, MAX_SEATS, rule.generated)
@@ -265,7 +267,7 @@ def with_documents(
     brief: Brief, new: Sequence[Document], notices: Sequence[str]
 ) -> tuple[Brief, tuple[Document, ...]]:
     """The brief with more documents, and those under the names that they got in it."""
-    documents, more = read_documents((*brief.documents, *new))
+    documents, more = read_documents(new, had=brief.documents)
     added = documents[len(brief.documents) :]
     return replace(brief, documents=documents, notices=(*brief.notices, *notices, *more)), added
 

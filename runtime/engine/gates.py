@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from runtime.documents.reading import read_documents
+from runtime.system.secrets import scrub
 from runtime.values.errors import InputError, MootError, Suspended
 from runtime.values.gates import Answer, Gate, GatePolicy
 from runtime.values.text import wellformed
@@ -56,4 +57,5 @@ def _sound(gate: Gate, answer: Answer) -> Answer:
         ) from None
     gate.validate(answer)
     read_documents(answer.attached)
-    return answer
+    scrubbed = {name: scrub(text) for name, text in answer.documents.items()}
+    return msgspec.structs.replace(answer, documents=scrubbed)

@@ -83,7 +83,9 @@ def read_inputs(
         if remote and paths and not root:
             raise InputError("This server reads no paths. Send each document's content instead.")
         within = Path(root) if remote and root else None
-        documents, notices = read_documents(sources, stdin=stdin, root=within)
+        documents, notices = read_documents(
+            sources, stdin=stdin, root=within, keep_patches=bool(resolved.intake.change)
+        )
     with concerning("cases"):
         cases = _cases((*written.cases, *given.cases))
     constraints = constraints_of((*written.constraints, *given.constraints))

@@ -1,8 +1,7 @@
-"""Running a program to its end, and keeping secrets out of what it printed."""
+"""Running a program to its end."""
 
 import contextlib
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -12,25 +11,10 @@ import trio
 from msgspec import Struct
 
 from runtime.system.children import Child, child_environment, wait_in_thread
+from runtime.system.secrets import scrub as scrub
 
 _DRAIN_SECONDS = 2.0
 _GAP = b"\n[...]\n"
-
-_REMOVED = "[secret]"
-_SECRET_NAME = re.compile(
-    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|$)", re.IGNORECASE
-)
-# Shorter values, such as "true" or "none", would blank out ordinary words.
-_SHORTEST_SECRET = 8
-_KEY_SHAPED = re.compile(
-    r"(?<![\w-])(?:sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
-    r"|hf_[A-Za-z0-9]{30,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}"
-    r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
-    r"|(?<=Bearer )[\w.~+/=-]{20,}"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
-    re.ASCII,
-)
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)")
 
 
 class Finished(Struct, frozen=True):
@@ -43,19 +27,6 @@ class Finished(Struct, frozen=True):
     timed_out: bool
     truncated: bool
     """One of the streams passed the limit, and only its start and its end were kept."""
-
-
-def scrub(
-    text: str, secrets: Iterable[str] = (), environment: Mapping[str, str] | None = None
-) -> str:
-    """Remove `secrets`, the environment's secrets, key-shaped tokens and passwords in URLs."""
-    variables = os.environ if environment is None else environment
-    known = {*secrets, *(v for k, v in variables.items() if _SECRET_NAME.search(k))}
-    # Longest first, so that a secret which contains another goes whole.
-    for secret in sorted((value.strip() for value in known), key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, _REMOVED)
-    return _URL_PASSWORD.sub(rf"\1{_REMOVED}", _KEY_SHAPED.sub(_REMOVED, text))
 
 
 async def run_child(

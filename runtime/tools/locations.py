@@ -20,8 +20,6 @@ _MARGIN = re.compile(r"^ *\d+(?::| [-+ ]) ?|^ *\+ ", re.MULTILINE)
 def locate(claimed: Location, folder: Folder | None, documents: Sequence[Document]) -> Location:
     """The place as it really is. Right code under wrong numbers gets the nearest right ones."""
     path, lines = _lines(normpath(claimed.file), folder, documents)
-    if "[secret]" in claimed.code:  # As the seat was shown it.
-        lines = {number: scrub(line) for number, line in lines.items()}
     spans = list(_spans(claimed.code, lines)) or list(_spans(_MARGIN.sub("", claimed.code), lines))
     if not spans:
         problem = "that code does not stand in the file" if lines else "there is no such file"
@@ -31,7 +29,7 @@ def locate(claimed: Location, folder: Folder | None, documents: Sequence[Documen
         path.removeprefix(f"{BASE_FOLDER}/"),
         start,
         end,
-        "\n".join(scrub(lines[number]) for number in range(start, end + 1)),
+        "\n".join(lines[number] for number in range(start, end + 1)),
         verified=True,
         before=path.startswith(f"{BASE_FOLDER}/"),
         moved_from=None if start <= claimed.end and claimed.start <= end else claimed.start,
@@ -53,7 +51,8 @@ def _lines(
             pass
     if text is None:
         return path, numbered_lines((each.text for each in documents), path)
-    return path, {n: line.rstrip("\r") for n, line in enumerate(text.split("\n"), 1)}
+    shown = scrub(text).split("\n")
+    return path, {number: line.rstrip("\r") for number, line in enumerate(shown, 1)}
 
 
 def _spans(code: str, lines: Mapping[int, str]) -> Iterator[tuple[int, int]]:

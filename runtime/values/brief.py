@@ -5,6 +5,9 @@ from msgspec import Struct
 from runtime.values.change import Change
 from runtime.values.text import Text
 
+SCRUBBED = "[secret removed]"
+"""What stands where a secret stood. No program's source is likely to hold it."""
+
 
 class Document(Struct, frozen=True, omit_defaults=True):
     """A document as text. `name` is unique within its brief, and is what seats cite.

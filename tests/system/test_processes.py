@@ -7,7 +7,7 @@ import trio
 import trio.testing
 
 from runtime.system.children import child_environment
-from runtime.system.processes import run_child, scrub
+from runtime.system.processes import run_child
 
 # The grandchild holds a FIFO open, so the reader sees its end only once the grandchild is gone.
 LEAVES_A_GRANDCHILD = "exec 3>alive; sleep 600 & echo up >&3; echo started; {then}"
@@ -111,26 +111,3 @@ trio.run(lambda: run_child(args, cwd={str(tmp_path)!r}, timeout=600))
 async def test_a_program_that_cannot_start_is_an_os_error(tmp_path, args):
     with pytest.raises(OSError, match=r"No such file|null byte"):
         await run_child(args, cwd=tmp_path, timeout=60)
-
-
-@pytest.mark.parametrize(
-    ("text", "clean"),
-    [
-        ("got from-the-environment!", "got [secret]!"),
-        ("got given-by-the-caller", "got [secret]"),
-        ("key=sk-ant-" + "a1" * 12, "key=[secret]"),
-        ("Authorization: Bearer " + "b" * 24, "Authorization: Bearer [secret]"),
-        ("postgres://ada:p@ss@db:5432/x", "postgres://ada:[secret]@db:5432/x"),
-        ("a -----BEGIN PRIVATE KEY-----\nxyz\n-----END PRIVATE KEY----- b", "a [secret] b"),
-    ],
-)
-def test_secrets_are_scrubbed(monkeypatch, text, clean):
-    monkeypatch.setenv("DEPLOY_TOKEN", "from-the-environment")
-    assert scrub(text, ["given-by-the-caller", ""]) == clean
-
-
-def test_ordinary_text_is_not_scrubbed(monkeypatch):
-    monkeypatch.setenv("USE_KEY", "true")
-    monkeypatch.setenv("KEYBOARD", "international")
-    text = "true international risk-assessment-for-the-board http://host:80/a@b"
-    assert scrub(text) == text

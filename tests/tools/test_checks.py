@@ -29,7 +29,9 @@ async def test_a_check_runs_in_the_root_or_else_the_current_folder(tmp_path, mon
 
 async def test_a_check_has_no_shell_and_no_secrets(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "hunter2hunter2")
-    assert (await run("echo * '$HOME; x' hunter2hunter2")).text.endswith("* $HOME; x [secret]")
+    assert (await run("echo * '$HOME; x' hunter2hunter2")).text.endswith(
+        "* $HOME; x [secret removed]"
+    )
     assert "SOME_API_KEY" not in (await run("env")).text
 
 

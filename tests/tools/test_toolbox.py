@@ -99,7 +99,7 @@ async def test_an_exception_is_a_failed_result_without_secrets(monkeypatch):
 
     result = await box(broken).run("count", {"n": 1}, ())
     assert result.failed
-    assert "no login with [secret]" in result.text
+    assert "no login with [secret removed]" in result.text
 
 
 async def test_a_slow_tool_is_stopped_and_a_cancelled_call_is_not_a_result(autojump_clock):

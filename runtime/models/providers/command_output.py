@@ -11,7 +11,6 @@ from runtime.values.calls import Request
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _LOG_KEYS = {"level", "severity", "timestamp", "time", "ts", "msg", "logger", "event", "type"}
-_WORD = re.compile(r"[A-Za-z][a-z]{0,11}")
 _DETAIL_END = 200
 
 _LONGEST_NOTICE = 40
@@ -76,9 +75,8 @@ def is_notice(text: str, request: Request) -> bool:
 
 
 def without_secrets(reply: str, passed: tuple[str, ...]) -> str:
-    """A program can quote only the variables that it saw, and a plain word is no quotation."""
-    seen = child_environment(passed)
-    return scrub(reply, environment={k: v for k, v in seen.items() if not _WORD.fullmatch(v)})
+    """A program can quote only the variables that it saw."""
+    return scrub(reply, environment=child_environment(passed))
 
 
 def printed(finished: Finished) -> str:

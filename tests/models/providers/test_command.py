@@ -38,7 +38,9 @@ async def test_it_works_in_an_empty_folder_that_is_then_removed():
 async def test_it_sees_only_the_variables_named_for_it_and_cannot_quote_a_key(monkeypatch):
     monkeypatch.setenv("OWN_KEY", "the-agent's-key")
     monkeypatch.setenv("OTHER", "hidden")
-    assert (await attempt(shell('echo "$OWN_KEY$OTHER"', env=("OWN_KEY",)))).text == "[secret]"
+    assert (
+        await attempt(shell('echo "$OWN_KEY$OTHER"', env=("OWN_KEY",)))
+    ).text == "[secret removed]"
 
 
 async def test_a_failure_is_retried_only_once_the_command_has_worked():

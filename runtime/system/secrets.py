@@ -1,0 +1,130 @@
+"""Finding secrets in text, and removing them and nothing else."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from runtime.values.brief import SCRUBBED
+
+Span = tuple[int, int]
+
+_SECRET_NAME = re.compile(
+    r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?:_|$)"
+    r"(?!(?:\w+_)?(?:FILE|PATH|DIR|NAME|TYPE|HEADER)$)",
+    re.IGNORECASE,
+)
+# Shorter values, such as "true", and plain words, such as "postgres", stand in ordinary text too.
+_SHORTEST_SECRET = 8
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}")
+
+_TOKEN = r"[\w-]{20,}"
+_KEYS = {
+    "sk-": r"[\w-]{16,}",
+    "gh": r"[pousr]_\w{20,}",
+    "hf_": r"[A-Za-z0-9]{30,}",
+    "npm_": r"[A-Za-z0-9]{36}",
+    "xox": r"[a-z]-[\w-]{10,}",
+    "AIza": r"[\w-]{35}",
+    "eyJ": r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z0-9]{16}\b"),
+    **dict.fromkeys(("github_pat_", "glpat-", "gsk_", "xai-", "pypi-AgE"), _TOKEN),
+    **dict.fromkeys(("sk_live_", "rk_live_"), _TOKEN),
+}
+"""How the well-known keys begin, and how they go on."""
+_LABELS = ("API_KEY", "api_key", "apiKey", "api-key", "SECRET_KEY", "CLIENT_SECRET")
+_LABELS += ("client_secret", "SECRET_ACCESS_KEY", "secret_access_key")
+# Each begins with a literal, which `re` finds thirty times as fast as an alternation.
+_SHAPES = tuple(
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        *(rf"({start}(?:(?<!\w{start})|(?<=\\n{start})){rest})" for start, rest in _KEYS.items()),
+        *(rf"""{label}["']? ?[:=] ?["']?(?=[\w+/-]*\d)([\w+/-]{{24,}}=*)""" for label in _LABELS),
+        r"Bearer ([\w.~+/-]{19,}[\w~+/-]=*)",
+    )
+)
+_WORDS = re.compile(
+    r"[A-Z]?[a-z]{0,15}(?:[A-Z][a-z]{2,15})*\d{0,5}|[A-Z]{1,15}\d{0,5}|\w{0,4}(?:x+|X+|0+)|\w*EXAMPLE"
+)
+"""One part of a name, or of a placeholder."""
+
+_URL_PASSWORD = re.compile(r"""://[^\s/:@"'\[]*:(?!\d+[?#,;)\]>])([^\s/"`]{1,200})@""")
+_PLACEHOLDER = re.compile(
+    r"[$%{<\[].*[}>\]]|\$\w+|%(?:\(\w+\))?s|\*+|x+|\.+|redacted"
+    r"|(?:your|my|db)?_?(?:pwd|pass|passwd|password|token|secret)",
+    re.IGNORECASE,
+)
+
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+# Between a key's lines may stand a diff's margin, a comment sign or a string's quotes and escapes.
+# Before its first may stand headers too. A leading "+" is left, since it may be a patch's.
+_BETWEEN = r"(?:(?!-----END)(?>\\[nr]|[\s\S]))"
+_BASE64 = r"[A-Za-z0-9/][A-Za-z0-9+/]"
+_FIRST_LINE = re.compile(rf"{_BETWEEN}{{0,300}}?(?=[A-Za-z0-9/]{_BASE64}{{58}})({_BASE64}+=*)")
+_NEXT_LINE = re.compile(rf"{_BETWEEN}{{0,40}}?({_BASE64}{{59,}}=*)")
+_LAST_LINES = re.compile(rf"{_BETWEEN}{{0,160}}?-----END")
+_SHORT_LINE = re.compile(rf"\\[nr]|(=?{_BASE64}{{3,}}=*|{_BASE64}{{1,2}}=+)")
+
+
+def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
+    """The values of the variables that are named as secrets are."""
+    values = (value.strip() for name, value in variables.items() if _SECRET_NAME.search(name))
+    return [
+        value
+        for value in values
+        if not (_PLAIN_WORD.fullmatch(value) or (value[:1] == "/" and os.path.exists(value)))  # noqa: PTH110  Path.exists raises for a long name.
+    ]
+
+
+def find_secrets(text: str, known: Iterable[str]) -> list[Span]:
+    """Where the `known` values, keys and passwords in URLs stand, in order and apart."""
+    spans: list[Span] = []
+    for start, end in sorted((*_known(text, known), *_shaped(text), *_private_keys(text))):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(spans[-1][1], end)
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def without(text: str, spans: Iterable[Span]) -> str:
+    """Every line keeps its number."""
+    pieces, at = [], 0
+    for start, end in spans:
+        pieces += [text[at:start], SCRUBBED, "\n" * text.count("\n", start, end)]
+        at = end
+    return "".join([*pieces, text[at:]]) if pieces else text
+
+
+def scrub(
+    text: str, secrets: Iterable[str] = (), environment: Mapping[str, str] = os.environ
+) -> str:
+    """Remove `secrets`, the environment's secrets, keys and passwords in URLs."""
+    return without(text, find_secrets(text, (*secrets, *environment_secrets(environment))))
+
+
+def _known(text: str, known: Iterable[str]) -> Iterator[Span]:
+    for value in {each.strip() for each in known}:
+        at = -1
+        while len(value) >= _SHORTEST_SECRET and (at := text.find(value, at + 1)) >= 0:
+            yield at, at + len(value)
+
+
+def _shaped(text: str) -> Iterator[Span]:
+    for found in (found for shape in _SHAPES for found in shape.finditer(text)):
+        if not all(map(_WORDS.fullmatch, re.split(r"[-_./]", found[1]))):
+            yield found.span(1)
+    for found in _URL_PASSWORD.finditer(text):
+        if not _PLACEHOLDER.fullmatch(found[1]):
+            yield found.span(1)
+
+
+def _private_keys(text: str) -> Iterator[Span]:
+    """The lines of base64 after a header. Code that only mentions the header has none."""
+    for header in _PRIVATE_KEY.finditer(text):
+        at, line = 0, _FIRST_LINE.match(text, header.end())
+        while line:
+            yield line.span(1)
+            at, line = line.end(), _NEXT_LINE.match(text, line.end())
+        if at and (last := _LAST_LINES.match(text, at)):
+            short = _SHORT_LINE.finditer(text, at, last.end())
+            yield from (found.span(1) for found in short if found[1] and not found[1].isdigit())
