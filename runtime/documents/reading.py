@@ -20,7 +20,7 @@ from runtime.documents.upload import Upload
 from runtime.system.secrets import scrub
 from runtime.values.brief import SCRUBBED, Document
 from runtime.values.errors import InputError
-from runtime.values.text import Text, wellformed
+from runtime.values.text import Text, utf8_size, wellformed
 
 _NAMES_IN_A_NOTICE = 20
 _PUT_OFF = [kind for kind in FORMATS if not is_zipped(kind)]
@@ -198,7 +198,7 @@ class _Reading:
         if not text or text.isspace():
             raise Unreadable("is empty.")
         limits.check_text(self._size + len(text))
-        self._size += len(text if text.isascii() else text.encode("utf-8", "surrogatepass"))
+        self._size += utf8_size(text)
         limits.check_text(self._size)
         entry.text, entry.notices = Text(text), notices
 
