@@ -31,7 +31,7 @@ def decode_or_guess(data: bytes, declared: str = "") -> tuple[str, tuple[str, ..
 
     `declared` is the encoding that a header claims. It counts only if the data is not Unicode.
     """
-    encoding = _encoding(data, declared)
+    encoding = encoding_of(data, declared)
     text = data.decode(encoding, "replace")
     if _has_controls(text[:SAMPLE].encode()):
         raise Unreadable("is not text. Export it as text, PDF, DOCX, XLSX or PPTX.")
@@ -64,7 +64,7 @@ def _has_controls(data: bytes) -> bool:
     return len(data) - len(data.translate(None, _CONTROLS)) > max(1, len(data) // 50)
 
 
-def _encoding(data: bytes, declared: str) -> str:
+def encoding_of(data: bytes, declared: str = "") -> str:
     from chardet import detect_all
     from chardet.registry import lookup_encoding
 
@@ -81,7 +81,8 @@ def _encoding(data: bytes, declared: str) -> str:
     if claimed in scores:
         accents = len(data.translate(None, _ASCII)) or 1
         scores[claimed] += _DECLARED_LEAD if known else _WESTERN_LEAD / accents
-    return max(scores, key=scores.__getitem__)
+    likeliest = max(scores, key=scores.__getitem__)
+    return "utf-8" if likeliest == "ascii" else likeliest
 
 
 def _evidence(data: bytes) -> bytes:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from runtime.documents.decoding import encoding_of
 from runtime.documents.toml import read_text
 from runtime.protocols.language.paths import unsafe_path
 from runtime.protocols.language.schema import Accept
@@ -113,8 +114,10 @@ def _add_entry(record: Record, rule: Accept, repo: Path) -> bool:
         data[rule.under] = [entry]
     written = io.StringIO()
     yaml.dump(data, written)
-    newline = "\r\n" if text and b"\r\n" in target.read_bytes() else "\n"
-    content = (comments + written.getvalue()).replace("\n", newline).encode()
+    saved = target.read_bytes() if text else b""
+    whole = (comments + written.getvalue()).replace("\n", "\r\n" if b"\r\n" in saved else "\n")
+    # In its own encoding, so that a wrong guess at it spoils nothing. YAML reads these escapes.
+    content = whole.encode(encoding_of(saved) if saved else "utf-8", "backslashreplace")
     write_whole(repo, rule.file, content, durable=True)
     return True
 

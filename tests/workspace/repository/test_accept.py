@@ -118,6 +118,16 @@ def test_an_entry_is_text_in_yaml_1_1_too(tmp_path, question):
     assert held["decisions"][0]["topic"] == question
 
 
+@pytest.mark.parametrize("comment", ["# Déjà vu\n".encode("cp1252"), "# é".encode() + b" \xe9\n"])
+def test_a_list_that_is_not_unicode_keeps_its_bytes(tmp_path, comment):
+    (tmp_path / MEMORY).parent.mkdir()
+    (tmp_path / MEMORY).write_bytes(comment + b"decisions: []\n")
+    accepting.accept(about("Ship 🚀?"), tmp_path, None, commit=False)
+    saved = (tmp_path / MEMORY).read_bytes()
+    assert saved.startswith(comment)
+    assert YAML(typ="safe").load(saved.decode("latin-1"))["decisions"][0]["topic"] == "Ship 🚀?"
+
+
 def test_a_list_that_is_a_link_stays_one_and_its_file_gets_the_entry(project):
     (project.path / ".coord").mkdir()
     (project.path / MEMORY).symlink_to("../team.yml")
