@@ -142,10 +142,23 @@ def uploads(protocol: str, size: int) -> Iterator[Figure]:
     small = json.dumps({"protocol": "vote", "question": "Should the queue move?"}).encode()
     with server_and_model(CALL_SECONDS) as server, ThreadPoolExecutor(2) as pool:
         estimate = partial(post, server, "/v1/estimates")
-        estimate(small)
-        with polled(partial(estimate, small)) as waits:
-            list(pool.map(estimate, bodies))
-    yield Figure("The slowest small POST beside two large ones", max(waits), "ms", MOST_WAIT_MS)
+
+        def small_one() -> float:
+            began = time.monotonic()
+            estimate(small)
+            return 1000 * (time.monotonic() - began)
+
+        alone = statistics.median(small_one() for _ in range(5))
+        large, waits = [pool.submit(estimate, body) for body in bodies], [small_one()]
+        while not all(each.done() for each in large):
+            waits.append(small_one())
+        for each in large:
+            each.result()
+    yield Figure("A small POST alone", alone, "ms")
+    yield Figure(
+        f"The median of {len(waits)} beside two large ones", statistics.median(waits), "ms"
+    )
+    yield Figure("The slowest of those", max(waits), "ms", MOST_WAIT_MS)
 
 
 def main() -> None:
