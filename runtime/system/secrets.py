@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from runtime.values.brief import SCRUBBED
+from runtime.values.text import LONG
 
 Span = tuple[int, int]
 
@@ -16,6 +17,9 @@ _SECRET_NAME = re.compile(
 # Shorter values, such as "true", and plain words, such as "postgres", stand in ordinary text too.
 _SHORTEST_SECRET = 8
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}")
+
+_OVERLAP = 20_000
+"""Characters, within which any key shows itself to be one."""
 
 _TOKEN = r"[\w-]{20,}"
 _KEYS = {
@@ -109,18 +113,27 @@ def _known(text: str, known: Iterable[str]) -> Iterator[Span]:
             yield at, at + len(value)
 
 
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Sought a window at a time, since no other thread runs during a search."""
+    for start in range(0, len(text), LONG):
+        for found in pattern.finditer(text, start, start + LONG + _OVERLAP):
+            # The window's end may have cut it short.
+            if found.start() < start + LONG and (whole := pattern.match(text, found.start())):
+                yield whole
+
+
 def _shaped(text: str) -> Iterator[Span]:
-    for found in (found for shape in _SHAPES for found in shape.finditer(text)):
+    for found in (found for shape in _SHAPES for found in _matches(shape, text)):
         if not all(map(_WORDS.fullmatch, re.split(r"[-_./]", found[1]))):
             yield found.span(1)
-    for found in _URL_PASSWORD.finditer(text):
+    for found in _matches(_URL_PASSWORD, text):
         if not _PLACEHOLDER.fullmatch(found[1]):
             yield found.span(1)
 
 
 def _private_keys(text: str) -> Iterator[Span]:
     """The lines of base64 after a header. Code that only mentions the header has none."""
-    for header in _PRIVATE_KEY.finditer(text):
+    for header in _matches(_PRIVATE_KEY, text):
         at, line = 0, _FIRST_LINE.match(text, header.end())
         while line:
             yield line.span(1)

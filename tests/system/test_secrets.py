@@ -4,6 +4,7 @@ import textwrap
 import pytest
 
 from runtime.system.secrets import scrub
+from runtime.values.text import LONG
 from tests.support.keys import API_KEY, key_lines, private_key, token
 
 GONE = "[secret removed]"
@@ -103,3 +104,8 @@ def test_a_secret_of_several_lines_keeps_their_numbers():
 
 def test_secrets_that_overlap_go_whole():
     assert scrub("<abcd1234efgh5678>", ["abcd1234efgh", "1234efgh5678"]) == f"<{GONE}>"
+
+
+@pytest.mark.parametrize("before", [LONG - 5, LONG - 1, LONG, LONG + 1])
+def test_a_key_is_removed_whole_wherever_it_stands_in_a_long_text(before):
+    assert scrub(f"{' ' * before}{API_KEY} stays").lstrip() == f"{GONE} stays"
