@@ -87,6 +87,7 @@ def long_text(text, *_):
     return len(text) > LONG
 
 
+@pytest.mark.slow
 async def test_other_debates_go_on_during_each_piece_of_a_long_ones_heavy_work(opened, monkeypatch):
     arrived, passed = [], threading.Semaphore(0)
 
