@@ -44,12 +44,12 @@ async def search(box, query="quota"):
 
 async def test_the_child_keeps_secrets_and_each_seat_s_documents_apart(box, children, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "hunter2hunter2")
-    assert (await search(box, "quota \ud800")).text == "[a.py, line 1]\nquota = '[secret]'"
+    assert (await search(box, "quota \ud800")).text == "[a.py, line 1]\nquota = '[secret removed]'"
     assert "Nothing matches" in (await search(box, "hunter2hunter2")).text
     one, two = Document("one", "quota één hunter2hunter2"), Document("two", "quota twee")
     for given in ([one], [two], [two, one], [one]):
         found = (await box.run("search_documents", {"query": "quota"}, given)).text
-        assert ("één [secret]" in found, "twee" in found) == (one in given, two in given)
+        assert ("één [secret removed]" in found, "twee" in found) == (one in given, two in given)
     assert "true" in (await box.locate(Location("a.py", 1, 1, "quota"), (), files=True)).text
     mistake = await box.run("read_file", {"path": "b.py"}, ())
     assert (mistake.failed, mistake.fault, len(children)) == (True, "", 1)
