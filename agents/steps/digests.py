@@ -6,6 +6,7 @@ from msgspec import convert, to_builtins
 
 from runtime.agents.context import RunContext, SeatContext, together
 from runtime.agents.steps.generation import generate
+from runtime.documents.notation import still_struck
 from runtime.documents.pieces import each_piece
 from runtime.journal.events import Decided, Item
 from runtime.protocols.language import builtin_phases
@@ -87,4 +88,4 @@ async def _digest(
 
 
 def _pieces(text: Text, plan: DigestPlan) -> list[Text]:
-    return list(map(Text, each_piece(text, plan.piece)))
+    return list(map(Text, still_struck(each_piece(text, plan.piece), text)))

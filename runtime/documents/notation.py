@@ -1,11 +1,15 @@
 """How every reader writes what plain text would lose, so that seats meet one notation."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from string import ascii_lowercase
 
-_RAISED = dict(zip("0123456789+-−=()ni", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
+STRUCK = re.compile(r"~~(?!~?\s)(~?(?:[^~\n]++|(?<!~)~(?!~)|\n(?!\s*\n))++)(?<!\s)~~")
+"""Struck text, as `struck` writes it or as Markdown has it, within one paragraph."""
+RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+
+_RAISED = dict(zip("0123456789+-−=()ni", f"{RAISED_DIGITS}⁺⁻⁻⁼⁽⁾ⁿⁱ", strict=True))
 _LOWERED = dict(zip("0123456789+-−=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎", strict=True))
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
@@ -26,6 +30,26 @@ def lowered(text: str) -> str:
 def struck(text: str) -> str:
     """`~~90~~`. Each line is marked, so that a passage read alone still shows it."""
     return "\n".join(_mark(line, lambda core: f"~~{core}~~") for line in text.split("\n"))
+
+
+def still_struck(pieces: Iterable[str], text: str) -> Iterator[str]:
+    """The pieces that `text` was cut into. A cut through struck text gets marks on both sides."""
+    end, line_end = 0, -1
+    marks: Iterator[re.Match[str]] = iter(())
+    mark, cut_before = None, False
+    for piece in pieces:
+        end += len(piece)
+        if end > line_end:
+            line_end = len(text) if (found := text.find("\n", end)) < 0 else found
+            marks = STRUCK.finditer(text, text.rfind("\n", 0, end) + 1, line_end)
+            mark = next(marks, None)
+        while mark and mark.end() <= end:
+            mark = next(marks, None)
+        cut_after = mark is not None and mark.start() < end
+        if cut_before:
+            piece = _mark(piece, lambda core: f"~~{core}")
+        yield _mark(piece, lambda core: f"{core}~~") if cut_after else piece
+        cut_before = cut_after
 
 
 def box(ticked: bool) -> str:

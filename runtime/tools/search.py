@@ -8,6 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from runtime.documents.notation import still_struck
 from runtime.documents.pieces import split
 from runtime.system.processes import scrub
 from runtime.tools.source import Places, Source
@@ -51,7 +52,7 @@ class Passage(NamedTuple):
 
     def cut(self, size: int) -> Iterator["Passage"]:
         line, opens = self.line, self.opens
-        for piece in split(self.piece, size):
+        for piece in still_struck(split(self.piece, size), self.piece):
             if piece.strip("\n"):
                 yield Passage(self.places, line, piece, opens)
                 opens = False

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 
+from runtime.documents.notation import RAISED_DIGITS
+
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: spaces do not mark off their words.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -16,6 +18,8 @@ _WORD = re.compile(f"[\\w{_OPTIONAL_MARKS}\u0900-\u0963\u0966-\u0dff{_UNSPACED}]
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _MARK = re.compile(f"[{_OPTIONAL_MARKS}]")
 _JOINT = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Not the 2 of m², which is also written m2.
+_RAISED = re.compile(rf"(?:(?<=\d)|(?<=\w{{3}}))(?=[{RAISED_DIGITS}])(?<![{RAISED_DIGITS}])")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 
 
@@ -41,6 +45,9 @@ def terms(text: str) -> Iterator[str]:
 def _terms(word: str) -> list[str]:
     """What a word is found by: itself, an identifier's parts, or pairs of unspaced characters."""
     if not word.isascii():
+        # A power or a note mark stands apart: 10⁶ is 10^6 and not 106, and "seat³" is "seat".
+        if len(apart := _RAISED.split(word)) > 1:
+            return [term for part in apart for term in _terms(part)]
         word = unicodedata.normalize("NFC", _MARK.sub("", unicodedata.normalize("NFKD", word)))
     terms = []
     for index, run in enumerate(_UNSPACED_RUN.split(word)):

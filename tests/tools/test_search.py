@@ -18,6 +18,13 @@ TOPICS = {
     "ฐานข้อมูล": "ย้ายฐานข้อมูลปีหน้า",
     "किताब": "यह किताब नई है",
     "كتاب": "هذا كِتَاب جديد",
+    "CO2": "It emits CO₂.",
+    "H₂O": "It needs H2O.",
+    "10⁶": "It holds 10⁶ rows.",
+    "10^6": "It holds 10⁶ rows.",
+    "m2": "It covers 80 m².",
+    "$250": "It costs $250³ each.",
+    "licence": "It needs a licence⁴.",
 }
 DOCUMENTS = [
     Document("filler", FILLER),
@@ -36,9 +43,19 @@ async def test_the_best_passage_comes_first_in_any_script(query, text):
     assert (await passages(query)).split("\n")[1] == text
 
 
-@pytest.mark.parametrize("query", ["volcano", "", "?!"])
+@pytest.mark.parametrize("query", ["volcano", "", "?!", "106", "2503"])
 async def test_no_match_is_empty_text(query):
     assert await passages(query) == ""
+
+
+async def test_a_passage_from_the_middle_of_a_struck_clause_is_still_struck():
+    filler = "The parties shall meet. " * 100
+    text = f"Kept. ~~{filler}Refunds are free. {filler.strip()}~~ Penalties apply."
+    documents = [Document("terms", text)]
+
+    refunds = (await passages("refunds", documents)).split("\n")[1]
+    assert re.fullmatch(r"~~[^~]*Refunds are free[^~]*\.~~ ?", refunds)
+    assert re.search(r"\n~~[^~]+~~ Penalties apply\.\Z", await passages("penalties", documents))
 
 
 async def test_a_passage_is_headed_by_the_place_where_it_stands():
