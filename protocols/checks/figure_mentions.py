@@ -1,13 +1,17 @@
 """Find the numbers in a text, each with its unit and the words around it."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from runtime.documents.notation import RAISED_DIGITS
 from runtime.protocols.checks import figure_words as english
 from runtime.protocols.checks.figure_words import COMMON, MEASURES, is_plural, stem, stems
+from runtime.protocols.checks.markup import BLANK, without_notes, without_struck
 from runtime.text.markdown import mask_code
 from runtime.values.text import stretches
 
@@ -19,7 +23,10 @@ _NUMBER = re.compile(
     # The first line only lets the search skip other words quickly.
     rf"""(?=[$€£¥UEG\d]|\b(?i:[{_INITIALS}]))
     (?P<currency>(?:US)?[$€£¥]\ ?|(?:USD|EUR|GBP)\ )?
-    (?: (?P<digits>(?:\d{{1,3}}(?:[,\u202f\u2009]\d{{3}})+(?!\d)|\d+)(?:[.,]\d+)*+)
+    (?: (?:(?P<factor>\d(?:\.\d+)?)\ ?[×x·]\ ?(?=10[\^⁻{RAISED_DIGITS}]))?
+        (?P<digits>(?:\d{{1,3}}(?:[,\u202f\u2009]\d{{3}})+(?!\d)|\d+)(?:[.,]\d+)*+)
+        (?: (?P<power>⁻?[{RAISED_DIGITS}]++|(?<=\b10)\^-?\d++(?!\.\d))
+          | (?P<tens>E[+-]\d\d)\b )?
         (?P<suffix>(?:[kKM]|bn|(?(currency)[mB]|(?!)))(?![A-Za-z]))?
       | \b(?P<spelled>(?i:{_SPELLED}|an?(?=\ (?:{_SCALE})\b)))\b )
     (?P<scales>(?:[ ](?:{_SCALE})\b){{0,2}})""",
@@ -28,21 +35,27 @@ _NUMBER = re.compile(
 _DASH = re.compile(r"%?(?:[-–]| – |\s+to\s+|-to-)")
 _AND = re.compile(r"%?\s+and\s+")
 _SIGN = re.compile(r"\+?(?:\s?(%|per ?cent\b|percentage points?\b|[€£](?!\d))|([x×])(?!\s?\w*\d))")
-_NEXT_WORD = re.compile(r"[*_+]{0,3}(?:[-‑]|[ \xa0]?\n?)[*_]{0,3}([^\W\d_][^\W_]*)(?![.]\w)")
-_RATE = re.compile(r"[*_]*(?:\s+(?:(?:an?|per|each|every)\s+)?|\s?/\s?)([a-z]+)")
+_NEXT_WORD = re.compile(
+    r"\0*+[*_+]{0,3}(?:[-‑]|[ \xa0]?\n?)(?:\0++ ?)?[*_]{0,3}([^\W\d_][^\W_]*)(?![.]\w)"
+)
+_RATE = re.compile(r"[*_\0]*(?:\s[\s\0]*(?:(?:an?|per|each|every)[\s\0]+)?|\s?/\s?)([a-z]+)")
 _WORD_BEFORE = re.compile(r"([^\W_][\w.+]*|[~≈§#])(?:[ \xa0]|(?<=[a-z])\n)?\Z")
 _ATTACHED = re.compile(r"(?:[A-Za-z_]|[A-Za-z]\w*[-./]|\d[:/.])\Z")
-_CONTINUED = re.compile(r"[:/]\d|[A-Za-z_]")
+_CONTINUED = re.compile(r"[:/]\d|[A-Za-z_]|\^\(")
 _NOT_PROSE = re.compile(
-    r"https?://\S+|\]\([^)\s]*\)|\[\^?\d+\]|\[page \d+\]|\b\d{4}-\d\d(?:-\d\d)?\b|\(\d\)"
-    r"|^[ \t>#*-]*\d{1,2}(?:\.\d+)*[.)](?=[\s*])",
+    r"https?://\S+|\]\([^)\s]*\)|\[(?:page|slide) \d+\]|\b\d{4}-\d\d(?:-\d\d)?\b"
+    r"|\(\d\)(?! \|)|^[ \t>#*-]*\d{1,2}(?:\.\d+)*[.)](?=[\s*])",
     re.M,
 )
+_NOTE_MARK = re.compile(r"\[\^?\d+\]")
+_ROW_NUMBER = re.compile(r"^\| \d+(?= \|)", re.M)
 _SENTENCE_END = re.compile(r"[.!?][\"”’)*]*\s+(?![a-z])|[。！？]|\n\s*\n|\n(?=\s*[-*#|])")
 _CLAUSE_END = re.compile(r"[,;:](?!\d)|[()—]|\s(?:and|but|while|whereas|against|so)\s")
 _ROW = re.compile(r"\||\t|\d%?\s+[$€£]?\d[\d,.]*%?(?:\s+\d|\s*\Z)")
 _LONGEST = 40
 """Characters, beyond which digits are a key or a checksum."""
+_LARGEST = 100
+"""The power of ten beyond which all figures are taken for the same."""
 _REACH = 300
 """Characters on either side of a figure, beyond which no word is its neighbour."""
 
@@ -142,7 +155,10 @@ def find_mentions(text: str, *, code: bool = False) -> list[Mention]:
 def by_stretch(text: str, *, code: bool) -> Iterator[list[Mention]]:
     offset = 0
     for stretch in stretches(text if code else mask_code(text)):
-        prose = _NOT_PROSE.sub(lambda m: " " * len(m[0]), stretch)
+        prose = _NOT_PROSE.sub(lambda m: " " * len(m[0]), without_struck(stretch))
+        prose = _NOTE_MARK.sub(lambda m: BLANK * len(m[0]), without_notes(prose))
+        if text.startswith("[sheet "):
+            prose = _ROW_NUMBER.sub(lambda m: " " * len(m[0]), prose)
         yield [_mention(text, offset, prose, numbers) for numbers in _grouped(prose)]
         offset += len(stretch)
 
@@ -212,7 +228,23 @@ def _amount(number: re.Match[str], scale: float) -> Amount:
     if digits.count(".") + digits.count(",") > 1:  # Dots between thousands, or a version.
         digits = digits.replace(".", "")
     whole, _, fraction = digits.replace(",", ".", 1).replace(",", "").partition(".")
-    return Amount(float(f"{whole}.{fraction}") * scale, scale * 0.1 ** len(fraction))
+    value = float(f"{whole}.{fraction}")
+    if number["power"]:
+        power = _power(value, number["power"])
+        if not number["factor"]:
+            return Amount(power * scale, scale * (power if value == 10 else min(power, 1)))
+        value, fraction = float(number["factor"]), number["factor"].partition(".")[2]
+        scale *= power
+    elif number["tens"]:
+        scale *= 10.0 ** int(number["tens"][1:])
+    return Amount(value * scale, scale * 0.1 ** len(fraction))
+
+
+def _power(base: float, written: str) -> float:
+    """Kept within what a float can hold, and can be divided by."""
+    exponent = int(unicodedata.normalize("NFKC", written).lstrip("^").replace("−", "-"))
+    most = _LARGEST / (abs(math.log10(base or 1)) or 1)
+    return math.pow(base or 1, max(-most, min(exponent, most)))
 
 
 def _unit(text: str, at: int, currency: str) -> tuple[Unit, int]:
@@ -251,7 +283,7 @@ def _is_label(text: str, numbers: list[re.Match[str]], before: str, unit: Unit) 
     if unit.measure:
         # "The 2026 fiscal year" and "the 1990s" measure nothing.
         return is_year and not first["currency"] and (len(unit.words) > 1 or unit.words == {"s"})
-    if _scale(last) > 1:
+    if _scale(last) > 1 or last["power"] or last["tens"]:
         return False
     if _CONTINUED.match(text, last.end()) or (after and after[1] in english.MONTHS):
         return True

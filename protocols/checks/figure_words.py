@@ -2,6 +2,8 @@
 
 import re
 
+from runtime.protocols.checks.markup import without_notes, without_struck
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -54,7 +56,8 @@ MONTHS = _words(
 LABELS = _words(
     "page pages p pp line lines section sections chapter step steps phase stage tier level week "
     "weeks day days month months year round option case item point action reason figure table "
-    "version versions v release port issue no number priority wave sprint thread rule appendix"
+    "version versions v release port issue no number priority wave sprint thread rule appendix "
+    "slide slides sheet row clause footnote"
 )
 """A number that follows one of these names something, and measures nothing."""
 
@@ -97,5 +100,5 @@ def stem(word: str) -> str:
 
 def stems(text: str) -> frozenset[str]:
     """The words that say what a text is about."""
-    words = _WORD.findall(text.lower())
+    words = _WORD.findall(without_notes(without_struck(text)).lower())
     return frozenset(stem(w) for w in words if w not in COMMON and w not in SMALL and w not in TENS)

@@ -5,16 +5,22 @@ Markup is overwritten and never removed, so an offset in the result is one in th
 
 import html
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
+from runtime.documents.notation import RAISED_DIGITS, STRUCK, raised
 from runtime.values.text import LONG, stretches
 
 BLANK = "\0"
 """Stands where markup was. Unlike a space, it does not part the words around it."""
 
+CELL = "\x1f"
+"""Stands between a table's cells. It is a space, but one cell does not negate the next."""
+
 PAGE = re.compile(r"^ *\[page (\d+)\]\r?$", re.M)
+SLIDE_OR_SHEET = re.compile(r"^\[(slide \d+|sheet .+)\]$", re.M)
 EXCERPT = re.compile(
     r"^\[(?P<name>[^\n]{1,300}?), (?:pages? [\d-]+, )?lines? (?P<line>\d{1,9})(?:-\d+)?"
     r"(?P<numbered> of \d+)?\]$",
@@ -23,13 +29,15 @@ EXCERPT = re.compile(
 """The heading that a reading tool puts above part of a file."""
 
 _LINE_NUMBER = re.compile(r"^\d+: ?", re.M)
-_STRUCK = re.compile(r"~~(?<!~~~)(?![~\s])[^~]{1,2000}+(?<!\s)~~(?!~)")
+_STRUCK = (STRUCK, re.compile(r"<(?:del|s|strike)>([^<]++)</(?:del|s|strike)>"))
 _HUNK = re.compile(r"^ *@@ -\d", re.M)
 _DIFF_SIGN = re.compile(r"^ *[-+]", re.M)
 _QUOTE_PREFIX = re.compile(r"\n {0,3}>(?: ?>)*+(?![\d=])")
 
 _LINE_PREFIX = re.compile(
-    r"^[ \t]*+(?:(?:\#++:?|//[/!]?|/\*++|;++|%++|[-+•◦▪]|\d{1,2}[.)]|\[[ xX]\])(?:[ \t]++|$))++",
+    r"^[ \t]*+(?:(?:\#++:?|//[/!]?|/\*++|;++|%++|[-+•◦▪]|\[[ xX]\]"
+    r"|\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})[.)]"
+    r"|\d{1,2}(?:\.\d{1,2})++\.?(?= [A-Z][a-z]))(?:[ \t]++|$))++",
     re.M,
 )
 _TAGS = "a|abbr|b|br|cite|code|del|div|em|i|ins|kbd|li|mark|p|small|span|strong|sub|td|th|tr|u"
@@ -45,10 +53,21 @@ _INLINE = tuple(
             r":(?:[a-z]{1,12}:){1,2}(?=`)(?:`~(?:\w++\.)*+)?()",
             rf"<(?:/?(?:{_TAGS})(?: [^<>]{{0,500}}+)?/?>|!--[^>]{{0,2000}}+>)()",
             r"\\([!-/:-@\[-`{-~\n])",
-            r"[⁰¹²³⁴-⁹†‡](?<=[a-z.,]{3}.)[⁰¹²³⁴-⁹]*+()",
+            r"\[merged [A-Z]++\d++:[A-Z]++\d++\]()",
         ),
     )
 )
+_RAISED = re.compile(
+    rf"[{RAISED_DIGITS}†‡][{RAISED_DIGITS}†‡]*+(?![⁺⁻])|\^\((?:[a-z]|TM|\d++(?:[,–-] ?\d++)++)\)"
+)
+# What cannot have a power. After any other number, a raised figure is taken for one.
+_TAKES_NOTE = re.compile(
+    r"""(?:[^\W\d_]{3}\)?|[A-Z]{2}|[.,;:!?%"”’₀-₉]|\b(?:19|20)\d\d|\d,\d{3}"""
+    r"|[$€£¥] ?(?!10\Z)\d[\d,.]*+(?:[kKmMB]|bn)?)\Z"
+)
+_NOTE_TEXT = re.compile(r"[^\W\d_]{3}")
+_TYPED_ON_THE_LINE = re.compile(r"[₀-₉²³](?:(?<=[A-Za-z)][₀-₉])[₀-₉]*+|(?<=m.)|(?<=ft.))")
+_TYPED_POWER = re.compile(r"\^(?<=\d\^)(-?[0-9]++)(?!\.\d)")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _CELL_OR_COMMA = re.compile(r'("[^"]*+")|,')
 _PAGE_NUMBER = re.compile(r"\W*(?:(?:page|p\.|seite)\s*)?#(?:\s*(?:of|/|von)\s*#)?\W*", re.I)
@@ -65,7 +84,7 @@ def as_seen(text: str, name: str = "") -> str:
     """Without any markup, page numbers or running heads either. `name` is the file's."""
     text = overwritten(_without_margins(_unframed(text)), _without_marks)
     if name.lower().endswith(".csv"):
-        text = _CELL_OR_COMMA.sub(lambda found: found[1] or " ", text)
+        text = _CELL_OR_COMMA.sub(lambda found: found[1] or CELL, text)
     return overwritten(text, lambda stretch: inline_seen(_LINE_PREFIX.sub(_spaces, stretch)))
 
 
@@ -85,7 +104,27 @@ def inline_seen(text: str) -> str:
     for pattern in _INLINE:
         text = pattern.sub(_shown, text)
     text = _ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), BLANK), text)
-    return text.replace("|", " ")
+    text = _TYPED_POWER.sub(lambda power: BLANK + raised(power[1]), text)
+    return without_notes(text).replace("|", CELL)
+
+
+def without_notes(text: str) -> str:
+    """Without raised note marks, and with CO₂ and m² as they are typed. A power stays."""
+    text = _RAISED.sub(_unless_power, text)
+    return _TYPED_ON_THE_LINE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+
+
+def without_struck(text: str) -> str:
+    for pattern in _STRUCK:
+        text = pattern.sub(lambda struck: BLANK * len(struck[0]), text)
+    return text
+
+
+def unstruck(text: str) -> str:
+    """With its struck words, but not the marks around them."""
+    for pattern in _STRUCK:
+        text = pattern.sub(_shown, text)
+    return text
 
 
 def is_paged(text: str) -> bool:
@@ -114,7 +153,14 @@ def _without_marks(text: str) -> str:
     if is_paged(text):
         text = PAGE.sub(_spaces, text)
     text = _QUOTE_PREFIX.sub(lambda prefix: "\n".ljust(len(prefix[0])), text)
-    return _STRUCK.sub(lambda struck: BLANK * len(struck[0]), text)
+    return without_struck(text)
+
+
+def _unless_power(mark: re.Match[str]) -> str:
+    text, (start, end) = mark.string, mark.span()
+    opens_note = not text[start - 1 : start].strip() and _NOTE_TEXT.match(text, end)
+    is_note = opens_note or _TAKES_NOTE.search(text, max(0, start - 24), start)
+    return BLANK * len(mark[0]) if is_note else mark[0]
 
 
 def _without_margins(text: str) -> str:

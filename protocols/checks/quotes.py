@@ -14,14 +14,20 @@ from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple, TypeVar
 
+from runtime.documents.notation import RAISED_DIGITS
 from runtime.protocols.checks.markup import (
     BLANK,
+    CELL,
     PAGE,
+    SLIDE_OR_SHEET,
     as_seen,
     as_written,
     inline_seen,
     is_paged,
     last_line,
+    overwritten,
+    unstruck,
+    without_struck,
 )
 from runtime.text.quotation_marks import MARKS, Span, quoted_spans, unwrap
 from runtime.text.words import count_words, in_word
@@ -37,15 +43,16 @@ _ALIKE = 0.8  # the share of its letters that a misquotation keeps
 _Given = TypeVar("_Given", bound=Hashable)
 _Made = TypeVar("_Made")
 
+_STRIKE = "\x01"
 _DASHES = r"\-‐‑‒–—―−"
-_SLIDE_OR_SHEET = re.compile(r"^\[(slide \d+|sheet .+)\]$", re.M)
 _ROW = re.compile(r"\| (\d+) \|")
 _IGNORED = re.compile(rf"[\s{BLANK}{MARKS}{_DASHES}*_`´ʼ\xad\u200b\u200e\u200f\u2060\ufeff]")
 _IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
 _ELLIPSIS = r"[\[(] ?(?:…|\.\.\.|\. \. \.) ?[\])]|…+|\.(?: ?\.){2,}"
 _OMISSION = re.compile(f"({_ELLIPSIS})")
-_ALTERATION = re.compile(rf"({_ELLIPSIS}|\[[^\[\]\d]{{1,40}}\])")
+_BOX = r"(?<!\w)\[[ xX]\](?!\w)"
+_ALTERATION = re.compile(rf"({_ELLIPSIS}|(?!{_BOX})\[[^\[\]\d]{{1,40}}\])")
 _SENTENCE_END = re.compile(rf"[.!?][{MARKS})]*\s+(?=[^\sa-z])|[。！？]|\n\s*\n")
 _PUNCTUATION = f" .,;:!?。，、；：！？؟،।*_`{MARKS}"
 _ONLY_WORDS = re.compile(r"(?:[^\W\d_]|[ .'’-])*")
@@ -55,6 +62,7 @@ _NUMBER = re.compile(
     r"(?=[-‐‑‒–−.\d])"  # lets the search skip other characters quickly
     r"(?P<minus>(?<![\w%)\-–])[\-‐‑‒–−][*_`]{0,3}[$€£¥]?)?"
     r"(?P<digits>(?:(?<![\w.])\.)?\d++(?:[.,:/]\d++)*+%?)"
+    rf"(?P<power>[⁺⁻{RAISED_DIGITS}]++|\^\(|\^(?=-?\d))?"
 )
 _NEGATION = (
     r"(?:\b(?:not|no|never|cannot|neither|nor|none|without|hardly|nicht|kein\w{0,2}|pas|non|não|не)"
@@ -97,31 +105,45 @@ class Sources:
 
     def find(self, quote: str, text: str, name: str = "", *, negated: bool = False) -> Span | None:
         """With `negated`, the quoting sentence supplies a "not" that comes before the words."""
-        for pieces in _readings(_seen(quote)):
-            if span := self._source(text, name).find(pieces, negated):
-                return span
+        words, current = unstruck(quote), without_struck(quote)
+        views: list[tuple[str | None, str]] = [(name, _seen(words))]
         # Markup, a page number or a list's number may have been copied with the words.
         if not _ONLY_WORDS.fullmatch(quote) or is_paged(text):
-            for pieces in _readings(quote):
-                if span := self._source(text, None).find(pieces, negated):
+            views.append((None, words))
+        for view, shown in views:
+            source = self._source(text, view, struck=words != quote)
+            for pieces in _readings(shown, current):
+                if span := source.find(pieces, negated):
                     return span
         return None
 
     def find_code(self, code: str, text: str) -> Span | None:
         """Only spacing may differ, and an ellipsis on a line of its own may stand for lines."""
-        parts = [_TOKEN.findall(part) for part in _LINES_LEFT_OUT.split(code)]
-        return self._source(text, None).find_tokens([part for part in parts if part])
+        words = unstruck(code)
+        parts = [_TOKEN.findall(part) for part in _LINES_LEFT_OUT.split(words)]
+        source = self._source(text, None, struck=words != code)
+        return source.find_tokens([part for part in parts if part])
 
     def resembles(self, quote: str, text: str, name: str = "") -> bool:
         """Say whether `text` has nearly these words."""
-        return self._source(text, name).resembles(_squeeze(_seen(quote)))
+        source = self._source(text, name, struck=True)
+        return source.resembles(_squeeze(_seen(unstruck(quote))))
 
-    def _source(self, text: str, name: str | None) -> "_Source":
-        """The text as a reader sees a file of this name, or with None, as it is written."""
-        if (text, name) not in self._prepared:
-            shown = as_written(text) if name is None else as_seen(text, name)
-            self._prepared[text, name] = _Source(shown)
-        return self._prepared[text, name]
+    def _source(self, text: str, name: str | None, *, struck: bool) -> "_Source":
+        """The text as a reader sees a file of this name, or with None, as it is written.
+
+        With `struck`, its struck words can be found too, by a quotation that marks them so.
+        """
+        whole = self.once(_with_struck_words, text) if struck else text
+        if (whole, name) not in self._prepared:
+            shown = as_written(whole) if name is None else as_seen(whole, name)
+            current = shown if whole == text else self._source(text, name, struck=False).text
+            self._prepared[whole, name] = _Source(shown, current)
+        return self._prepared[whole, name]
+
+
+def _with_struck_words(text: str) -> str:
+    return overwritten(text, unstruck)
 
 
 def place(text: str, offset: int) -> str:
@@ -130,7 +152,7 @@ def place(text: str, offset: int) -> str:
     if text.startswith(("[slide ", "[sheet ")):
         end = text.find("\n", offset)
         end = len(text) if end < 0 else end
-        if part := last_line(_SLIDE_OR_SHEET, text, end):
+        if part := last_line(SLIDE_OR_SHEET, text, end):
             start = text.rfind("\n", 0, end) + 1
             row = _ROW.match(text, start, end) if text.startswith("[sheet") else None
             return f"{part[1]}, row {row[1]}" if row else part[1]
@@ -157,6 +179,8 @@ class _Piece(NamedTuple):
     cut_before: bool
     """Square brackets changed the start of its first word, or below, the end of its last."""
     cut_after: bool
+    current: str
+    """Its letters that are not struck out."""
 
 
 # One quotation is looked for in source after source.
@@ -164,10 +188,15 @@ _seen = lru_cache(maxsize=16)(inline_seen)
 
 
 @lru_cache(maxsize=16)
-def _readings(quote: str) -> tuple[tuple[_Piece, ...], ...]:
+def _readings(quote: str, current: str) -> tuple[tuple[_Piece, ...], ...]:
     """Square brackets may be the source's own, or mark what the quoting author changed."""
+    # Each struck letter is marked, so that the mark outlasts any cut.
+    quote = "".join(
+        f"{_STRIKE}{letter}" if letter.isalnum() and now == BLANK else letter
+        for letter, now in zip(quote, current, strict=True)
+    )
     quote = " ".join(quote.split())
-    readings = [_pieces(re.sub(r"\A\[(\w)\]", r"\1", quote), _OMISSION)]
+    readings = [_pieces(re.sub(rf"\A(?!{_BOX})\[(\w)\]", r"\1", quote), _OMISSION)]
     if not any(NEGATIONS.search(change) for change in _ALTERATION.findall(quote)):
         readings.append(_pieces(quote, _ALTERATION))
     return tuple(dict.fromkeys(filter(None, readings)))
@@ -178,12 +207,14 @@ def _pieces(quote: str, gaps: re.Pattern[str]) -> tuple[_Piece, ...]:
     parts = ["", *gaps.split(quote), ""]
     pieces = []
     for before, written, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        text = re.sub(r"\A(?:[ ,;:*_]|\.(?!\d))+", "", written.rstrip(_PUNCTUATION))
+        current = _letters(re.sub(f"{_STRIKE}.", "", written))
+        written = written.replace(_STRIKE, "").strip(BLANK)
+        text = re.sub(r"\A(?:[ ,;:*_]|\.(?!\d))+", "", written.rstrip(_PUNCTUATION + BLANK))
         if squeezed := _squeeze(text):
             needles = tuple(dict.fromkeys([squeezed, squeezed[0].swapcase() + squeezed[1:]]))
             reach = _MAX_REPLACED if _alters(before) else _MAX_OMITTED
             cut = _alters(before) and written[0].isalpha(), _alters(after) and written[-1].isalpha()
-            pieces.append(_Piece(text, needles, reach, *cut))
+            pieces.append(_Piece(text, needles, reach, *cut, current))
     return tuple(pieces)
 
 
@@ -191,13 +222,18 @@ def _alters(gap: str) -> bool:
     return bool(gap) and not _OMISSION.fullmatch(gap)
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, _squeeze(text))).casefold()
+
+
 def _plain(text: str) -> str:
     return re.sub(f"[*_`{BLANK}]", "", text)
 
 
 class _Source:
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, text: str, current: str) -> None:
+        """`current` is `text` with any struck words overwritten."""
+        self.text, self._current = text, current
         squeezed, self._block_starts = "", array("q", [0])
         for at in range(0, len(text), _BLOCK):
             squeezed += _squeeze(text[at : at + _BLOCK])
@@ -235,7 +271,7 @@ class _Source:
                 apart = re.fullmatch(r"\w+", before + token)
                 pattern += (r"\s++" if apart else r"\s*+") + re.escape(token)
             pattern += r"(?!(?<=\w)\w|(?<=\d)\.\d)"
-            if not (found := re.compile(pattern).search(self._text, spans[-1][1])):
+            if not (found := re.compile(pattern).search(self.text, spans[-1][1])):
                 return None
             spans.append(found.span())
         return (spans[1][0], spans[-1][1]) if parts else None
@@ -280,33 +316,35 @@ class _Source:
         return start + bisect_right(
             range(1, _BLOCK + 1),
             index - self._block_starts[block],
-            key=lambda size: len(_squeeze(self._text[start : start + size])),
+            key=lambda size: len(_squeeze(self.text[start : start + size])),
         )
 
     def _faithful(self, piece: _Piece, start: int, end: int) -> bool:
         around = (max(0, start - 24), start), (start, end), (end, end + 24)
-        before, found, after = (self._text[a:b].replace(BLANK, "") for a, b in around)
+        before, found, after = (self.text[a:b].replace(BLANK, "") for a, b in around)
         numbers = _numbers(before + found + after, len(before), len(before + found))
         before, found, after = map(_plain, (before, found, after))
         quoted = piece.text.replace(BLANK, "")
         return not (
             (not piece.cut_before and _joined(found[0], before[::-1]))
             or (not piece.cut_after and _joined(found[-1], after))
+            or piece.current != _letters(self._current[start:end])
             or numbers != _numbers(quoted, 0, len(quoted))
             or _negations_differ(found, _plain(quoted))
-            or (_AUXILIARY.search(found[-8:]) and re.match(r"\s+(?:not|never)\b", after))
+            or (_AUXILIARY.search(found[-8:]) and re.match(rf"[^\S{CELL}]+(?:not|never)\b", after))
         )
 
     def _follows_negation(self, start: int) -> bool:
-        """A "none" that ends a paragraph, or the line above a capital, negates nothing after it."""
-        found = _NEGATES_NEXT.search(_plain(self._text[max(0, start - 24) : start]))
-        breaks = found["between"].count("\n") if found else 0
-        return bool(found) and breaks < (1 if self._text[start].isupper() else 2)
+        """A "none" that ends a paragraph, a cell or the line above a capital negates no more."""
+        found = _NEGATES_NEXT.search(_plain(self.text[max(0, start - 24) : start]))
+        if not found or CELL in found["between"]:
+            return False
+        return found["between"].count("\n") < (1 if self.text[start].isupper() else 2)
 
     def _misleads(self, start: int, end: int) -> bool:
         """Say whether an omission hides a negation, or makes one sentence from halves of two."""
-        omitted = _plain(self._text[start:end])
-        ends = list(_SENTENCE_END.finditer(omitted + self._text[end]))
+        omitted = _plain(self.text[start:end])
+        ends = list(_SENTENCE_END.finditer(omitted + self.text[end]))
         spliced = (
             ends and re.search(r"\w", omitted[: ends[0].start()]) and omitted[ends[-1].end() :]
         )
@@ -330,7 +368,7 @@ def _negations_differ(one: str, other: str) -> bool:
 def _numbers(text: str, start: int, end: int) -> list[tuple[bool, str]]:
     """List each number that the span touches, whole and with its sign."""
     return [
-        (bool(number["minus"]), number["digits"])
+        (bool(number["minus"]), number["digits"] + (number["power"] or ""))
         for number in _NUMBER.finditer(text, max(0, start - 24), end + 24)
         if number.end() > start and number.start("digits") < end
     ]

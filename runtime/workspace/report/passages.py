@@ -1,5 +1,6 @@
 """Where each quotation and figure stands in its source, so that a page can open it there."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from runtime.journal import events as ev
 from runtime.protocols.checks.figure_mentions import find_mentions
 from runtime.protocols.checks.figure_sources import shared, states
 from runtime.protocols.checks.figures import given, returned
-from runtime.protocols.checks.markup import PAGE
+from runtime.protocols.checks.markup import PAGE, SLIDE_OR_SHEET
 from runtime.protocols.checks.quotes import Sources
 from runtime.protocols.results.record import Record
 from runtime.text.quotation_marks import Span
@@ -129,6 +130,8 @@ class Passages:
 
 def _span_of(place: str, text: str) -> Span | None:
     kind, _, number = place.partition(" ")
+    if kind in ("slide", "sheet"):
+        return _span_of_part(place, text)
     if kind == "page":
         marks = list(PAGE.finditer(text))
         ends = [*(mark.start() for mark in marks[1:]), len(text)]
@@ -142,3 +145,18 @@ def _span_of(place: str, text: str) -> Span | None:
             return None
     end = text.find("\n", start)
     return start, len(text) if end < 0 else end
+
+
+def _span_of_part(place: str, text: str) -> Span | None:
+    """Of "slide 3", "sheet Budget" or "sheet Budget, row 2"."""
+    row = re.search(r", row (\d+)\Z", place)
+    heading = f"[{place[: row.start()] if row else place}]\n"
+    if (start := text.find(heading)) < 0:
+        return None
+    start += len(heading)
+    after = SLIDE_OR_SHEET.search(text, start)
+    end = after.start() if after else len(text)
+    if not row:
+        return start, end
+    line = re.compile(rf"^\| {row[1]} \|.*", re.M).search(text, start, end)
+    return line.span() if line else None

@@ -128,6 +128,15 @@ def test_a_passage_beyond_what_the_page_holds_of_a_document_is_still_shown(page,
     expect(page.locator(".source mark")).to_have_count(2)
 
 
+def test_a_source_shows_its_notation_as_the_seats_read_it(page, show, talk):
+    text = Text("| [x] | 10⁶ rows <br> of CO₂ <https://example.com> |\nNotice is ~~90~~ 30 days.")
+    said = 'The notes say "Notice is ~~90~~ 30 days".'
+    held = talk(saying(said), documents=[Document("notes.md", text)])
+    show(held.files, "passage/talk/1/ann/0")
+    expect(page.locator(".source mark")).to_have_text("Notice is ~~90~~ 30 days")
+    expect(page.locator(".source")).to_have_text(text)
+
+
 def test_the_synthesis_s_quotations_of_seats_carry_marks_even_without_offsets(
     page, show, strong_events
 ):
