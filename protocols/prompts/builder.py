@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from runtime.documents.notation import STRUCK
 from runtime.journal.events import Item
 from runtime.protocols.checks.checked_fields import as_asked, fill_unchecked
 from runtime.protocols.checks.registry import checks_of, quote_checks
@@ -49,6 +50,7 @@ _ROLES = {
     "their length, their order or how many make them.",
 }
 _REDO = "\nYour draft was sent back. Write it again in full, and mend this:"
+_STRUCK_OUT = Text("Text between ~~ marks is struck out and does not apply: keep the marks on it.")
 _SHORTEST_EXCERPT = 40
 _WORTH_CACHING = 1000
 """Tokens of a seat's own mail, below which waiting for a cache write costs more than it saves."""
@@ -187,6 +189,9 @@ class Prompt:
         if job.cache_plan.own_since and not job.cache_plan.own:
             cached = self._before(job.cache_plan.own_since, self._own)
             ends[len(shared) + len(cached)] = sum(each.tokens for each in cached) >= _WORTH_CACHING
+        read = (item.text for item in self._shared if item.kind in layout.DOCUMENT_KINDS)
+        if any(map(STRUCK.search, (*read, passages))):
+            blocks.append(Block(EMPTY, _STRUCK_OUT))
         if job.returned:
             draft = Text(self._anonymizer.hide(job.returned))
             blocks.append(Block(layout.label("turn", name="your draft, sent back"), draft))
@@ -210,8 +215,11 @@ class Prompt:
 
     def _blocks(self, items: Iterable[Item]) -> list[Block]:
         marks = self._style.shows_marks
+        notices = {document.name: document.notices for document in self._stage.brief.documents}
         return [
-            block for item in items for block in layout.blocks(item, self._anonymizer, marks=marks)
+            block
+            for item in items
+            for block in layout.blocks(item, self._anonymizer, notices, marks=marks)
         ]
 
     def _before(self, beginnings: tuple[str, ...], items: Iterable[Item]) -> list[Block]:

@@ -2,17 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import groupby
 
 from runtime.journal.events import Item
 from runtime.protocols.state.jobs import Job, StepContext
+from runtime.text.words import shorten
 from runtime.values.calls import Block
 from runtime.values.setup import LEAD
 from runtime.values.text import Text
 
-BRIEF_KINDS = ("question", "constraint", "document", "digest", "case")
+DOCUMENT_KINDS = ("document", "digest")
+BRIEF_KINDS = ("question", "constraint", *DOCUMENT_KINDS, "case")
+_NOTICE_WORDS = 80
 
 
 def _drawn(*parts: object) -> bytes:
@@ -81,10 +84,14 @@ def _ordered(items: Iterable[Item], stage: StepContext, job: Job) -> list[Item]:
     return ordered
 
 
-def blocks(item: Item, anonymizer: Anonymizer, *, marks: bool) -> list[Block]:
+def blocks(
+    item: Item, anonymizer: Anonymizer, notices: Mapping[str, Sequence[str]], *, marks: bool
+) -> list[Block]:
     """An item as fenced material. Its marks get a fence of their own, which no turn can forge."""
     if item.kind != "turn":
-        return [Block(label(item.kind, name=item.name), item.text)]
+        unread = notices.get(item.name, ()) if item.kind in DOCUMENT_KINDS else ()
+        notice = shorten(" ".join(unread), _NOTICE_WORDS)
+        return [Block(label(item.kind, name=item.name, notice=notice), item.text)]
     opening = label(
         "turn",
         author=anonymizer.name(item.author),

@@ -30,6 +30,26 @@ async def test_a_real_quote_is_verified_with_its_place_and_an_invented_one_is_no
     assert "Quotation NOT FOUND: two reviews cut defects by 3%" in judged
 
 
+async def test_seats_are_told_of_struck_text_and_of_what_was_not_read_only_where_there_is_any():
+    terms = Document("terms.pdf", Text("We will ~~not~~ renew."), ('Page 2 has "no" text.',))
+    said = 'It says "We will ~~not~~ renew". It says "We will not renew".'
+    marked = await debate(
+        "advocates",
+        lambda r: f"{fake_reply(r)} {said}",
+        question="Renew?",
+        documents=[terms],
+        max_redos=0,
+    )
+    plain = await quoting()
+
+    assert [quote.source for quote in marked.turns()[0].quotes][-2:] == ["terms.pdf", ""]
+    told, untold = (run.calls(phase="ruling")[0].request.prompt for run in (marked, plain))
+    assert '<document name="terms.pdf" notice="Page 2 has &quot;no&quot; text.">' in told
+    assert "Text between ~~ marks is struck out" in told
+    assert '<document name="study.pdf">' in untold
+    assert "~~" not in untold
+
+
 async def test_a_quote_of_what_its_author_could_not_see_is_not_found():
     run = await quoting(
         proponent="Reviews spread knowledge well.", critic='You say "Reviews spread knowledge well"'
