@@ -47,7 +47,7 @@ class Child:
         self._factory = factory
         self._restarts_after = RESTARTS_AFTER[restart]
         self._recent_restarts: tuple[float, ...] = ()
-        self._restarts_in_a_row = 0
+        self._failed_starts = 0
         self._backing_off = trio.CancelScope()
         # Shielded, so that outside cancellation reaches children in order, through the supervisor.
         self._scope = trio.CancelScope(shield=True)
@@ -145,7 +145,6 @@ class Child:
                             raise
                         envelope.settle(stop.answer)
                         reason = "finished"
-                    self._restarts_in_a_row = 0
                     self._handling = envelope = None  # an idle actor keeps no message alive
                     if reason == "finished":
                         break
@@ -154,6 +153,7 @@ class Child:
         except BaseException as crash:
             error = self._note(crash)
 
+        self._failed_starts = self._failed_starts + 1 if started is None else 0
         if started is None:
             await cancel_shielded_checkpoint()  # a factory that keeps failing must not spin
         else:
@@ -202,12 +202,10 @@ class Child:
         return failed or self._scope.cancel_called or self.mailbox.exhausted
 
     async def _back_off(self) -> None:
-        """Wait, and longer each time, if no message was handled since the last recent restart."""
-        earlier = min(self._restarts_in_a_row, len(self._recent_restarts) - 1)
-        self._restarts_in_a_row = earlier + 1
-        if not (earlier and self._supervisor._backoff) or self.mailbox.closed:
+        """Wait after a failed start, and longer each time. A bad message must not delay others."""
+        if not (self._failed_starts and self._supervisor._backoff) or self.mailbox.closed:
             return
-        delay = self._supervisor._backoff * 2 ** min(earlier - 1, MAX_DOUBLINGS)
+        delay = self._supervisor._backoff * 2 ** min(self._failed_starts - 1, MAX_DOUBLINGS)
         # The wait is no part of the period, or an actor that never recovers could pass no limit.
         self._recent_restarts = tuple(time + delay for time in self._recent_restarts)
         with trio.CancelScope(shield=True) as self._backing_off:

@@ -128,8 +128,8 @@ async def open_supervisor(
     An actor that needs more than `max_restarts` restarts within `period` seconds cancels the
     block, which raises `TooManyRestarts`. No exception is wrapped in an `ExceptionGroup`.
 
-    An actor that crashes again before it has handled a message waits `backoff` seconds for its
-    restart, then twice that, and so on up to 16 times. Without `on_event`, each crash is logged.
+    A replacement that fails to start is tried again after `backoff` seconds, then after twice
+    that, and so on up to 16 times. Without `on_event`, each crash is logged.
     """
     _require_at_least(0, max_restarts=max_restarts, period=period, backoff=backoff, grace=grace)
     supervisor = None

@@ -337,27 +337,18 @@ async def test_a_dependency_that_is_down_for_a_second_is_outwaited(autojump_cloc
 
 
 @pytest.mark.parametrize(
-    ("backoff", "messages", "starts"),
-    [
-        (0.5, [crash], [0, 0, 0.5, 1.5, 3.5, 7.5, 15.5, 23.5]),
-        (0, [crash], [0] * 8),
-        (0.5, [crash, "handled"], [0] * 8),
-    ],
+    ("backoff", "starts"), [(0.5, [0, 0, 0.5, 1.5, 3.5, 7.5, 15.5, 23.5]), (0, [0] * 8)]
 )
-async def test_crashes_in_a_row_back_off_and_still_reach_the_limit(
-    backoff, messages, starts, autojump_clock
-):
+async def test_failed_starts_back_off_and_still_reach_the_limit(backoff, starts, autojump_clock):
     times = []
 
     def build():
         times.append(trio.current_time())
-        return Puppet()
+        return Puppet(on_start=crash if times[1:] else None)
 
     async def run():
         async with open_supervisor(Bus(), max_restarts=7, period=5, backoff=backoff) as supervisor:
-            ref = await supervisor.start("a", build)
-            for message in messages * 20:
-                await ref.tell(message)
+            await (await supervisor.start("a", build)).tell(crash)
             await trio.sleep(1000)
 
     with pytest.raises(TooManyRestarts):
@@ -365,16 +356,25 @@ async def test_crashes_in_a_row_back_off_and_still_reach_the_limit(
     assert times == starts
 
 
+async def test_bad_messages_in_a_row_do_not_delay_a_good_one(autojump_clock):
+    async with open_supervisor(Bus(), max_restarts=20) as supervisor:
+        ref = await supervisor.start("a", Puppet)
+        for _ in range(20):
+            await ref.tell(crash)
+        assert (await ref.ask("good"), trio.current_time()) == ("good", 0)
+
+
 @pytest.mark.parametrize(("waiting", "last"), [([], "crashed"), (["sent"], "stopped")])
 async def test_a_stop_does_not_wait_for_the_back_off(waiting, last, autojump_clock):
     bus, events = Bus(), []
+    instances = iter([Puppet(), Puppet(on_start=crash), Puppet()])
     async with open_supervisor(bus, backoff=30, on_event=events.append) as supervisor:
-        ref = await supervisor.start("a", Puppet)
-        for message in (crash, crash, *waiting):
+        ref = await supervisor.start("a", lambda: next(instances))
+        for message in (crash, *waiting):
             await ref.tell(message)
         await trio.sleep(1)
     assert (ends(events)[-1], trio.current_time()) == (("a", last), 1)
-    assert [dead.message for dead in bus.dead_letters] == [crash, crash]
+    assert [dead.message for dead in bus.dead_letters] == [crash]
 
 
 def test_a_crash_that_nobody_observes_is_printed():
