@@ -279,9 +279,9 @@ class FolderStore:
                 if execution.cancelled and status not in (*FINAL, "cancelled"):
                     status, failure = await self._contain(id, execution.conclude(CANCELLED))
                 if status != "queued":
-                    await self._note_stop(
-                        live.stored.stopped(failure, execution.events), execution.events
-                    )
+                    # A finished debate is resumed on a copy, whose new events no journal holds.
+                    events = live.began_with if finished(live.began_with) else execution.events
+                    await self._note_stop(live.stored.stopped(failure, events), events)
         finally:
             del self._live[id]
             execution.running = None  # Its run calls back into it, and a cycle would be freed late.

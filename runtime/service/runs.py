@@ -84,6 +84,9 @@ class RunService:
             setup = await prepare(parent, answered)
         except Unfinished as error:
             raise Conflict(str(error)) from None
+        assert setup.follows
+        lineage = replace(setup.follows.parent, id=id)  # A copy's journal has another.
+        setup = replace(setup, follows=replace(setup.follows, parent=lineage))
         return await self.submit(setup, "pause", once)
 
     async def answer(self, id: str, gate: str | None, answer: Answer) -> None:

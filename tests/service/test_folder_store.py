@@ -2,6 +2,7 @@ import errno
 import gc
 import os
 import shutil
+from functools import partial
 
 import pytest
 import trio
@@ -9,9 +10,11 @@ import trio
 from runtime.engine.manager import Running
 from runtime.journal import events as ev
 from runtime.journal.reading import read_journal
+from runtime.service.admission import Admission, QuestionRequest
 from runtime.service.backend import Conflict, Idempotency, NotFound, QueueFull, Unavailable
 from runtime.service.execution import Execution
 from runtime.service.folder_store import open_local_backend
+from runtime.service.light_events import lightened
 from runtime.values.errors import InputError
 from runtime.values.gates import Answer
 from tests.support.backend_contract import (
@@ -159,6 +162,8 @@ class TestFolderStore(BackendContract):
             await backend.resume(id, None)
             assert (await client.rested(id)).status == "complete"
             assert await client.follow(id) == events
+            light = await backend.events(id, 0, 0, light=True)
+            assert light.events == list(map(lightened, events))
 
     async def test_a_full_disk_accepts_nothing_and_loses_nothing(self, monkeypatch):
         async with self.opened() as (client, backend):
@@ -190,6 +195,18 @@ class TestFolderStore(BackendContract):
             assert [each.id for each in await backend.listings(None, 9)] == [id]
             assert (await backend.result(id)).gate == gate
             assert await client.submit("pause", once) == id
+
+    async def test_a_follow_up_of_a_copied_folder_belongs_to_the_copy(self):
+        async with self.opened() as (client, backend):
+            await client.follow(id := await client.submit())
+            shutil.copytree(self.store / id, self.store / (copy := f"{id}-2"))
+            ask = partial(
+                Admission(client.manager, OPERATOR).follow_up, QuestionRequest(question="Why?")
+            )
+            child = await client.rested(await backend.follow_up(copy, ask, None))
+            assert child.parent.id == copy
+            assert [each.id for each in await backend.listings(None, 9, copy)] == [child.id]
+            assert await backend.listings(None, 9, id) == []
 
     @pytest.mark.parametrize("damage", [b"", b'{"id": 5}', b'{"id": "\xff"}', None])
     async def test_a_damaged_ticket_is_logged_once_and_stops_no_server(self, damage, caplog):
