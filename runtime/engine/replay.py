@@ -26,6 +26,7 @@ from runtime.protocols.language.schema import Protocol
 from runtime.system.writing import write_whole
 from runtime.values.errors import InputError
 from runtime.values.result import FINAL
+from runtime.values.setup import LEAD
 from runtime.workspace.writer import MemoryWriter, render
 
 _CUT_SHORT = "Its journal ends before the debate does."
@@ -133,7 +134,10 @@ async def replay(events: Sequence[ev.Event], protocol: Protocol | None = None) -
 
 def _under(protocol: Protocol, event: ev.Event) -> ev.Event:
     if isinstance(event, ev.RunStarted | ev.RunResumed):
-        return replace(event, setup=replace(event.setup, protocol=protocol.stored()))
+        old = event.setup
+        # The protocol may have gained a seat since.
+        models = dict.fromkeys(protocol.seats, old.models[LEAD]) | old.models
+        return replace(event, setup=replace(old, protocol=protocol.stored(), models=models))
     return event
 
 
