@@ -120,20 +120,20 @@ class Git:
             _remove_old(cache)
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
                 new = Path(scratch, "new")
-                self._export(change.revision, new)
+                self._export(change.revision, new, Path(scratch, "index"))
                 with suppress(FileNotFoundError):  # The project has something of that name.
                     (new / BASE_FOLDER).rename(Path(scratch, "displaced"))
-                self._export(change.base, new / BASE_FOLDER)
+                self._export(change.base, new / BASE_FOLDER, Path(scratch, "base index"))
                 with suppress(OSError):  # Another seat was faster.
                     new.rename(folder)
         os.utime(folder)
         return folder
 
-    def _export(self, tree: str, folder: Path) -> None:
+    def _export(self, tree: str, folder: Path, index: Path) -> None:
+        """`index` lies in the cache, which is swept, since a stopped run kills this process."""
         folder.mkdir()
-        with self._index() as index:
-            self._run(*_CHECKOUT, "read-tree", tree, index=index)
-            self._run(*_CHECKOUT, "checkout-index", "--all", f"--prefix={folder}/", index=index)
+        self._run(*_CHECKOUT, "read-tree", tree, index=index)
+        self._run(*_CHECKOUT, "checkout-index", "--all", f"--prefix={folder}/", index=index)
 
     def _between(self, title: str, base: str, last: str) -> Sides:
         return Sides(title, self._tree(base), self._tree(last), self._messages(base, last))

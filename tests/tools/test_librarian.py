@@ -11,8 +11,11 @@ from runtime.system.children import PythonChild
 from runtime.tools import Toolbox, librarian
 from runtime.values.brief import Document
 from runtime.values.calls import Reply, ToolUse
+from runtime.values.change import Change
 from runtime.values.checked import Location
 from runtime.values.text import EMPTY
+from tests.support.backend_contract import until
+from tests.support.changes import Repository
 from tests.support.debates import debate
 from tests.support.scripts import ByKey
 
@@ -92,3 +95,21 @@ async def test_a_debate_has_one_child_for_all_its_seats_and_ends_it(children, tm
     assert [result.text for result in results] == ["[a.py, line 1]\nquota = 1"] * 5
     [child] = children
     assert child.process.returncode is not None
+
+
+async def test_a_child_that_is_ended_during_a_checkout_leaves_no_temporary_file(
+    tmp_path, monkeypatch
+):
+    repo, began = Repository(tmp_path / "repo"), tmp_path / "began"
+    repo.commit({".gitattributes": "*.py filter=slow", "a.py": "quota = 1"})
+    repo.git("config", "filter.slow.smudge", f"touch {began}; sleep 60")
+    tree = repo.git("rev-parse", "HEAD^{tree}").strip()
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    box = Toolbox(repo.path, change=Change("", (), tree, tree))
+    async with aclosing(box), trio.open_nursery() as nursery:
+        nursery.start_soon(search, box)
+        await until(began.exists)
+        nursery.cancel_scope.cancel()
+    assert not list(temporary.iterdir())
