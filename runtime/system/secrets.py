@@ -35,9 +35,11 @@ _KEYS = {
     **dict.fromkeys(("sk_live_", "rk_live_"), _TOKEN),
 }
 """How the well-known keys begin, and how they go on."""
-_LABELS = ("API_KEY", "api_key", "apiKey", "api-key", "SECRET_KEY", "CLIENT_SECRET")
-_LABELS += ("client_secret", "SECRET_ACCESS_KEY", "secret_access_key")
-# Each begins with a literal, which `re` finds thirty times as fast as an alternation.
+_LABELS = (
+    *("API_KEY", "api_key", "apiKey", "api-key", "SECRET_KEY", "CLIENT_SECRET", "client_secret"),
+    *("SECRET_ACCESS_KEY", "secret_access_key"),
+)
+# Each begins with a literal, which `re` finds far faster than an alternation.
 _SHAPES = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -69,41 +71,29 @@ _LAST_LINES = re.compile(rf"{_BETWEEN}{{0,160}}?-----END")
 _SHORT_LINE = re.compile(rf"\\[nr]|(=?{_BASE64}{{3,}}=*|{_BASE64}{{1,2}}=+)")
 
 
-def environment_secrets(variables: Mapping[str, str] = os.environ) -> list[str]:
-    """The values of the variables that are named as secrets are."""
-    values = (value.strip() for name, value in variables.items() if _SECRET_NAME.search(name))
-    return [
-        value
-        for value in values
-        if not (_PLAIN_WORD.fullmatch(value) or (value[:1] == "/" and os.path.exists(value)))  # noqa: PTH110  Path.exists raises for a long name.
-    ]
-
-
-def find_secrets(text: str, known: Iterable[str]) -> list[Span]:
-    """Where the `known` values, keys and passwords in URLs stand, in order and apart."""
-    spans: list[Span] = []
-    for start, end in sorted((*_known(text, known), *_shaped(text), *_private_keys(text))):
-        if spans and start <= spans[-1][1]:
-            spans[-1] = spans[-1][0], max(spans[-1][1], end)
-        else:
-            spans.append((start, end))
-    return spans
-
-
-def without(text: str, spans: Iterable[Span]) -> str:
-    """Every line keeps its number."""
-    pieces, at = [], 0
-    for start, end in spans:
-        pieces += [text[at:start], SCRUBBED, "\n" * text.count("\n", start, end)]
-        at = end
-    return "".join([*pieces, text[at:]]) if pieces else text
-
-
 def scrub(
     text: str, secrets: Iterable[str] = (), environment: Mapping[str, str] = os.environ
 ) -> str:
-    """Remove `secrets`, the environment's secrets, keys and passwords in URLs."""
-    return without(text, find_secrets(text, (*secrets, *environment_secrets(environment))))
+    """Remove `secrets`, the environment's secrets, keys and passwords in URLs.
+
+    Every line keeps its number.
+    """
+    known = (*secrets, *_named_as_secrets(environment))
+    pieces, at = [], 0
+    for start, end in sorted((*_known(text, known), *_shaped(text), *_private_keys(text))):
+        if start > at or not pieces:  # Secrets that touch or overlap get one mark.
+            pieces += [text[at:start], SCRUBBED]
+        pieces.append("\n" * text.count("\n", max(start, at), end))
+        at = max(at, end)
+    return "".join([*pieces, text[at:]]) if pieces else text
+
+
+def _named_as_secrets(variables: Mapping[str, str]) -> Iterator[str]:
+    for name in filter(_SECRET_NAME.search, variables):
+        value = variables[name].strip()
+        is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110  Path.exists can raise.
+        if not (is_path or _PLAIN_WORD.fullmatch(value)):
+            yield value
 
 
 def _known(text: str, known: Iterable[str]) -> Iterator[Span]:

@@ -28,7 +28,7 @@ INDEXING_SECONDS = 120
 SEARCHES = ("search_documents", "search_files", "passages")
 """The methods that use the index. They must be called one at a time."""
 
-_NOT_YET = "are not indexed yet. A later search will reach more of them."
+NOT_YET = "are not indexed yet. A later search will reach more of them."
 
 
 class Visit(NamedTuple):
@@ -93,7 +93,7 @@ class Library:
         size = min(PASSAGE_TOKENS, max(max_tokens // 2, 1))
         found = self._index.passages(self._index.rank(query, [*documents, *paths]), size)
         # Room is scarce, and this model could not act on the other notes.
-        parts = chain((f"[{note}]" for note in notes if note.endswith(_NOT_YET)), _distinct(found))
+        parts = chain((f"[{note}]" for note in notes if note.endswith(NOT_YET)), _distinct(found))
         return "\n\n".join(fitting(parts, min(max_tokens, MAX_REPLY_BYTES // 4)))
 
     def cited_paths(self, _: Visit, reply: str) -> str:
@@ -132,7 +132,7 @@ class Library:
         for path in walk.paths:
             if path not in self._sizes:
                 if visit.overdue:
-                    notes.append(f"The files from {shown(path)} on {_NOT_YET}")
+                    notes.append(f"The files from {shown(path)} on {NOT_YET}")
                     break
                 text = files.searchable(path)
                 self._index.add(path, Source(shown(path), text or ""))

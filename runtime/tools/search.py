@@ -82,7 +82,7 @@ class Index:
         self._tokens = array("I")
         """By the passage's id."""
         self._held: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
-        """For each term, a passage's id once for each time that the passage has it."""
+        """For each term, the id of each passage that has it, followed by how often."""
         self._held_tokens = 0
 
     def __contains__(self, key: Hashable) -> bool:
@@ -98,8 +98,8 @@ class Index:
             row = id, len(self._sources), passage.line, passage.piece
             self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?)", row)
             self._tokens.append(estimate_tokens(passage.piece))
-            for term in passage.terms():
-                held[term].append(id)
+            for term, count in Counter(passage.terms()).items():
+                held[term].extend((id, count))
             self._held_tokens += self._tokens[id]
             if len(held) > _HELD_TERMS or self._held_tokens > _HELD_TOKENS:
                 self._database.executemany("INSERT INTO postings VALUES (?, ?)", held.items())
@@ -114,15 +114,16 @@ class Index:
         sizes = [self._tokens[id] for id in ids]
         average = sum(sizes) / max(len(ids), 1)
         by_size = {size: _damping(size, average) for size in set(sizes)}
-        damping = dict(zip(ids, map(by_size.__getitem__, sizes), strict=True))
-        scores, rarity = dict.fromkeys(ids, 0.0), {}
+        damping, scores, rarity = [0.0] * len(self._tokens), [0.0] * len(self._tokens), {}
+        for id, size in zip(ids, sizes, strict=True):
+            damping[id] = by_size[size]  # Never zero, so it also tells which are searched.
         for term in dict.fromkeys(terms(query)):
-            counts = Counter(filter(scores.__contains__, self._postings(term)))
-            weight = math.log(1 + (len(ids) - len(counts) + 0.5) / (len(counts) + 0.5))
-            rarity[term] = weight
-            for id, count in counts.items():
+            postings = self._postings(term)
+            having = sum(map(bool, map(damping.__getitem__, postings[::2])))
+            weight = rarity[term] = math.log(1 + (len(ids) - having + 0.5) / (having + 0.5))
+            for id, count in zip(postings[::2], postings[1::2], strict=True):
                 scores[id] += weight * count / (count + damping[id])
-        return Ranking(_best(scores), rarity)
+        return Ranking(_best(ids, scores), rarity)
 
     def passage(self, id: int) -> Passage:
         select = "SELECT source, line, text FROM passages WHERE id = ?"
@@ -135,12 +136,12 @@ class Index:
         if size >= PASSAGE_TOKENS:
             return map(self.passage, ranking.ids)
         parts = [part for id in ranking.ids[:_RECUT] for part in self.passage(id).cut(size)]
-        scores = {}
-        for number, part in enumerate(parts):
+        scores = []
+        for part in parts:
             counts = Counter(term for term in part.terms() if term in ranking.rarity)
             # Length is left out, or the scraps at the ends of passages would come first.
-            scores[number] = sum(ranking.rarity[t] * n / (n + _K1) for t, n in counts.items())
-        return [parts[number] for number in _best(scores)]
+            scores.append(sum(ranking.rarity[t] * n / (n + _K1) for t, n in counts.items()))
+        return [parts[number] for number in _best(range(len(parts)), scores)]
 
     def page(self, ranking: Ranking, skip: int, notes: Sequence[str]) -> str:
         """One page of a search, for a model that can ask for the next."""
@@ -165,9 +166,9 @@ def _damping(tokens: int, average: float) -> float:
     return _K1 * (1 - _B + _B * tokens / average)
 
 
-def _best(scores: dict[int, float]) -> list[int]:
-    least = max(scores.values(), default=0.0) * _WEAKEST
-    matching = [id for id, score in scores.items() if score and score >= least]
+def _best(ids: Sequence[int], scores: list[float]) -> list[int]:
+    least = max(map(scores.__getitem__, ids), default=0.0) * _WEAKEST
+    matching = [id for id in ids if scores[id] >= least] if least else []
     return sorted(matching, key=scores.__getitem__, reverse=True)
 
 

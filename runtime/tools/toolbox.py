@@ -22,6 +22,7 @@ from runtime.tools.arguments import checked
 from runtime.tools.builtin import document_tools, file_tools
 from runtime.tools.checks import Checks
 from runtime.tools.librarian import Librarian
+from runtime.tools.library import NOT_YET
 from runtime.tools.project import Project
 from runtime.tools.scripts import Scripts
 from runtime.tools.tool import PAGE_TOKENS, RESULT_TOKENS, Broken, Refused, Tool
@@ -165,7 +166,8 @@ async def _attempt(name: str, call: Awaitable[str], seconds: float) -> tuple[str
 
 def _result(text: Text, failure: Refused | None) -> ToolResult:
     if not isinstance(failure, Broken):
-        return ToolResult(text, failed=failure is not None)
+        fault = "In its time it searched only some files." if f"{NOT_YET}]" in text else ""
+        return ToolResult(text, failed=failure is not None, fault=fault)
     cause = scrub(wellformed(str(failure)[: 4 * RESULT_TOKENS])).partition("\n")[0]
     return ToolResult(text, failed=True, fault=cause if len(cause) <= 200 else f"{cause[:199]}…")
 

@@ -76,7 +76,9 @@ async def test_a_search_that_runs_out_of_time_answers_and_the_next_goes_on(
     names, text = await found(box)
     assert names == NAMES[:4]
     assert "The files from ab/1.py on are not indexed yet" in text
-    assert "not indexed yet" in (await box.passages("quota", ["files"], (), 200)).text
+    passages = await box.passages("quota", ["files"], (), 200)
+    assert "not indexed yet" in passages.text
+    assert passages.fault == "In its time it searched only some files."
     most = 99
     names, text = await found(box, skip=1)
     assert (names, "indexed" in text, max(touched.values())) == (NAMES[1:], False, 1)
