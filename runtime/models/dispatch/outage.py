@@ -22,10 +22,10 @@ class Outage:
         self._probe: Caller | None = None
         self._probes: Counter[object] = Counter()
         """Those that failed, by run."""
-        self._given_up = 0
         self.cause = ""
         """The latest failure."""
-        self._waiters: dict[Caller, None] = {}
+        self._waiters: dict[Caller, bool] = {}
+        """Whether a probe has given up for each."""
         self._waiting = trio.lowlevel.ParkingLot()
 
     @property
@@ -41,12 +41,11 @@ class Outage:
 
     async def turn(self, caller: Caller) -> bool:
         """Wait until this call may send. False if the probe gives up meanwhile."""
-        given_up = self._given_up
-        self._waiters[caller] = None
+        self._waiters[caller] = False
         try:
             while not self.admit(caller):
                 await self._waiting.park()
-                if self._given_up > given_up:
+                if self._waiters[caller]:
                     return False
             return True
         finally:
@@ -74,9 +73,14 @@ class Outage:
         self._waiting.unpark_all()
 
     def give_up(self, caller: Caller) -> None:
-        """The call will try no more. A probe speaks for those that wait on it."""
+        """The call will try no more. A probe speaks for those that wait on it.
+
+        Other runs still try if only its own has probed, since its requests may be at fault.
+        """
         if self._probe == caller:
-            self._given_up += 1
+            for each in self._waiters:
+                if each.run is caller.run or len(self._probes) > 1:
+                    self._waiters[each] = True
             self._probes.clear()
 
     def leave(self, caller: Caller) -> None:

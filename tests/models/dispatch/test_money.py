@@ -16,6 +16,7 @@ from runtime.cli.session.preflight import about_cost
 from runtime.engine.estimate import estimate
 from runtime.journal import events as ev
 from runtime.journal.spending import spent
+from runtime.models.dispatch.attempt import MAX_ATTEMPTS
 from runtime.models.pool import Models
 from runtime.models.providers.api import ApiProvider
 from runtime.models.spec import parse_spec
@@ -126,6 +127,15 @@ async def test_one_debates_request_that_always_fails_stops_no_other(autojump_clo
     assert models.outages[CLAUDE].on
     assert (await Run(nursery, models).call("a")).reply.stop == "end"
     assert trio.current_time() < 15
+
+
+async def test_nor_does_it_stop_one_that_comes_during_its_last_attempt(autojump_clock, nursery):
+    fake = FakeClaude(duration=10, faults=lambda body: "cut" if "Poison" in str(body) else None)
+    models = Models(Settings(), providers(fake.respond))
+    nursery.start_soon(Run(nursery, models).call, "a", ask("Poison"))
+    while len(fake.requests) < MAX_ATTEMPTS:  # noqa: ASYNC110
+        await trio.sleep(1)
+    assert isinstance(await Run(nursery, models).call("a"), ev.ModelCall)
 
 
 async def test_an_outage_that_uses_up_the_budget_is_still_called_an_outage(autojump_clock, nursery):
