@@ -18,7 +18,7 @@ from runtime.journal import events as ev
 from runtime.journal.journal import Journal
 from runtime.system.lanes import lane
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.result import Result, Status
 from runtime.values.setup import LEAD, SYNTHESIZER
 

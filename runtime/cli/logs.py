@@ -8,7 +8,7 @@ import structlog
 
 from runtime.cli.terminal import inert
 from runtime.system.logs import LOGGER
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 
 
 class _Stderr(logging.Handler):

@@ -20,7 +20,7 @@ from runtime.journal.events import Concluded
 from runtime.service.backend import Unavailable
 from runtime.service.store import LIVE
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import JournalError
 
 _SUSPECT = 2

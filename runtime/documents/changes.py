@@ -9,7 +9,7 @@ from runtime.documents.diffs import FileDiff
 from runtime.documents.errors import Unreadable
 from runtime.documents.formats import is_patch
 from runtime.documents.git import BRANCH, Git, Sides
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.text.words import excerpt
 from runtime.values.brief import SCRUBBED, Document
 from runtime.values.change import Change, ChangedFile

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from runtime.documents.reading import printable
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import InputError
 from runtime.values.text import estimate_tokens
 

@@ -33,7 +33,7 @@ from runtime.protocols.results.record import Record
 from runtime.system.background import in_background, until
 from runtime.system.lanes import lane, open_journal
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.text.words import slug
 from runtime.tools import Tool
 from runtime.values.errors import InputError, MootError

@@ -28,7 +28,7 @@ from runtime.models.pool import Models
 from runtime.protocols.checks.builtin import Check
 from runtime.system.background import in_background
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.tools import Toolbox
 from runtime.values.errors import JournalError, MootError, Suspended
 from runtime.values.gates import Answer, Gate

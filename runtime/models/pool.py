@@ -18,7 +18,7 @@ from runtime.models.provider import Provider, ProviderContext, Spec
 from runtime.models.registry import APIS, PROVIDERS, kind_of
 from runtime.models.spec import parse_spec
 from runtime.settings import Price, Settings
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import Profile
 from runtime.values.errors import InputError, MootError
 

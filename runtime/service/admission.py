@@ -26,7 +26,7 @@ from runtime.protocols.results.record import Record
 from runtime.protocols.state.routing import count_turns
 from runtime.service.advice import without_flags
 from runtime.system.lanes import compute, lane
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.text.names import pick
 from runtime.values.brief import Brief, Case, Document
 from runtime.values.errors import InputError, concerning

@@ -16,7 +16,7 @@ from runtime.journal.store import Store
 from runtime.models.dispatch.calls import Call
 from runtime.service.store import PendingCommand
 from runtime.system.lanes import open_journal
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import InputError
 from runtime.values.gates import GatePolicy
 from runtime.values.result import FINAL, LiveStatus, Status

@@ -30,7 +30,7 @@ from runtime.service.store import PendingCommand, Rule, RunMetadata
 from runtime.system.background import in_background
 from runtime.system.lanes import compute, lane
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import MootError
 from runtime.values.result import FINAL, LiveStatus, Result
 from runtime.values.text import LONG

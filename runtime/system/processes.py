@@ -11,7 +11,6 @@ import trio
 from msgspec import Struct
 
 from runtime.system.children import Child, child_environment, wait_in_thread
-from runtime.system.secrets import scrub as scrub
 
 _DRAIN_SECONDS = 2.0
 _GAP = b"\n[...]\n"

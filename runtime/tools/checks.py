@@ -12,7 +12,8 @@ import trio
 
 from runtime.documents.pieces import take
 from runtime.system.children import wait_in_thread
-from runtime.system.processes import Finished, run_child, scrub
+from runtime.system.processes import Finished, run_child
+from runtime.system.secrets import scrub
 from runtime.tools.project import Project
 from runtime.tools.tool import PAGE_TOKENS, Broken, Tool, object_schema
 from runtime.values.calls import MAX_REPLY_BYTES

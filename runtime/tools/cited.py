@@ -7,7 +7,7 @@ from runtime.documents.decoding import SAMPLE, decode_or_guess
 from runtime.documents.errors import Unreadable
 from runtime.documents.folder import Folder, open_file
 from runtime.documents.formats import identify, is_source
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import MAX_REPLY_BYTES
 
 MAX_FILES = 20

@@ -18,7 +18,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runtime.system.children import ChildDied, Parent, PythonChild, child_environment
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.tools.library import SEARCHES, Library, Visit
 from runtime.tools.project import Project
 from runtime.tools.tool import Broken, Refused

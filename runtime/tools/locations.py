@@ -8,7 +8,7 @@ from runtime.documents.diffs import numbered_lines
 from runtime.documents.errors import Unreadable
 from runtime.documents.folder import Folder, open_file
 from runtime.documents.limits import MAX_TEXT_BYTES
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.brief import Document
 from runtime.values.change import BASE_FOLDER
 from runtime.values.checked import Location

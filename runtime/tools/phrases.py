@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from runtime.documents.reading import printable
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 
 _PHRASES = {
     "search_documents": ("query", 'searched the documents for "{}"'),

@@ -7,7 +7,8 @@ from typing import Any
 import trio
 
 from runtime.system.children import wait_in_thread
-from runtime.system.processes import Finished, run_child, scrub
+from runtime.system.processes import Finished, run_child
+from runtime.system.secrets import scrub
 from runtime.tools.checks import parse_command, report
 from runtime.tools.project import Project
 from runtime.tools.tool import Broken, Tool, object_schema

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from runtime.documents.notation import still_struck
 from runtime.documents.pieces import split
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.tools.source import Places, Source
 from runtime.tools.terms import terms
 from runtime.values.text import estimate_tokens

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from runtime.documents.pieces import take
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.tools.tool import PAGE_TOKENS, Refused
 from runtime.values.text import estimate_tokens
 

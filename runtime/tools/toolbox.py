@@ -16,7 +16,7 @@ from msgspec.structs import asdict, replace
 from runtime.documents.pieces import take
 from runtime.system.children import wait_in_thread
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.text.names import nearest
 from runtime.tools.arguments import checked
 from runtime.tools.builtin import document_tools, file_tools

@@ -21,7 +21,7 @@ from runtime.models.registry import APIS
 from runtime.models.spec import parse_spec
 from runtime.protocols.language.loading import BUNDLED, bundled, load
 from runtime.settings import load_settings
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import ToolResult, ToolRound
 from runtime.values.errors import MootError
 from runtime.values.text import Text

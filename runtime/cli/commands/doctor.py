@@ -16,7 +16,7 @@ from runtime.models.provider import ProviderError, Spec
 from runtime.models.registry import PROVIDERS
 from runtime.models.spec import parse_spec
 from runtime.settings import Settings
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import Block, Request
 from runtime.values.errors import MootError
 from runtime.values.text import EMPTY, Text

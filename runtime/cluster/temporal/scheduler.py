@@ -21,7 +21,7 @@ from runtime.service.backend import Unavailable
 from runtime.system.background import in_background
 from runtime.system.bridge import Bridge, open_bridge
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 
 T = TypeVar("T")
 

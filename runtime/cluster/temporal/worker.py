@@ -23,7 +23,7 @@ from runtime.models.pool import Models
 from runtime.settings import Settings
 from runtime.system.background import in_background
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import MootError
 
 _WATCH_SECONDS = 0.5

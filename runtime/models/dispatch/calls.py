@@ -18,7 +18,7 @@ from runtime.models.dispatch.parking import park
 from runtime.models.pool import Model, Models
 from runtime.models.provider import ProviderError
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import DEFAULT_MAX_TOKENS, Profile, Reply, Request, ToolRound, Usage
 from runtime.values.errors import PauseCause, Suspended
 from runtime.values.setup import HOST, Setup

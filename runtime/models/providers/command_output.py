@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from runtime.system.children import child_environment
-from runtime.system.processes import Finished, scrub
+from runtime.system.processes import Finished
+from runtime.system.secrets import scrub
 from runtime.values.calls import Request
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B])")

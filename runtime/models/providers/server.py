@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from runtime.models.provider import OVER_RATE_ADVICE, Partial, ProviderError
 from runtime.models.spec import is_base_url
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.calls import Usage
 
 _SPENT = ("enforced_spend_limit_reached", "insufficient_quota", "credit balance is too low")

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from runtime.service.advice import without_flags
 from runtime.service.backend import Conflict, NotFound, QueueFull, Unavailable
 from runtime.system.logs import log
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.values.errors import InputError
 from runtime.values.text import wellformed
 

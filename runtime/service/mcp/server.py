@@ -21,7 +21,7 @@ from runtime.service.mcp import consent
 from runtime.service.mcp.outline import ADDRESS, address
 from runtime.service.mcp.tools import INSTRUCTIONS, Answering, McpTool, Tools
 from runtime.service.runs import RunService
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.text.names import nearest
 from runtime.text.structs import convert
 from runtime.values.errors import InputError, MootError

@@ -13,7 +13,7 @@ from runtime.protocols.results.caps import record_path
 from runtime.protocols.results.files import exported
 from runtime.protocols.results.record import Record
 from runtime.system.children import child_environment
-from runtime.system.processes import scrub
+from runtime.system.secrets import scrub
 from runtime.system.writing import inside, one_at_a_time, write_whole
 from runtime.values.errors import InputError, MootError
 
