@@ -13,51 +13,56 @@ _VARIABLES = {name for api in APIS.values() for name in (*api.keys, *api.needs, 
 _CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "CLOUD_ML_")
 
 
-@pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path_factory):
-    """No test sees the developer's keys, endpoints, settings or coding agents."""
-    for name in list(os.environ):
-        if name in _VARIABLES or name.startswith(("ANTHROPIC_", "OPENAI_", "MOOT_", *_CLOUDS)):
-            monkeypatch.delenv(name)
-    # Nor does it look for a cloud's login or metadata service, or know a provider's address.
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("NO_GCE_CHECK", "true")
-    for name in (
-        "AWS_CONFIG_FILE",
-        "AWS_SHARED_CREDENTIALS_FILE",
-        "GOOGLE_APPLICATION_CREDENTIALS",
-    ):
-        monkeypatch.setenv(name, os.devnull)
-    for prefix, api in APIS.items():
-        monkeypatch.setitem(APIS, prefix, replace(api, url=api.url and f"https://{prefix}.invalid"))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
-    monkeypatch.setenv("MOOT_AGENT_PATH", os.environ.get("TEST_CONFINED", os.devnull))
+@pytest.fixture(autouse=True, scope="session")
+def _isolated(tmp_path_factory):
+    """No test or fixture sees the developer's keys, endpoints, settings or coding agents."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name in _VARIABLES or name.startswith(("ANTHROPIC_", "OPENAI_", "MOOT_", *_CLOUDS)):
+                patch.delenv(name)
+        # Nor does it look for a cloud's login or metadata service, or know a provider's address.
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
+        for name in (
+            "AWS_CONFIG_FILE",
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+        ):
+            patch.setenv(name, os.devnull)
+        for prefix, api in APIS.items():
+            patch.setitem(APIS, prefix, replace(api, url=api.url and f"https://{prefix}.invalid"))
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
+        patch.setenv("MOOT_AGENT_PATH", os.environ.get("TEST_CONFINED", os.devnull))
+        yield
 
 
 @pytest.fixture(autouse=True)
-def _no_certificates(monkeypatch, request):
-    """Each HTTP client would load them all, and only slow tests go beyond plain loopback."""
-    if not request.node.get_closest_marker("slow"):
-        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-        monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+def _shortcuts(monkeypatch, request):
+    """Fast tests leave three costs to the slow ones."""
+    if request.node.get_closest_marker("slow"):
+        return
+    # Each HTTP client would load every certificate, for plain loopback.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
+    # Each run would start a child process for its reading tools.
+    monkeypatch.setattr(toolbox, "Librarian", InProcess)
+    # Each commit would wait for the disk. A closed file still fails.
+    monkeypatch.setattr(os, "fsync", lambda file: os.fstat(_descriptor(file)))
 
 
-@pytest.fixture(autouse=True)
-def _library_in_process(monkeypatch, request):
-    """Only slow tests start a run's child process for its reading tools."""
-    if not request.node.get_closest_marker("slow"):
-        monkeypatch.setattr(toolbox, "Librarian", InProcess)
+def _descriptor(file):
+    return file if isinstance(file, int) else file.fileno()
 
 
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_finish():
     # Else each full collection of garbage walks every test and every imported module again.
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,3 @@
-import os
-from unittest import mock
-
 import pytest
 
 from tests.support.runs import open_bench
@@ -15,12 +12,7 @@ def bench(tmp_path):
 @pytest.fixture(scope="session")
 def _finished_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    # This is set up before the fixture that hides the developer's settings from each test.
-    outside = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "MOOT_"))}
-    with (
-        mock.patch.dict(os.environ, outside | {"XDG_CONFIG_HOME": str(folder)}, clear=True),
-        open_bench(folder) as opened,
-    ):
+    with open_bench(folder) as opened:
         ran = opened.run("--yes")
     assert ran.code == 0, ran.err
     return folder / "run"
