@@ -59,6 +59,7 @@ def test_no_python_source_names_a_bundled_protocol_or_seat_or_tests_for_a_phase(
     names = {n for p in protocols for n in (p.name, *p.seats)}
     phases = {phase.id for p in protocols for phase in p.phases}
     distinctive = re.compile(rf"\b(?:{'|'.join(names - common)})\b")
+    as_strings = names - {"judge", "review"}
 
     for folder in ("runtime", "agents", "protocols"):
         for path in (ROOT / folder).rglob("*.py"):
@@ -66,7 +67,7 @@ def test_no_python_source_names_a_bundled_protocol_or_seat_or_tests_for_a_phase(
             assert not distinctive.search(source), path
             for node in ast.walk(ast.parse(source)):
                 if isinstance(node, ast.Constant):
-                    assert node.value not in names - {"judge", "review"}, path
-                if isinstance(node, ast.Compare) and "phase" in ast.unparse(node):
+                    assert node.value not in as_strings, path
+                if isinstance(node, ast.Compare):
                     compared = {n.value for n in ast.walk(node) if isinstance(n, ast.Constant)}
-                    assert not compared & phases, path
+                    assert not (compared & phases and "phase" in ast.unparse(node)), path

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import trio
 
 from runtime.journal import events as ev
 from runtime.models.testing.scripted import fake_reply
@@ -15,9 +16,12 @@ FILES = {
 }
 
 
-async def test_it_takes_every_phase_in_order_and_writes_every_file():
-    run = await debate("four_position")
+@pytest.fixture(scope="module")
+def run():
+    return trio.run(debate, "four_position")
 
+
+def test_it_takes_every_phase_in_order_and_writes_every_file(run):
     assert (run.result.status, run.result.turns, run.result.extra_turns) == ("complete", 34, 2)
     assert [event.phase for event in run.of(ev.PhaseStarted)] == [
         *("intake", "tensions", "mandates", "first_answer", "paper", "threads"),
@@ -27,9 +31,7 @@ async def test_it_takes_every_phase_in_order_and_writes_every_file():
     assert not run.flags("rule")
 
 
-async def test_the_live_round_is_32_messages_and_no_broadcast():
-    run = await debate("four_position")
-
+def test_the_live_round_is_32_messages_and_no_broadcast(run):
     live = [m for m in run.of(ev.Message) if m.phase in ("challenge", "defense", "rebuttal")]
     between = [
         m for m in live if (m.phase, m.kind) not in {("challenge", "cue"), ("rebuttal", "turn")}
@@ -38,8 +40,7 @@ async def test_the_live_round_is_32_messages_and_no_broadcast():
     assert {m.recipient for m in between} == set(SEATS)
 
 
-async def test_each_debater_gets_the_brief_and_its_own_mandate_in_every_phase():
-    run = await debate("four_position")
+def test_each_debater_gets_the_brief_and_its_own_mandate_in_every_phase(run):
     [mandates] = run.of(ev.Listed, phase="mandates")
 
     calls = [call for call in run.calls() if call.seat in SEATS]
@@ -51,8 +52,7 @@ async def test_each_debater_gets_the_brief_and_its_own_mandate_in_every_phase():
         assert [item.recipient for item in mandates.items if item.text in prompt] == [call.seat]
 
 
-async def test_the_tension_map_reaches_the_synthesizer_but_no_debater_and_no_file():
-    run = await debate("four_position")
+def test_the_tension_map_reaches_the_synthesizer_but_no_debater_and_no_file(run):
     [tensions] = run.turns(phase="tensions")
 
     readers = {call.seat for call in run.calls() if tensions.text in call.request.prompt}
@@ -124,17 +124,13 @@ async def test_a_pruned_thread_reaches_only_the_synthesis_and_its_reason_every_l
         assert ("The user's reason: Settled." in call.request.prompt) == (call.seq > listed.seq)
 
 
-async def test_a_defense_is_written_with_all_three_challenges_in_view():
-    run = await debate("four_position")
-
+def test_a_defense_is_written_with_all_three_challenges_in_view(run):
     for call in run.calls(phase="defense"):
         received = run.turns(phase="challenge", recipient=call.seat)
         assert sum(turn.text in call.request.prompt for turn in received) == 3
 
 
-async def test_the_synthesis_has_seven_parts_and_the_summary_links_every_file():
-    run = await debate("four_position")
-
+def test_the_synthesis_has_seven_parts_and_the_summary_links_every_file(run):
     assert re.findall(r"^## (\d)\. ", run.text("synthesis.md"), re.M) == list("1234567")
     assert "From the economist's revised rubric." in run.text("synthesis.md")
     summary = run.text("consolidated_analysis.md")
@@ -188,14 +184,11 @@ async def test_too_few_threads_are_sent_back_and_then_stand_with_a_flag():
     assert run.flags("rule")[0].text.endswith("`threads` has 3 entries, and must have 5 to 8.")
 
 
-async def test_the_synthesizer_is_told_whose_each_mandate_is():
-    run = await debate("four_position")
-
+def test_the_synthesizer_is_told_whose_each_mandate_is(run):
     assert '(for Purist)">' in run.calls(phase="synthesis")[0].request.prompt
 
 
-async def test_the_first_answer_is_written_blind_and_reaches_only_the_last_two_steps():
-    run = await debate("four_position")
+def test_the_first_answer_is_written_blind_and_reaches_only_the_last_two_steps(run):
     [first], [call] = run.turns(phase="first_answer"), run.calls(phase="first_answer")
 
     readers = {each.phase for each in run.calls() if first.text in each.request.prompt}
@@ -205,8 +198,7 @@ async def test_the_first_answer_is_written_blind_and_reaches_only_the_last_two_s
     assert run.turns(phase="tensions")[0].text not in call.request.prompt
 
 
-async def test_the_check_and_the_final_verdict_have_the_documents_and_the_draft():
-    run = await debate("four_position")
+def test_the_check_and_the_final_verdict_have_the_documents_and_the_draft(run):
     [draft], [check] = run.turns(phase="synthesis"), run.turns(phase="examination")
 
     for phase in ("examination", "consolidation"):
@@ -279,9 +271,7 @@ async def test_the_first_gates_questions_and_any_answer_reach_every_later_call(n
     assert (asked in run.text("decision.md")) == bool(note)
 
 
-async def test_a_seat_writes_its_defenses_in_one_call_and_each_reaches_one_challenger():
-    run = await debate("four_position")
-
+def test_a_seat_writes_its_defenses_in_one_call_and_each_reaches_one_challenger(run):
     assert sorted(call.seat for call in run.calls(phase="defense")) == sorted(SEATS)
     assert len({turn.text for turn in run.turns(phase="defense")}) == 12
     for turn in run.turns(phase="defense"):

@@ -1,7 +1,12 @@
 """A repository with a change in it, and seats that say what a test tells them to about it."""
 
+import atexit
 import os
+import shutil
 import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
 
 from tests.support.debates import asks_for, speaker
 
@@ -17,10 +22,13 @@ GUARD = {"file": "report.py", "start": 5, "end": 5, "code": "return mean(rows or
 
 
 class Repository:
-    def __init__(self, path):
+    def __init__(self, path, copy_of=None):
         self.path = path
-        path.mkdir()
-        self.git("init", "--initial-branch=main")
+        if copy_of:
+            shutil.copytree(copy_of, path)
+        else:
+            path.mkdir()
+            self.git("init", "--initial-branch=main")
 
     def git(self, *args):
         who = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
@@ -48,11 +56,18 @@ class Repository:
 
 def with_a_change(path):
     """On the branch `work`, one commit takes a guard out of `mean`."""
-    repository = Repository(path)
+    return Repository(path, copy_of=Path(_changed().name, "repo"))
+
+
+@cache
+def _changed():
+    folder = tempfile.TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    repository = Repository(Path(folder.name, "repo"))
     repository.commit({"stats.py": BEFORE, "report.py": CALLER, ".ci/env": "MODE=strict\n"})
     repository.git("switch", "--create", "work")
     repository.commit({"stats.py": AFTER}, "Simplify the mean")
-    return repository
+    return folder
 
 
 def finding(code="return sum(values) / len(values)", file="stats.py", line=2, **changes):
