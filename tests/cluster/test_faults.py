@@ -6,7 +6,10 @@ import httpx2
 import pytest
 
 from runtime.journal import events as ev
+from scripts.servers import Program
+from tests.support.cli import COMMAND
 from tests.support.cluster import QUICK, assert_nothing_twice, brief, until
+from tests.support.forked import Forked
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
@@ -49,8 +52,15 @@ class Load:
         assert "127.0.0.1" not in health.text
 
 
+class ForkedProgram(Program):
+    def start(self):
+        self._offset = 0
+        self.process = Forked(self._args[len(COMMAND) :], self._popen["env"], self.log)
+
+
 @pytest.fixture
-def load(site, claude):
+def load(site, claude, monkeypatch):
+    monkeypatch.setattr("scripts.servers.Program", ForkedProgram)
     return Load(site, claude)
 
 

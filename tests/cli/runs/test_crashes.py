@@ -13,6 +13,7 @@ import pytest
 
 from runtime.journal import events as ev
 from tests.support.cli import COMMAND, environment
+from tests.support.forked import Forked
 from tests.support.runs import CALLS, START, open_bench
 
 pytestmark = pytest.mark.slow
@@ -37,6 +38,17 @@ def started(bench, *args):
             process.kill()
 
 
+@contextmanager
+def forked(bench, *args):
+    process = Forked(args, environment(bench.env), bench.folder / "log", bench.folder)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+        print(process.log.read_text()[-2000:])  # Pytest shows it with a failure.
+
+
 def count(bench, *types):
     data = bench.journal().read_bytes() if bench.journal().exists() else b""
     whole = b"\n" + data[: data.rfind(b"\n") + 1]
@@ -49,7 +61,7 @@ def wait_for(process, bench, number, *types):
         ended = process.poll() is not None
         if count(bench, *types) >= number:
             return
-        assert not ended, process.stderr.read()
+        assert not ended, process.stderr and process.stderr.read()
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
@@ -76,11 +88,11 @@ def test_a_run_killed_at_random_points_ends_the_same_and_repeats_no_recorded_cal
         requests.clear()
         recorded = []
         for life, point in enumerate(sorted(rng.sample(range(1, steps), KILLS))):
-            with started(bench, *(("resume", "run", "--yes") if life else (*debate, "run"))) as it:
+            with forked(bench, *(("resume", "run", "--yes") if life else (*debate, "run"))) as it:
                 wait_for(it, bench, life + 1, "run_started", "run_resumed")
                 wait_for(it, bench, point, *progress)
                 time.sleep(rng.uniform(0, 0.02))
-            assert it.returncode == -signal.SIGKILL
+            assert it.poll() == -signal.SIGKILL
             recorded.append((len(requests), bench.events(ev.ModelCall)))
         bench.fake.faults = []
         with started(bench, "resume", "run", "--yes") as writing:
