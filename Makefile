@@ -4,6 +4,9 @@ BIN := .venv/bin
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)
 
+# Without saved bytecode, each process that a test starts compiles Moot again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-full test-live lint lock cluster bench
 
 run:
@@ -16,8 +19,9 @@ test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 # Real models, servers, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
+# The third worker uses the cores while the cluster's tests wait.
 test-full: .venv/dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadgroup -m slow $(ARGS)
 
 # Calls each provider whose key is set, or the specs in ARGS. It is billed.
 test-live: .venv/dev
