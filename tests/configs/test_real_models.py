@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
+from runtime.cli.session import embedded
 from runtime.journal.events import ModelCall
 from runtime.journal.reading import read_journal
 from runtime.protocols.language.loading import bundled, load
 from runtime.protocols.state.routing import count_turns
-from tests.support.cli import example_flags, moot
+from tests.support.cli import example_flags, moot, moot_here
 from tests.support.llama import TINY, llama_server
 
 pytestmark = pytest.mark.slow
@@ -20,12 +21,14 @@ def _smallest_mode(name):
     return min(load(name).modes or [None], key=lambda mode: count_turns(load(name, mode)))
 
 
-def _group(name):
-    """four_position is half the work. With a second test, its group starts before lone tests."""
-    return pytest.mark.xdist_group("long" if name in ("four_position", "vote") else "embedded")
+def _flags(name, folder):
+    mode = _smallest_mode(name)
+    chosen = (*example_flags(name), *(("--mode", mode) if mode else ()))
+    return name, *chosen, "--yes", "--json", "--out", folder
 
 
-MODES = [pytest.param(name, _smallest_mode(name), marks=_group(name)) for name in bundled()]
+LONG = ["four_position", "chamber", "choose", "judged"]
+"""At the usual length of a turn, each of these takes minutes."""
 
 
 @pytest.fixture(autouse=True)
@@ -40,17 +43,36 @@ def _one_core():
         os.sched_setaffinity(0, cores)
 
 
-@pytest.mark.parametrize(("name", "mode"), MODES)
-def test_every_protocol_finishes_on_the_embedded_model(name, mode, tmp_path):
-    chosen = (*example_flags(name), *(("--mode", mode) if mode else ()))
-    ran = moot(name, *chosen, "--model", TINY, "--yes", "--json", "--out", tmp_path, timeout=900)
+@pytest.mark.xdist_group("embedded")
+@pytest.mark.parametrize("name", [name for name in bundled() if name not in LONG])
+def test_a_short_protocol_finishes_on_the_embedded_model(name, tmp_path):
+    assert_finished(moot(*_flags(name, tmp_path), "--model", TINY, timeout=900), tmp_path)
 
+
+@pytest.mark.xdist_group("long")
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_protocol_finishes_on_the_embedded_model_as_fitted_to_a_slow_machine(
+    name, tmp_path, monkeypatch
+):
+    smallest = embedded.CANDIDATES[-1]
+    monkeypatch.setattr(embedded, "CANDIDATES", [smallest._replace(lengths=smallest.lengths[-1:])])
+    ran = moot_here(*_flags(name, tmp_path))
+    assert_finished(ran, tmp_path)
+    assert "With turns at 30% of their length" in ran.err
+    assert {call.model for call in calls_in(tmp_path)} == {TINY}
+
+
+def calls_in(folder):
+    return [event for event in read_journal(folder).events if isinstance(event, ModelCall)]
+
+
+def assert_finished(ran, folder):
     assert ran.code == 0, ran.err
     result = ran.json
     assert result["verdict"]["answer"]
-    assert all((tmp_path / path).stat().st_size for path in result["files"])
+    assert all((folder / path).stat().st_size for path in result["files"])
     assert "should not be trusted" in ran.err
-    assert "should not be trusted" in (tmp_path / result["summary"]).read_text()
+    assert "should not be trusted" in (folder / result["summary"]).read_text()
     assert not [flag for flag in result["flags"] if flag["kind"] == "template"]
 
 
@@ -81,7 +103,5 @@ def test_one_debate_mixes_both_routes_of_llama_server_with_a_command(tmp_path):
         )
 
     assert (ran.code, ran.json["turns"]) == (0, 7), ran.err
-    calls = [
-        event for event in read_journal(tmp_path / "run").events if isinstance(event, ModelCall)
-    ]
+    calls = calls_in(tmp_path / "run")
     assert {call.seat: call.model for call in calls} == seats | {"synthesizer": TINY}
