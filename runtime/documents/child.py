@@ -31,7 +31,8 @@ def read(kind: str, data: bytes) -> tuple[str, tuple[str, ...]]:
     """A reader is imported when a file needs it, since each library takes time and memory."""
     if is_zipped(kind):
         _check_unpacked(data)
-    text, notices = import_module(f"runtime.documents.{kind}").read(data)
+    module = f"office.{kind}" if is_zipped(kind) else kind
+    text, notices = import_module(f"runtime.documents.{module}").read(data)
     return text, notices
 
 

@@ -1,6 +1,7 @@
 """The formats that Moot reads, and how a file's first bytes and its name tell them apart.
 
-A format is a row of `FORMATS`, and a module of that name here with `read(data) -> (text, notices)`.
+A format is a row of `FORMATS`, and a module of that name with `read(data) -> (text, notices)`.
+The modules of the zipped formats are in `office`.
 """
 
 import re

@@ -1,7 +1,7 @@
 import pytest
 
-from runtime.documents.docx import read
 from runtime.documents.errors import Unreadable
+from runtime.documents.office.docx import read
 from tests.support.sample_files import docx, paragraph, table
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from runtime.documents.errors import Unreadable
-from runtime.documents.pptx import read
+from runtime.documents.office.pptx import read
 from tests.support.office_files import HIDDEN, pptx, run, shape
 
 

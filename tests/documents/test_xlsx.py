@@ -4,8 +4,8 @@ import pytest
 
 from runtime.documents import limits
 from runtime.documents.errors import OverLimit, Unreadable
+from runtime.documents.office.xlsx import read
 from runtime.documents.reading import read_documents
-from runtime.documents.xlsx import read
 from runtime.protocols.checks.quotes import place
 from tests.support.office_files import HIDDEN, cell, pptx, rows, shape, xlsx
 

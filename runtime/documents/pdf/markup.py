@@ -7,8 +7,8 @@ from typing import Any
 from pypdfium2 import PdfPage, raw  # type: ignore[import-untyped]
 
 from runtime.documents import notation
-from runtime.documents.pdf_drawing import Box
-from runtime.documents.pdf_layout import Word
+from runtime.documents.pdf.drawing import Box
+from runtime.documents.pdf.layout import Word
 
 _UNREAD = {
     raw.FPDF_ANNOT_INK: "figures",

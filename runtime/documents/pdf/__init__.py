@@ -8,7 +8,7 @@ import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
 from runtime.documents import limits, notation
 from runtime.documents.errors import Unreadable
-from runtime.documents.pdf_page import read_page
+from runtime.documents.pdf.page import read_page
 
 _COMPRESSED = re.compile(rb">>\s*stream\r?\n(?=x[\x01^\x9c\xda])")
 _STEP = 10_000

@@ -6,9 +6,10 @@ from functools import cache
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from runtime.documents import drawings, limits, notation
+from runtime.documents import limits, notation
 from runtime.documents.errors import Unreadable
-from runtime.documents.office import Part, is_on, link_id, main_part, setting
+from runtime.documents.office import drawings
+from runtime.documents.office.parts import Part, is_on, link_id, main_part, setting
 
 _HIDDEN_SLIDE = "Left out hidden {}."
 _HIDDEN = "Left out what is hidden or lies beside the slide on {}."

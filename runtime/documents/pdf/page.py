@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from pypdfium2 import PdfPage, raw  # type: ignore[import-untyped]
 
 from runtime.documents import notation
-from runtime.documents.pdf_drawing import Box, Drawing, meet, turned
-from runtime.documents.pdf_fonts import Font
-from runtime.documents.pdf_layout import Word, lay_out
-from runtime.documents.pdf_markup import Annotations, place_field, tagged_cells
+from runtime.documents.pdf.drawing import Box, Drawing, meet, turned
+from runtime.documents.pdf.fonts import Font
+from runtime.documents.pdf.layout import Word, lay_out
+from runtime.documents.pdf.markup import Annotations, place_field, tagged_cells
 
 # Many fonts also keep "fi" and "fl" at two private code points.
 _PLAIN = (

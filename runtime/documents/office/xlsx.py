@@ -9,10 +9,11 @@ from itertools import groupby
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from runtime.documents import drawings, limits, notation
+from runtime.documents import limits, notation
 from runtime.documents.errors import Unreadable
-from runtime.documents.number_formats import BUILT_IN, displayed
-from runtime.documents.office import Part, is_on, link_id, main_part, setting
+from runtime.documents.office import drawings
+from runtime.documents.office.number_formats import BUILT_IN, displayed
+from runtime.documents.office.parts import Part, is_on, link_id, main_part, setting
 
 _HIDDEN = "hidden rows, columns or cells were left out"
 _UNSAVED = "some formulas have no saved result. Open the file in a spreadsheet program and save it"

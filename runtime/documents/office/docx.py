@@ -10,7 +10,7 @@ from lxml import etree
 
 from runtime.documents.errors import Unreadable
 from runtime.documents.html import to_markdown
-from runtime.documents.wordml import Element, Numbering, Settings, Styles, W, parse, settings
+from runtime.documents.office.wordml import Element, Numbering, Settings, Styles, W, parse, settings
 
 _STYLE_MAP = """
 comment-reference => span

@@ -7,8 +7,8 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from runtime.documents import notation
-from runtime.documents.number_formats import displayed
-from runtime.documents.office import is_on, setting
+from runtime.documents.office.number_formats import displayed
+from runtime.documents.office.parts import is_on, setting
 
 EQUATION = "[equation]"
 # Ticks, crosses and arrows are stored as these letters, or 0xF000 above them.

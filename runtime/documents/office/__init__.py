@@ -1,0 +1,1 @@
+"""The readers of Word, Excel and PowerPoint files."""
