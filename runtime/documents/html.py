@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 import css_inline
 import html_to_markdown
@@ -11,14 +12,17 @@ from lxml.html import HtmlElement, HTMLParser, tostring
 from runtime.documents import limits, notation
 from runtime.documents.decoding import decode_or_guess
 from runtime.documents.errors import OverLimit, Unreadable
+from runtime.documents.symbols import in_font
 from runtime.values.text import wellformed
 
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _WIDE_SCREEN = re.compile(r"@media[a-z ]*\(min-width:[ .\w]*\)\s*\{")
+_FORMULA = re.compile("m(frac|root|sqrt|sub|sup|subsup|under|over|underover)")
+_DRAWN_BOX = re.compile(r"\bcheckbox-(on|off)\b")
 _BLOCKS = ("div", "h1", "h2", "h3", "h4", "h5", "h6", "p")
 _CELLS = ("td", "th")
 _STRUCK = ("del", "s", "strike")
-_PROSE = ".//text()[not(ancestor::a)]"
+_PROSE = ".//text()[not(ancestor::a or ancestor::button or ancestor::option)]"
 _LIST_STYLE = "list-style(?:-type)?"
 _PICTURES = ("img", "svg", "canvas", "iframe", "video", "audio", "object", "embed")
 # The converter would add emphasis and titles to these, which break a quotation.
@@ -47,8 +51,7 @@ def to_markdown(page: str) -> tuple[str, tuple[str, ...]]:
     hidden = 0
     for element in list(body.iterdescendants()):
         if _is_hidden(element):
-            # Most pages hide a menu or a label. A sentence may be a tab or a folded answer.
-            hidden += any(len(text.split()) >= 10 for text in element.xpath(_PROSE))
+            hidden += _says_something(element)
             keeps_place = element.tag in _CELLS and _style(element, "visibility") == "hidden"
             _replace(element, "", "td" if keeps_place else "span")
     pictures = 0
@@ -57,6 +60,8 @@ def to_markdown(page: str) -> tuple[str, tuple[str, ...]]:
         # An empty `alt`, or `aria-hidden`, marks a picture as decoration.
         pictures += alt != "" and element.get("aria-hidden") is None
         _replace(element, f" [image: {alt}] " if alt else "")
+    for element in body.xpath(".//*[@face or contains(@style, 'font-family')]"):
+        element.text = element.text and in_font(element.text, _font(element))
     for element in body.iterdescendants():
         if element.tag in _STRUCK or "line-through" in _style(element, "text-decoration[-a-z]*"):
             _rewrite(element, lambda text: notation.struck(text.replace("~~", "")))
@@ -90,12 +95,32 @@ def _parse(page: str) -> HtmlElement:
 
 def _style(element: HtmlElement, name: str) -> str:
     style = element.get("style")
-    values = style and re.findall(rf"(?:^|;)\s*{name}\s*:\s*([^;!]*)", style.lower())
+    return _declared(style, name) if style else ""
+
+
+@lru_cache(maxsize=4096)
+def _declared(style: str, name: str) -> str:
+    values = re.findall(rf"(?:^|;)\s*{name}\s*:\s*([^;!]*)", style.lower())
     return str(values[-1]).strip() if values else ""
 
 
+def _font(element: HtmlElement) -> str:
+    fonts = _style(element, "font-family") or element.get("face", "")
+    return fonts.partition(",")[0].strip("'\" ").title()
+
+
+def _is_navigation(element: HtmlElement) -> bool:
+    return element.tag == "nav" or element.get("role") == "navigation"
+
+
+def _says_something(hidden: HtmlElement) -> bool:
+    """One hidden "not" matters. Links and buttons do not, nor does the heading of a menu."""
+    least = 10 if _is_navigation(hidden) else 1
+    return any(len(re.findall(r"\w\S*", text)) >= least for text in hidden.xpath(_PROSE))
+
+
 def _is_hidden(element: HtmlElement) -> bool:
-    if element.tag == "nav" or element.get("role") == "navigation":
+    if _is_navigation(element):
         return True
     closed = element.tag == "dialog" and "open" not in element.attrib
     by_default = closed or element.get("hidden") not in (None, "until-found")
@@ -107,7 +132,7 @@ def _is_hidden(element: HtmlElement) -> bool:
 def _spell_out(element: HtmlElement) -> None:
     """Put into the element's text what it shows by other means. Its children are done already."""
     tag, align, display = str(element.tag), _alignment(element), _style(element, "display")
-    target = element.get("href", "") if re.match("https?://", element.get("href", "")) else ""
+    target = element.get("href", "")
     if (ticked := _ticked(element)) is not None:
         _prefix(element, f" {notation.box(ticked)} ")
         element.tag = "span" if tag == "div" else tag
@@ -125,14 +150,17 @@ def _spell_out(element: HtmlElement) -> None:
         _number(element)
     elif tag in ("input", "select", "textarea"):
         _replace(element, element.text_content() if ticked is not None else _value(element))
-    elif re.fullmatch("m(frac|root|sqrt|sub|sup|subsup|under|over|underover)", tag):
+    elif _FORMULA.fullmatch(tag):
         parts = (" " if tag == "msqrt" else ", ").join(part.text_content() for part in element)
         _replace(element, f"{tag[1:]}({parts or element.text})")
     elif align == "super":
         _replace(element, notation.raised(element.text_content()))
     elif align == "sub":
         _replace(element, notation.lowered(element.text_content()))
-    elif target and element.text_content().strip() not in ("", target):
+    elif target.startswith(("http://", "https://")) and element.text_content().strip() not in (
+        "",
+        target,
+    ):
         element.tail = f" <{target}>{element.tail or ''}"
 
 
@@ -155,7 +183,7 @@ def _ticked(element: HtmlElement) -> bool | None:
         return None if element.find(".//input") is not None else state == "true"
     if element.get("data-inline-task-id"):
         return "checked" in element.classes
-    drawn = re.search(r"\bcheckbox-(on|off)\b", element.get("class", ""))
+    drawn = _DRAWN_BOX.search(element.get("class", ""))
     return drawn[1] == "on" if drawn else None
 
 
@@ -203,7 +231,8 @@ def _table(table: HtmlElement) -> str:
 
 
 def _integer(element: HtmlElement, name: str, default: int) -> int:
-    digits = re.match(r"\s*-?\d{1,9}", element.get(name, ""))
+    value = element.get(name)
+    digits = re.match(r"\s*-?\d{1,9}", value) if value else None
     return int(digits[0]) if digits else default
 
 

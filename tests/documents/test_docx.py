@@ -44,6 +44,11 @@ def test_what_is_left_out_is_reported():
     )
 
 
+@pytest.mark.parametrize(("header", "reported"), [("DRAFT", True), ("Page 12 of 130", False)])
+def test_a_header_is_reported_unless_it_only_numbers_the_page(header, reported):
+    assert bool(read(docx(paragraph("Terms"), header1=paragraph(header)))[1]) == reported
+
+
 def test_a_document_without_text_is_refused():
     with pytest.raises(Unreadable, match="is empty"):
         read(docx(paragraph(" ")))
@@ -98,6 +103,7 @@ TWICE = (
         (run("10") + run("6", '<w:position w:val="6"/>'), "10⁶"),
         (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
         ('<w:r><w:sym w:font="Wingdings" w:char="F0FC"/></w:r>', "✓"),
+        ('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>', "[x]"),
         (run("1") + '<w:r><w:br w:type="page"/><w:t>2</w:t><w:cr/><w:t>3</w:t></w:r>', "1\n2 3"),
         (run("Text") + TWICE, "Text\n\nBoxed"),
         (f"<w:r><w:drawing><w:anyShape>{BOX}</w:anyShape></w:drawing></w:r>", "Boxed"),

@@ -55,14 +55,15 @@ GRID = "| a | b |\n| --- | --- |\n"
         ("<s><table><tr><td>a<td>b</table></s>", "| ~~a~~ | ~~b~~ |\n| --- | --- |"),
         ("<table><tfoot><tr><td>c<td>d<tbody><tr><td>a<td>b</table>", GRID + "| c | d |"),
         ("<table><thead><tr><td rowspan=2>a<td>b<tbody><tr><td>c<td>d</table>", GRID + "| c | d |"),
-        ("<table><tr><td>a<td>b<tr><td style='visibility:hidden'>c<td>d", GRID + "|  | d |"),
-        ("<table><tr><td>a<td hidden>x<td>b<tr><td>c<td>d", GRID + "| c | d |"),
         ("<table><tr><td>a<td>b<tr><td style='vertical-align:super'>c<td>d", GRID + "| c | d |"),
         ("<table><td><table><td>a<td>b</table></table>", GRID.strip()),
-        ("<style>#a{display:inline} b{display:none}</style><b id=a>Kept</b><b>not</b>", "Kept"),
         ("<style>@media print{p{display:none}} body{display:none}</style><p>Kept", "Kept"),
         ("<style>p{display:none} @media (min-width:9em){p{display:block}}</style><p>Kept", "Kept"),
-        ("A<i hidden>x</i><i style='font-size:0px'>y</i><dialog>z</dialog>", "A"),
+        ("A<ul hidden><li><a href=/>Home</a> | <button>Close</button></ul>", "A"),
+        (
+            "<font face='Wingdings, serif'>\uf0fe</font> 5 <i style='font-family:Symbol'>m</i>g",
+            "[x] 5 μg",
+        ),
         ("10<i style='position:relative;top:-.5em'>6</i>", "10⁶"),
         ("Fee <input value=900><input type=hidden value=x><textarea>net</textarea>", "Fee 900 net"),
         ("<select><option>No<option selected>Yes</select>", "Yes"),
@@ -102,12 +103,19 @@ def test_a_style_sheet_outside_the_page_is_never_loaded(tmp_path):
     assert html.to_markdown(page) == ("Kept", ())
 
 
-def test_a_hidden_sentence_is_reported():
-    page = "Shown<div hidden>This folded answer has enough words to be worth a notice.</div>"
-    assert html.to_markdown(page) == (
-        "Shown",
-        ("1 passage(s) that are hidden or in navigation were left out.",),
-    )
+@pytest.mark.parametrize(
+    ("source", "text", "count"),
+    [
+        ("We will <span style='display:none'>not </span>renew.", "We will renew.", 1),
+        ("<table><tr><td>a<td>b<tr><td style='visibility:hidden'>c<td>d", GRID + "|  | d |", 1),
+        ("<table><tr><td>a<td hidden>x<td>b<tr><td>c<td>d", GRID + "| c | d |", 1),
+        ("<style>#a{display:inline} b{display:none}</style><b id=a>Kept</b><b>not</b>", "Kept", 1),
+        ("A<i hidden>x</i><i style='font-size:0px'>y</i><dialog>z</dialog>", "A", 3),
+    ],
+)
+def test_hidden_text_is_left_out_and_reported_however_short(source, text, count):
+    notice = f"{count} passage(s) that are hidden or in navigation were left out."
+    assert html.to_markdown(source) == (text, (notice,))
 
 
 @pytest.mark.parametrize("depth", [1_100, 2_100])

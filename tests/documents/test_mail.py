@@ -57,7 +57,8 @@ def test_a_saved_page_is_read_with_its_style_sheets():
         "https://example.com/p.css": "p { display: none }",
     }.items():
         page.add_related(css, subtype="css", headers=[f"Content-Location: {address}"])
-    assert read(bytes(page)) == ("We will ~~not~~ renew", ())
+    hidden = "1 passage(s) that are hidden or in navigation were left out."
+    assert read(bytes(page)) == ("We will ~~not~~ renew", (hidden,))
 
 
 def test_a_patch_by_mail_and_notes_about_mail_stay_text():

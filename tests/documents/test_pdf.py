@@ -60,6 +60,37 @@ def test_a_drawing_is_a_figure_but_the_rules_of_a_table_are_not():
     assert notices == ("Images or figures on pages 2-3 were not read.",)
 
 
+@pytest.mark.parametrize(
+    "bars", [b"99 99 20 40 re f 140 99 20 90 re f", b"99 99 40 20 re f 99 140 90 20 re f"]
+)
+def test_a_chart_of_plain_bars_is_a_figure(bars):
+    assert shown(words("Cost"), bars) == ("Cost", "Images or figures on page 1 were not read.")
+
+
+def test_shaded_cells_are_no_bars():
+    cells = b"0 .7 1 rg 30 680 90 40 re f 130 680 90 20 re f 0 g "
+    assert shown(cells, at(40, 685, "Pro"), at(140, 685, "220")) == ("Pro 220",)
+
+
+@pytest.mark.parametrize(
+    ("mark", "reported"),
+    [(b"42 705 m 44 702 l 48 708 l S", True), (b"40 700 m 50 710 l S", True), (b"", False)],
+    ids=["tick", "cross", "empty"],
+)
+def test_a_drawn_box_with_a_mark_in_it_is_reported(mark, reported):
+    _, *notices = shown(at(55, 700, "Renew"), b"40 700 10 10 re S ", mark)
+    assert any("Check boxes on page 1" in notice for notice in notices) == reported
+
+
+def test_two_columns_of_prose_under_a_table_stay_out_of_it():
+    table = grid(["Month", "Refunds", "Sales"], ["May", "400", "9"])
+    prose = (
+        at(x, y, "A line of the running text here") for x in (40, 300) for y in (660, 648, 636)
+    )
+    (text,) = shown(table, *prose)
+    assert text.endswith("| May | 400 | 9 |\n" + "\nA line of the running text here" * 6)
+
+
 def test_text_in_an_undecodable_font_is_reported_and_not_passed_on():
     text, (notice,) = read(pdf("Fine", "\x01\x02\x03\x04"))
     assert text == "[page 1]\nFine\n\n[page 2]"

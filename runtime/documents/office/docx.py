@@ -11,6 +11,7 @@ from lxml import etree
 from runtime.documents.errors import Unreadable
 from runtime.documents.html import to_markdown
 from runtime.documents.office.wordml import Element, Numbering, Settings, Styles, W, parse, settings
+from runtime.documents.symbols import SIGNS, in_font
 
 _STYLE_MAP = """
 comment-reference => span
@@ -29,7 +30,6 @@ _NOTICES = {
 }
 _WRAPPERS = ("fldSimple", "dir", "bdo", "ruby", "rubyBase", "bookmarkStart")
 _ODD = ("gridBefore", "txbxContent", "ddList", "cr", "ptab")
-_SYMBOL_FONTS = ("Symbol", "Webdings", "Wingdings", "Wingdings 2", "Wingdings 3")
 
 
 def read(data: bytes) -> tuple[str, tuple[str, ...]]:
@@ -43,7 +43,7 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
             if re.fullmatch(r"word/(document|footnotes|endnotes|comments)\d*\.xml", name):
                 copy.writestr(name, _simplify(parse(archive, name), styles, numbering, counts))
             elif re.fullmatch(r"word/(header|footer)\d*\.xml", name):
-                margins |= bool(re.search(rb"<w:t(?: [^<>]*)?>[^<]{12}", archive.read(name)))
+                margins |= _says_something(parse(archive, name))
             elif name.endswith((".xml", ".rels")):
                 copy.writestr(name, archive.read(name))
     result = mammoth.convert_to_html(
@@ -61,6 +61,12 @@ def read(data: bytes) -> tuple[str, tuple[str, ...]]:
         raise Unreadable("has only images. Run OCR on it first." if lost else "is empty.")
     notices = lost + tuple(f"{count} {what}." for what, count in counts.items() if count)
     return text, (*notices, "Page headers and footers were not read.") if margins else notices
+
+
+def _says_something(margin: Element) -> bool:
+    """Whether a header or footer has more than a page number. "DRAFT" alone matters."""
+    text = "".join(words.text or "" for words in margin.iter(f"{W}t"))
+    return not re.fullmatch(r"(?i)(?:page|of|[\W\d])*", text)
 
 
 def _simplify(root: Element, styles: Styles, numbering: Numbering, counts: Counter[str]) -> bytes:
@@ -110,14 +116,12 @@ def _format(run: Element, shown: Settings) -> bool:
         hidden = bool(run.findtext(f"{W}t", "").strip())
         run.clear()
         return hidden
-    font = run.find(f"{W}rPr/{W}rFonts")
-    if font is not None and (name := font.get(f"{W}ascii", "")) in _SYMBOL_FONTS:
-        for text in run.findall(f"{W}t"):
-            codes = [ord(character) for character in text.text or ""]
-            if all(code >> 8 in (0, 0xF0) for code in codes):
-                text.tag = f"{W}smartTag"
-                for code in reversed(codes):
-                    _add(text, "sym", font=name, char=f"{code & 0xFF:04X}")
+    for font in run.iterfind(f"{W}rPr/{W}rFonts"):
+        for text in run.iterfind(f"{W}t"):
+            text.text = in_font(text.text or "", font.get(f"{W}ascii", ""))
+    for sign in run.iterfind(f"{W}sym"):
+        if (name := sign.get(f"{W}font", "")) in SIGNS:
+            sign.tag, sign.text = f"{W}t", in_font(chr(int(sign.get(f"{W}char", "0"), 16)), name)
     align = shown.get("vertAlign", "")
     # Word can also lift a figure by some half-points. Longer text is only being lined up.
     if (lift := re.fullmatch(r"(-?)([4-9]|\d\d)", shown.get("position", ""))) and not align:

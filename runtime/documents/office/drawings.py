@@ -9,23 +9,11 @@ from xml.etree.ElementTree import Element
 from runtime.documents import notation
 from runtime.documents.office.number_formats import displayed
 from runtime.documents.office.parts import is_on, setting
+from runtime.documents.symbols import in_font
 
 EQUATION = "[equation]"
-# Ticks, crosses and arrows are stored as these letters, or 0xF000 above them.
-_WINGDINGS = dict(zip("üûýàèßçáâéêJKLlnØ§ ", "✓✗☒→→←←↑↓↑↓☺😐☹●■➢▪ ", strict=True))
-_WINGDINGS |= {"þ": notation.box(True)} | dict.fromkeys("opqr¨", notation.box(False))
 _BULLETS = ("buNone", "buChar", "buBlip", "buAutoNum")
 _TICKED = "✓✔✗✘☑☒"
-
-
-def in_font(text: str, font: str, symbol_font: str = "") -> str:
-    def shown(character: str) -> str:
-        is_symbol = "\uf000" <= character <= "\uf0ff"
-        if (symbol_font or font if is_symbol else font) != "Wingdings":
-            return character
-        return _WINGDINGS.get(chr(ord(character) & 0xFF), "\ufffd")
-
-    return "".join(map(shown, text)) if "Wingdings" in (font, symbol_font) else text
 
 
 def text(body: Element | None, inherited: Sequence[Element] = ()) -> str:

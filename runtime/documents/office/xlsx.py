@@ -14,6 +14,7 @@ from runtime.documents.errors import Unreadable
 from runtime.documents.office import drawings
 from runtime.documents.office.number_formats import BUILT_IN, displayed
 from runtime.documents.office.parts import Part, is_on, link_id, main_part, setting
+from runtime.documents.symbols import in_font
 
 _HIDDEN = "hidden rows, columns or cells were left out"
 _UNSAVED = "some formulas have no saved result. Open the file in a spreadsheet program and save it"
@@ -261,7 +262,7 @@ def _written(runs: _Runs, default: _Look) -> str:
     written = []
     for look, alike in groupby(runs, lambda run: run[1] or default):
         text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), "".join(run[0] for run in alike))
-        text = drawings.in_font(text, look.font)
+        text = in_font(text, look.font)
         if look.shift in ("superscript", "subscript"):
             text = notation.raised(text) if look.shift == "superscript" else notation.lowered(text)
         written.append(notation.struck(text) if look.struck else text)

@@ -19,6 +19,7 @@ _NOTICES = {
     "gaps": "Some characters on {} cannot be decoded, and stand as \ufffd.",
     "hidden": "Hidden text on {} was left out.",
     "figures": "Images or figures on {} were not read.",
+    "boxes": "Check boxes on {} are only drawn, so the text does not say which are ticked.",
     "attached": "Files attached to {} were not read.",
 }
 

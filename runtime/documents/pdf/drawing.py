@@ -1,7 +1,8 @@
 """What a PDF page draws besides its text: rules, images and figures, and where it leaves ink."""
 
-from collections.abc import Iterator
-from ctypes import c_float
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from ctypes import c_float, c_int, c_uint
 from typing import Any
 
 from pypdfium2 import PdfBitmap, PdfMatrix, PdfPage, raw  # type: ignore[import-untyped]
@@ -9,7 +10,11 @@ from pypdfium2 import PdfBitmap, PdfMatrix, PdfPage, raw  # type: ignore[import-
 Box = tuple[float, float, float, float]
 """Left, bottom, right and top, in points."""
 
-_THIN, _BULLET = 3.5, 8
+PALE = 200
+"""A colour with no darker shade than this, of 255, may be the paper's or a tint on it."""
+
+_THIN, _BULLET, _CHECK_BOX = 3.5, 8, 16
+_SHAPES_KEPT = 500
 _STROKES_IN_A_FIGURE = 40
 _PIXELS = 1_200
 """Along the longer side of a rendered page."""
@@ -22,6 +27,9 @@ class Drawing:
         self.frame: Box = page.get_bbox()
         self._rules: list[Box] = []
         self._images: list[tuple[Box, Any]] = []
+        self._blocks: list[Box] = []
+        self._squares: list[Box] = []
+        self._ticks: list[Box] = []
         self._pictures: dict[bool, PdfBitmap] = {}
         self._turned: dict[int, list[Box]] = {}
         self._scale = _PIXELS / max(page.get_size())
@@ -32,6 +40,21 @@ class Drawing:
     @property
     def has_figure(self) -> bool:
         return bool(self._images) or self._strokes >= _STROKES_IN_A_FIGURE
+
+    @property
+    def has_ticked_box(self) -> bool:
+        return any(_holds(square, tick) for square in self._squares for tick in self._ticks)
+
+    def has_bars(self, has_text: Callable[[Box], bool]) -> bool:
+        """Bars share a base and a thickness, but not a length. A shaded cell has text in it."""
+        lengths: dict[tuple[int, int, int], set[int]] = defaultdict(set)
+        for block in self._blocks:
+            if not has_text(block):
+                for quarters in range(2):
+                    left, bottom, right, top = turned(block, quarters)
+                    base, end = (top, bottom) if quarters else (bottom, top)
+                    lengths[quarters, round(base), round(right - left)].add(round(end))
+        return any(len(ends) > 1 for ends in lengths.values())
 
     def _visit(self, parent: Any, count: Any, get: Any, matrix: PdfMatrix) -> None:
         for item in (get(parent, at) for at in range(count(parent))):
@@ -51,8 +74,18 @@ class Drawing:
                 self._rules.append(box)
             elif kind == raw.FPDF_PAGEOBJ_IMAGE:
                 self._images.append((box, item))
-            elif self._strokes < _STROKES_IN_A_FIGURE:
-                self._strokes += sum(_slants(item)) if long > _BULLET else any(_slants(item))
+            elif self._strokes < _SHAPES_KEPT and len(self._blocks + self._squares) < _SHAPES_KEPT:
+                self._add_shape(item, box, short, long)
+
+    def _add_shape(self, path: Any, box: Box, short: float, long: float) -> None:
+        slants = sum(_slants(path))
+        self._strokes += slants if long > _BULLET else bool(slants)
+        if long < _CHECK_BOX and 0 < slants < 3:
+            self._ticks.append(box)
+        elif long < _CHECK_BOX and long - short < 1:
+            self._squares.append(box)
+        elif not slants and _is_coloured(path):
+            self._blocks.append(box)
 
     def rules_between(self, low: float, high: float, quarters: int) -> list[Box]:
         if quarters not in self._turned:
@@ -91,11 +124,25 @@ def meet(one: Box, other: Box) -> bool:
     return one[0] <= other[2] and other[0] <= one[2] and one[1] <= other[3] and other[1] <= one[3]
 
 
+def _holds(square: Box, mark: Box) -> bool:
+    """Whether the mark is about the square's size, and about in its place."""
+    return all(
+        abs(edge - other) < (square[2] - square[0]) / 3
+        for edge, other in zip(square, mark, strict=True)
+    )
+
+
 def turned(box: Box, quarters: int) -> Box:
     """The box as seen by someone who reads text that is turned so far to the left."""
     for _ in range(quarters):
         box = box[1], -box[2], box[3], -box[0]
     return box
+
+
+def _is_coloured(path: Any) -> bool:
+    raw.FPDFPath_GetDrawMode(path, filled := c_int(), c_int())
+    raw.FPDFPageObj_GetFillColor(path, *(colour := [c_uint() for _ in range(4)]))
+    return bool(filled.value) and min(shade.value for shade in colour[:3]) < PALE
 
 
 def _slants(path: Any) -> Iterator[bool]:

@@ -6,17 +6,16 @@ from typing import Any
 
 from pypdfium2 import PdfFont, raw  # type: ignore[import-untyped]
 
-from runtime.documents import notation
+from runtime.documents.symbols import SIGNS
 
-_TICKED, _EMPTY = notation.box(True), notation.box(False)
-# Fonts of signs keep them at the codes of letters, or at those codes plus 0xF000.
+_WINGDINGS = SIGNS["Wingdings"]
 _SIGNS = {
     "CMSY": {"0": "′", "6": "\u0338", "7": "", "h": "⟨", "i": "⟩", "k": "∥"},
     "CMEX": dict(zip("PXQYRZS[T\\p", "∑∑∏∏∫∫⋃⋃⋂⋂√", strict=True)),
-    "Symbol(MT)?$": dict(zip("·£³±¹»´®°-abdlmpsDS", "•≤≥±≠≈×→°−αβδλμπσΔΣ", strict=True)),
-    "Wingdings(-Regular)?$": dict(zip("§nlvØüûà\x9f", "▪■●❖➢✓✗→•", strict=True))
-    | dict.fromkeys("xýþ", _TICKED)
-    | dict.fromkeys("opqr¨", _EMPTY),
+    "Symbol(MT)?$": SIGNS["Symbol"],
+    "Wingdings(-Regular)?$": _WINGDINGS,
+    # LibreOffice draws both of those in this font, so only the usual bullets and ticks are sure.
+    "OpenSymbol": {"·": "•"} | {code: _WINGDINGS[code] for code in "§Øûüýþ"},
 }
 
 
@@ -41,6 +40,6 @@ class Font:
     def decode(self, character: str, mapped: bool) -> str:
         """PDFium gives the bare code of a glyph that has no map, which may look like a letter."""
         code = ord(character)
-        if not mapped or code >> 8 == 0xF0 or _TICKED in self.signs.values():
+        if not mapped or code >> 8 == 0xF0 or self.signs is _WINGDINGS:
             character = self.signs.get(chr(code % 0xF000), character if mapped else "\ufffd")
         return character

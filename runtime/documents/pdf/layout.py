@@ -194,6 +194,8 @@ def _blocks(rows: list[_Row]) -> Iterator[list[_Row]]:
             drop = min(cell.bottom for cell in above) - max(cell.top for cell in row)
             if drop > _ROW_GAP * row[0].size or row[0].top > max(cell.top for cell in above):
                 break
+            if len(row[0].lines) > 2 and len(_under(row[0], _columns(rows[start : end + 1]))) > 1:
+                break  # Columns of prose under a table.
             at += 1
             if _has_columns(row):
                 # A line of prose may stand over a table, and so may another table.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pypdfium2 import PdfPage, raw  # type: ignore[import-untyped]
 
 from runtime.documents import notation
-from runtime.documents.pdf.drawing import Box, Drawing, meet, turned
+from runtime.documents.pdf.drawing import PALE, Box, Drawing, meet, turned
 from runtime.documents.pdf.fonts import Font
 from runtime.documents.pdf.layout import Word, lay_out
 from runtime.documents.pdf.markup import Annotations, place_field, tagged_cells
@@ -33,7 +33,6 @@ _LINE, _WORD, _CHARACTER = (
         r"(?s).",
     )
 )
-_PALE = 200
 
 
 class _Style(NamedTuple):
@@ -80,9 +79,14 @@ class _Reader:
         if lost and sum(map(str.isalnum, text)) < lost / 4:
             self.faults["garbled"] = None
             return ""
-        found = {"blank": not text, "gaps": lost, "figures": text and self._drawing.has_figure}
+        has_figure = self._drawing.has_figure or self._drawing.has_bars(self._has_text)
+        found = {"blank": not text, "gaps": lost, "figures": text and has_figure}
+        found["boxes"] = text and self._drawing.has_ticked_box
         self.faults |= {fault: None for fault in found if found[fault]}
         return text
+
+    def _has_text(self, box: Box) -> bool:
+        return bool(self._characters.get_text_bounded(*box).strip())
 
     def _text(self) -> str:
         """One character for each of PDFium's indices."""
@@ -205,7 +209,7 @@ class _Reader:
             size,
             quarters,
             unpainted=raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE,
-            may_be_hidden=self._drawing.has_shapes or min(shades) > _PALE or opacity < 255,
+            may_be_hidden=self._drawing.has_shapes or min(shades) > PALE or opacity < 255,
             strikes=[box for box in level if low < (box[1] + box[3]) / 2 < high]
             + [box for box in quads if box[1] < (low + high) / 2 < box[3]],
             walls=[(box[0] + box[2]) / 2 for box in rules if box[1] < baseline and high < box[3]],
