@@ -10,13 +10,15 @@ from runtime.documents.decoding import decode_or_guess
 from runtime.documents.html import to_markdown
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_IMAGE_DATA = re.compile(rb'("image/\w+": ?)"[^"]*+"')
+"""Plots are most of a large notebook, so they go before it is decoded and parsed."""
 _PLAIN = ("text/markdown", "text/latex", "application/json", "text/plain")
 _IMAGES = "image(s) were not read."
 _INTERACTIVE = "interactive output(s) were not read."
 
 
 def read(data: bytes) -> tuple[str, tuple[str, ...]]:
-    source, doubts = decode_or_guess(data)
+    source, doubts = decode_or_guess(_IMAGE_DATA.sub(rb'\1""', data))
     try:
         notebook = json.loads(source)
         cells = notebook["cells"]
