@@ -37,17 +37,28 @@ _KEYS = {
 """How the well-known keys begin, and how they go on."""
 _LABELS = (
     *("API_KEY", "api_key", "apiKey", "api-key", "SECRET_KEY", "CLIENT_SECRET", "client_secret"),
-    *("SECRET_ACCESS_KEY", "secret_access_key"),
+    *("SECRET_ACCESS_KEY", "secret_access_key", "API key", "API Key"),
 )
+_AFTER_LABEL = r"""["']? ?[:=|] ?["']?"""
 # Each begins with a literal, which `re` finds far faster than an alternation.
 _SHAPES = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
         *(rf"({start}(?:(?<!\w{start})|(?<=\\n{start})){rest})" for start, rest in _KEYS.items()),
-        *(rf"""{label}["']? ?[:=] ?["']?(?=[\w+/-]*\d)([\w+/-]{{24,}}=*)""" for label in _LABELS),
+        *(rf"{label}{_AFTER_LABEL}(?=[\w+/-]*\d)([\w+/-]{{24,}}=*)" for label in _LABELS),
         r"Bearer ([\w.~+/-]{19,}[\w~+/-]=*)",
     )
 )
+# A page wraps a key at the end of a line, and the lines of a table's cell are joined with a space.
+_PIECE = re.compile(r"(?: |\r?\n)(-*\w[\w-]*+)(?![=:(/@]|\.\w)", re.ASCII)
+_OPENINGS = tuple(
+    re.compile(rf"{opening}(?={_PIECE.pattern})", re.ASCII)
+    for opening in (
+        *(rf"({start}(?<!\w{start})[\w-]{{0,200}}+)" for start in _KEYS),
+        *(rf"{label}{_AFTER_LABEL}([\w-]{{1,200}}+)" for label in _LABELS),
+    )
+)
+_LONGEST_KEY, _SHORTEST_PIECE = 300, 10
 _WORDS = re.compile(
     r"[A-Z]?[a-z]{0,15}(?:[A-Z][a-z]{2,15})*\d{0,5}|[A-Z]{1,15}\d{0,5}|\w{0,4}(?:x+|X+|0+)|\w*EXAMPLE"
 )
@@ -79,8 +90,10 @@ def scrub(
     Every line keeps its number.
     """
     known = (*secrets, *_named_as_secrets(environment))
-    pieces, at = [], 0
-    for start, end in sorted((*_known(text, known), *_shaped(text), *_private_keys(text))):
+    spans = (*_known(text, known), *_shaped(text), *_wrapped(text), *_private_keys(text))
+    pieces: list[str] = []
+    at = 0
+    for start, end in sorted(spans):
         if start > at or not pieces:  # Secrets that touch or overlap get one mark.
             pieces += [text[at:start], SCRUBBED]
         pieces.append("\n" * text.count("\n", max(start, at), end))
@@ -112,9 +125,33 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
                 yield whole
 
 
+def _is_random(text: str) -> bool:
+    return not all(map(_WORDS.fullmatch, re.split(r"[-_./]", text)))
+
+
+def _wrapped(text: str) -> Iterator[Span]:
+    """A key in pieces: its opening, and the random-looking words that follow."""
+    for found in (found for opening in _OPENINGS for found in _matches(opening, text)):
+        joined, end = found[0], found.end()
+        while len(joined) < _LONGEST_KEY and (piece := _PIECE.match(text, end)):
+            if not _continues(joined, piece[1]):
+                break
+            joined, end = joined + piece[1], piece.end()
+        if end > found.end() and any(_shaped(joined)):
+            yield found.start(1), end
+
+
+def _continues(key: str, piece: str) -> bool:
+    if piece.endswith("-"):  # Lines break there first, so it may be as short as a word.
+        return True
+    if piece.islower() and not key.islower() and any(_shaped(key)):  # A hash after a whole key.
+        return False
+    return _is_random(piece) and (len(piece) >= _SHORTEST_PIECE or not key.islower())
+
+
 def _shaped(text: str) -> Iterator[Span]:
     for found in (found for shape in _SHAPES for found in _matches(shape, text)):
-        if not all(map(_WORDS.fullmatch, re.split(r"[-_./]", found[1]))):
+        if _is_random(found[1]):
             yield found.span(1)
     for found in _matches(_URL_PASSWORD, text):
         if not _PLACEHOLDER.fullmatch(found[1]):

@@ -27,6 +27,12 @@ GONE = "[secret removed]"
         ("aws_secret_access_key = {}\n", f"{token(20)}/{token(19)}"),
         ('MISTRAL_API_KEY="{}"', token(32)),
         ('{{"apiKey": "{}"}}', token(32)),
+        ("| API key | {} | Finance |", token(32)),
+        ("{} 3a03ba6 today", API_KEY),
+        ("A={}\nB2B_URL=x", API_KEY),
+        ("sk-learn-compatible word2vec {}", API_KEY),
+        ("| Billing | {} | Finance |", "sk-ant-api03- Zq8Xv2LmP9rT4bN c7KdW1yHs5GfJ3u oB0iVx-"),
+        ("| API_KEY | {} | IT |", "9f8a7Bc6d5E4f3a2b 1C0d9e8f7a6b5c4"),
         ("Authorization: Bearer {}.", "b" * 24),
         ("postgres://ada:{}@db:5432/x", "p@ss"),
         ("redis://:{}@db", "12345678"),
@@ -35,6 +41,13 @@ GONE = "[secret removed]"
 def test_a_secret_goes_and_what_is_around_it_stays(monkeypatch, around, secret):
     monkeypatch.setenv("DEPLOY_TOKEN", "from-the-environment")
     assert scrub(around.format(secret), ["given-by-the-caller", ""]) == around.format(GONE)
+
+
+@pytest.mark.parametrize("width", [13, 20, 40, 60])
+def test_a_key_that_a_page_wrapped_goes_whole(width):
+    lines = textwrap.wrap(f"sk-ant-api03-{'Zq8Xv2LmP9rT4bNc7KdW' * 4}", width)
+    text = "Use {} and keep\nit safe.".format("\n".join(lines))
+    assert scrub(text) == "Use {}{} and keep\nit safe.".format(GONE, "\n" * (len(lines) - 1))
 
 
 @pytest.mark.parametrize(
