@@ -67,6 +67,11 @@ def test_a_chart_of_plain_bars_is_a_figure(bars):
     assert shown(words("Cost"), bars) == ("Cost", "Images or figures on page 1 were not read.")
 
 
+def test_round_cornered_tints_behind_text_are_no_figure():
+    tint = b".95 g 40 690 m 90 690 l 93 690 96 693 96 696 c 96 712 l 40 712 l f 0 g "
+    assert shown(tint * 20, at(45, 700, "make test")) == ("make test",)
+
+
 def test_shaded_cells_are_no_bars():
     cells = b"0 .7 1 rg 30 680 90 40 re f 130 680 90 20 re f 0 g "
     assert shown(cells, at(40, 685, "Pro"), at(140, 685, "220")) == ("Pro 220",)

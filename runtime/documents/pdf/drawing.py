@@ -14,6 +14,8 @@ PALE = 200
 """A colour with no darker shade than this, of 255, may be the paper's or a tint on it."""
 
 _THIN, _BULLET, _CHECK_BOX = 3.5, 8, 16
+_TINT = 230
+"""Paler than this, a fill is only a background, as behind code."""
 _SHAPES_KEPT = 500
 _STROKES_IN_A_FIGURE = 40
 _PIXELS = 1_200
@@ -78,13 +80,15 @@ class Drawing:
                 self._add_shape(item, box, short, long)
 
     def _add_shape(self, path: Any, box: Box, short: float, long: float) -> None:
-        slants = sum(_slants(path))
+        slants, (shade, outlined) = sum(_slants(path)), _paint(path)
+        if shade > _TINT and not outlined and long >= _CHECK_BOX:
+            return  # Its round corners are no figure.
         self._strokes += slants if long > _BULLET else bool(slants)
         if long < _CHECK_BOX and 0 < slants < 3:
             self._ticks.append(box)
         elif long < _CHECK_BOX and long - short < 1:
             self._squares.append(box)
-        elif not slants and _is_coloured(path):
+        elif not slants and shade < PALE:
             self._blocks.append(box)
 
     def rules_between(self, low: float, high: float, quarters: int) -> list[Box]:
@@ -139,10 +143,12 @@ def turned(box: Box, quarters: int) -> Box:
     return box
 
 
-def _is_coloured(path: Any) -> bool:
-    raw.FPDFPath_GetDrawMode(path, filled := c_int(), c_int())
+def _paint(path: Any) -> tuple[int, bool]:
+    """The darkest shade of its fill, and whether it has an outline."""
+    raw.FPDFPath_GetDrawMode(path, filled := c_int(), outlined := c_int())
     raw.FPDFPageObj_GetFillColor(path, *(colour := [c_uint() for _ in range(4)]))
-    return bool(filled.value) and min(shade.value for shade in colour[:3]) < PALE
+    shade = min(part.value for part in colour[:3]) if filled.value else 255
+    return shade, bool(outlined.value)
 
 
 def _slants(path: Any) -> Iterator[bool]:
