@@ -8,11 +8,13 @@ from pypdfium2 import PdfFont, raw  # type: ignore[import-untyped]
 
 from runtime.documents.symbols import SIGNS
 
-_WINGDINGS = SIGNS["Wingdings"]
+# A PDF may renumber a font's glyphs, so only the signs that documents often use are trusted.
+_SYMBOL = {code: SIGNS["Symbol"][code] for code in "·£³±¹»´®°-abdlmpsDS"}
+_WINGDINGS = {code: SIGNS["Wingdings"][code] for code in "§nlvØüûà\x9fxýþopqr¨"}
 _SIGNS = {
     "CMSY": {"0": "′", "6": "\u0338", "7": "", "h": "⟨", "i": "⟩", "k": "∥"},
     "CMEX": dict(zip("PXQYRZS[T\\p", "∑∑∏∏∫∫⋃⋃⋂⋂√", strict=True)),
-    "Symbol(MT)?$": SIGNS["Symbol"],
+    "Symbol(MT)?$": _SYMBOL,
     "Wingdings(-Regular)?$": _WINGDINGS,
     # LibreOffice draws both of those in this font, so only the usual bullets and ticks are sure.
     "OpenSymbol": {"·": "•"} | {code: _WINGDINGS[code] for code in "§Øûüýþ"},
