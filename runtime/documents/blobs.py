@@ -17,7 +17,7 @@ _WRAPPED = range(60, 82)
 _MARGIN = re.compile(r"\n[ \t>+-]{0,40}")
 _LAST_LINE = re.compile(r"\n[ \t>]*([\w+/-]+={1,2})$", re.ASCII | re.MULTILINE)
 # A search holds the interpreter lock, so a long text is searched in pieces that split no blob.
-_PIECE = re.compile(r".{1,200000}[\w\s+/=%>;,-]{0,200}+[\w\s+/=%>-]*+", re.DOTALL | re.ASCII)
+_PIECE = re.compile(r".{1,16000}[\w\s+/=%>;,-]{0,200}+[\w\s+/=%>-]*+", re.DOTALL | re.ASCII)
 
 _Span = tuple[int, int]
 

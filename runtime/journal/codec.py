@@ -66,13 +66,13 @@ class _Texts:
         self.unread = 0
         self._long.clear()
 
-    def written_out(self, line: bytes) -> bytes:
-        """The line with its long texts, which in one call would keep all other threads waiting."""
+    def written_out(self, line: bytes) -> list[bytes]:
+        """The line in parts, with its long texts, which in one call would stop all other threads."""
         parts = []
         for stand_in, text in self._long:
             before, _, line = line.partition(stand_in.encode())
             parts += [before, *(msgspec.json.encode(each)[1:-1] for each in stretches(text))]
-        return b"".join([*parts, line])
+        return [*parts, line]
 
     def decode(self, _type: type, stored: Any) -> Text:
         match stored:
@@ -122,8 +122,10 @@ class Codec:
             line = self._encode(
                 msgspec.json.decode(written, type=Event, dec_hook=lambda _, s: Text(s))
             )
-        body = self._texts.written_out(line[:-1])
-        return body + _SEAL % zlib.crc32(body)
+        parts, checksum = self._texts.written_out(line[:-1]), 0
+        for part in parts:
+            checksum = zlib.crc32(part, checksum)
+        return b"".join([*parts, _SEAL % checksum])
 
     def _encode(self, event: Event) -> bytes:
         # msgspec encodes by value but decodes by declared type, and one line on which the two
@@ -153,7 +155,7 @@ class Codec:
     def _decode(self, line: bytes) -> Event:
         if not self.events:
             self._refuse_newer(line)
-        if line[-_SEAL_LENGTH:] != _SEAL % zlib.crc32(line[:-_SEAL_LENGTH]):
+        if line[-_SEAL_LENGTH:] != _SEAL % zlib.crc32(memoryview(line)[:-_SEAL_LENGTH]):
             raise self._damaged("its checksum does not match")
         try:
             event: Event = self._decoder.decode(line)

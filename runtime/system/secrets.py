@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from runtime.values.brief import SCRUBBED
-from runtime.values.text import LONG
+from runtime.values.text import STRETCH
 
 Span = tuple[int, int]
 
@@ -18,7 +18,7 @@ _SECRET_NAME = re.compile(
 _SHORTEST_SECRET = 8
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}")
 
-_OVERLAP = 20_000
+_OVERLAP = 2_000
 """Characters, within which any key shows itself to be one."""
 
 _TOKEN = r"[\w-]{20,}"
@@ -29,7 +29,7 @@ _KEYS = {
     "npm_": r"[A-Za-z0-9]{36}",
     "xox": r"[a-z]-[\w-]{10,}",
     "AIza": r"[\w-]{35}",
-    "eyJ": r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    "eyJ": r"[\w-]{8,}+\.(?:[\w-]{8,}+\.[\w-]{8,}|[\w-]{500,})",
     **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z0-9]{16}\b"),
     **dict.fromkeys(("github_pat_", "glpat-", "gsk_", "xai-", "pypi-AgE"), _TOKEN),
     **dict.fromkeys(("sk_live_", "rk_live_"), _TOKEN),
@@ -118,10 +118,10 @@ def _known(text: str, known: Iterable[str]) -> Iterator[Span]:
 
 def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     """Sought a window at a time, since no other thread runs during a search."""
-    for start in range(0, len(text), LONG):
-        for found in pattern.finditer(text, start, start + LONG + _OVERLAP):
+    for start in range(0, len(text), STRETCH):
+        for found in pattern.finditer(text, start, start + STRETCH + _OVERLAP):
             # The window's end may have cut it short.
-            if found.start() < start + LONG and (whole := pattern.match(text, found.start())):
+            if found.start() < start + STRETCH and (whole := pattern.match(text, found.start())):
                 yield whole
 
 

@@ -10,7 +10,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 LONG = 250_000
 """Characters, beyond which work on a text is too slow for the event loop, or to do twice."""
 
-_STRETCH = 16_000
+STRETCH = 16_000
+"""Characters, which one call into C may take while the event loop waits."""
 
 
 def stretches(text: str) -> Iterator[str]:
@@ -19,8 +20,8 @@ def stretches(text: str) -> Iterator[str]:
     No other thread runs during a call into C, such as a search, so none should span a long text.
     """
     start = 0
-    while len(text) > LONG and len(text) - start > 2 * _STRETCH:
-        low, high = start + _STRETCH, start + 2 * _STRETCH
+    while len(text) > LONG and len(text) - start > 2 * STRETCH:
+        low, high = start + STRETCH, start + 2 * STRETCH
         breaks = (text.find(mark, low, high) for mark in ("\n\n", "\n", ". ", " "))
         end = next((at for at in breaks if at >= 0), high)
         yield text[start:end]

@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from runtime.system.secrets import scrub
-from runtime.values.text import LONG
+from runtime.values.text import STRETCH
 from tests.support.keys import API_KEY, key_lines, private_key, token
 
 GONE = "[secret removed]"
@@ -115,10 +115,15 @@ def test_a_secret_of_several_lines_keeps_their_numbers():
     assert scrub("a first\nsecond b\nc", ["first\nsecond"]) == f"a {GONE}\n b\nc"
 
 
+def test_a_token_longer_than_a_window_goes_whole():
+    jwt = f"eyJ{token(30)}.{token(3 * STRETCH)}.{token(43)}"
+    assert scrub(f"a {jwt} b") == f"a {GONE} b"
+
+
 def test_secrets_that_overlap_go_whole():
     assert scrub("<abcd1234efgh5678>", ["abcd1234efgh", "1234efgh5678"]) == f"<{GONE}>"
 
 
-@pytest.mark.parametrize("before", [LONG - 5, LONG - 1, LONG, LONG + 1])
+@pytest.mark.parametrize("before", [STRETCH - 5, STRETCH - 1, STRETCH, STRETCH + 1])
 def test_a_key_is_removed_whole_wherever_it_stands_in_a_long_text(before):
     assert scrub(f"{' ' * before}{API_KEY} stays").lstrip() == f"{GONE} stays"

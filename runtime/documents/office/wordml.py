@@ -11,7 +11,7 @@ _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _STRICT = b"http://purl.oclc.org/ooxml/wordprocessingml/main"
 W = f"{{{_NAMESPACE}}}"
 
-Element = etree._Element
+Element = etree.Element
 Settings = dict[str, str]
 
 

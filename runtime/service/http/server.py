@@ -145,4 +145,4 @@ def _favour_latency() -> None:
     # By default each call in flight would age into the oldest generation, and so set one off.
     gc.set_threshold(10_000, 5, 20)
     # While a thread computes, the loop waits this long for the interpreter after each system call.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
