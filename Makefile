@@ -18,7 +18,7 @@ run:
 test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
-# Real models, servers, a browser, a cluster, packaging and kill loops. `make test` runs the rest.
+# Real models, servers, a browser, a cluster, packaging, kill loops, sweeps and full-length debates.
 # The third worker uses the cores while the cluster's tests wait.
 test-full: .venv/dev
 	$(BIN)/python -m pytest -n 3 --dist loadgroup -m slow $(ARGS)

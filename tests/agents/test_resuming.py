@@ -32,11 +32,8 @@ def workspace(held):
     return held.files | {"result.json": json.loads(held.files["result.json"]) | {"usage": None}}
 
 
-@pytest.mark.parametrize(
-    "protocol",
-    [RING, pytest.param("four_position", marks=pytest.mark.slow)],
-    ids=["ring", "four_position"],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", [RING, "four_position"], ids=["ring", "four_position"])
 async def test_resuming_from_every_event_repeats_nothing_and_gives_the_same_workspace(protocol):
     async def hold(**keywords):
         script = ByKey(EVENTFUL)

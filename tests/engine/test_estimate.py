@@ -16,6 +16,7 @@ def estimated(held):
     return estimate(held.events[0].setup, Models(Settings()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "mode", "words"),
     [
@@ -33,6 +34,7 @@ def test_the_ranges_hold_what_the_debate_takes(protocol, mode, words):
     assert expected.cost[0] <= sum(call.cost for call in calls) <= expected.cost[1]
 
 
+@pytest.mark.slow
 def test_four_position_on_fifty_pages_fits_the_default_budget():
     held, _ = simulated("four_position", FIFTY_PAGES, None, review=True)
     setup = held.events[0].setup

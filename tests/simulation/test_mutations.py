@@ -31,17 +31,14 @@ SEEDS = 300
 MUTATIONS = []
 
 
-def breaks(invariant, owner, name, *, rare=False, among=lambda scenario: True):
+def breaks(invariant, owner, name, *, among=lambda scenario: True):
     """Replaces `owner.name` with the function, which gets the original first.
 
     `among` saves time, by passing over the seeds that never reach the broken code.
     """
 
     def register(mutant):
-        marks = [pytest.mark.slow] * rare
-        MUTATIONS.append(
-            pytest.param(invariant, owner, name, mutant, among, id=mutant.__name__, marks=marks)
-        )
+        MUTATIONS.append(pytest.param(invariant, owner, name, mutant, among, id=mutant.__name__))
 
     return register
 
@@ -75,17 +72,17 @@ def recorded_calls_are_forgotten(find, journal, kind, key):
     return None if kind is ev.ModelCall else find(journal, kind, key)
 
 
-@breaks("no repeat", Journal, "find", rare=True)
+@breaks("no repeat", Journal, "find")
 def recorded_tool_calls_are_forgotten(find, journal, kind, key):
     return None if kind is ev.ToolCall else find(journal, kind, key)
 
 
-@breaks("no repeat", Journal, "find", rare=True)
+@breaks("no repeat", Journal, "find")
 def gates_are_asked_again(find, journal, kind, key):
     return None if kind is ev.GateAnswered else find(journal, kind, key)
 
 
-@breaks("no repeat", Effects, "once", rare=True)
+@breaks("no repeat", Effects, "once")
 async def calls_die_with_their_actor(once, effects, kind, key, cause):
     async with trio.open_nursery() as nursery:
         try:
@@ -117,18 +114,18 @@ async def dms_are_not_delivered(deliver, seats, turn):
         await deliver(seats, turn)
 
 
-@breaks("nothing lost", Seats, "_actor", rare=True, among=has_dms)
+@breaks("nothing lost", Seats, "_actor", among=has_dms)
 def a_restarted_debater_forgets_its_mail(actor, seats, name):
     return type(actor(seats, name))()
 
 
-@breaks("right seat", Seats, "_actor", rare=True, among=has_dms)
+@breaks("right seat", Seats, "_actor", among=has_dms)
 def a_restarted_debater_reads_all_mail(actor, seats, name):
     turns = [m for held in seats._state.mail.values() for m in held if m.kind == "turn"]
     return type(actor(seats, name))([*seats._state.mail[name], *turns])
 
 
-@breaks("right seat", visibility, "_seen", rare=True, among=has_mandates)
+@breaks("right seat", visibility, "_seen", among=has_mandates)
 def mandates_go_to_every_seat(seen, entry, *arguments):
     return seen(entry.removeprefix("own:"), *arguments)
 
@@ -162,7 +159,7 @@ def a_failed_turn_is_never_tried_again(*_):
     return 0
 
 
-@breaks("final", generation._Generation, "deliver", rare=True, among=has_a_silent_voter)
+@breaks("final", generation._Generation, "deliver", among=has_a_silent_voter)
 def a_resume_retries_what_the_debate_went_on_without(deliver, generation):
     seat = generation._seat
     journal, setups = seat._run.journal, seat._run.state.setups
@@ -190,7 +187,7 @@ async def a_missing_turn_leaves_the_debate_complete(account, runner, outcomes):
     runner._state.degraded = False
 
 
-@breaks("visible failure", StepRunner, "_can_spare", rare=True)
+@breaks("visible failure", StepRunner, "_can_spare")
 def the_debate_goes_on_with_one_debater(can_spare, runner, seat, absent):
     return runner._context.protocol.debates(seat) or can_spare(runner, seat, absent)
 
@@ -210,6 +207,7 @@ def backoff_is_not_seeded(delay, *arguments):
     return delay(*arguments) + random.random()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("invariant", "owner", "name", "mutant", "among"), MUTATIONS)
 def test_the_simulation_fails_when(invariant, owner, name, mutant, among, monkeypatch):
     original = getattr(owner, name)

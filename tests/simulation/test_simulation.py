@@ -15,7 +15,7 @@ from tests.simulation.world import World, simulate
 from tests.support.fake_claude import FAULTS
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_debate_keeps_every_invariant_through_its_faults(seed):
     simulate(seed)
 
@@ -23,7 +23,7 @@ def test_a_debate_keeps_every_invariant_through_its_faults(seed):
 @pytest.mark.slow
 def test_hundreds_of_seeds_pass_and_meet_every_kind_of_fault():
     # The SDK takes few seeds and has many faults, so it gets a share of its own.
-    seeds = [*range(48, 500), *(s for s in range(500, 2500) if World(s).scenario.through_sdk)]
+    seeds = [*range(12, 500), *(s for s in range(500, 2500) if World(s).scenario.through_sdk)]
     tally = sum((simulate(seed).tally for seed in seeds), Counter())
     expected = {
         *VARIANTS,

@@ -19,6 +19,8 @@ from tests.support.full_length import (
     simulated,
 )
 
+pytestmark = pytest.mark.slow
+
 WORDS = 3000
 DEBATES = [
     *((name, mode, {}) for name, mode in every_mode()),
