@@ -67,7 +67,7 @@ class _Texts:
         self._long.clear()
 
     def written_out(self, line: bytes) -> list[bytes]:
-        """The line in parts, with its long texts, which in one call would stop all other threads."""
+        """The line in parts, since encoding a long text in one call would stop other threads."""
         parts = []
         for stand_in, text in self._long:
             before, _, line = line.partition(stand_in.encode())
