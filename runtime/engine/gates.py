@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from runtime.documents.reading import read_documents
+from runtime.system.lanes import compute
 from runtime.system.secrets import scrub
 from runtime.values.errors import InputError, MootError, Suspended
 from runtime.values.gates import Answer, Gate, GatePolicy
@@ -43,7 +44,9 @@ class Gatekeeper:
             return None
         if answer is None:
             raise Suspended("gate", f"The gate {gate.id} waits for an answer: {gate.question}")
-        return _sound(gate, answer)
+        sound = _sound(gate, answer)
+        size = sum(map(len, sound.documents.values()))
+        return await compute("attach", size, lambda: _without_secrets(sound))
 
 
 def _sound(gate: Gate, answer: Answer) -> Answer:
@@ -56,6 +59,11 @@ def _sound(gate: Gate, answer: Answer) -> Answer:
             f"The gate {gate.id} takes an Answer, such as Answer(note=...). {error}."
         ) from None
     gate.validate(answer)
+    return answer
+
+
+def _without_secrets(answer: Answer) -> Answer:
+    """Documents that are empty or pass a limit are refused here too."""
     read_documents(answer.attached)
     scrubbed = {name: scrub(text) for name, text in answer.documents.items()}
     return msgspec.structs.replace(answer, documents=scrubbed)
