@@ -115,6 +115,7 @@ class World:
         self._caused.remove((kind, key))
 
     async def _main(self):
+        self._changed = []
         kind = outside.SdkModel if self.scenario.through_sdk else outside.Model
         self._providers = {"main": kind(self, "main")}
         self._providers |= {s: outside.Model(self, s) for s in outside.PROFILES if s != "main"}
@@ -155,7 +156,7 @@ class World:
                 models=models,
                 toolbox=self._toolbox,
                 gates=Gatekeeper(self.scenario.options.tuning.gates, outside.user(self)),
-                on_mismatch=_mismatch,
+                on_mismatch=self._changed.append,
                 mailbox=self.scenario.mailbox,
             )
             with trio.move_on_after(_DAY) as patience, trio.CancelScope() as process:
@@ -250,9 +251,17 @@ class World:
         length = len(journal.events)
         gates = Gatekeeper("pause")
         run = Run(
-            journal, self.writer, models=None, toolbox=None, gates=gates, on_mismatch=_mismatch
+            journal,
+            self.writer,
+            models=None,
+            toolbox=None,
+            gates=gates,
+            on_mismatch=self._changed.append,
         )
         end = await run.debate()
+        # Only now, so that the journal's check can first name what a request lacked or was shown.
+        changed = [mismatch.recorded.key for mismatch in self._changed]
+        require(not changed, "replays", f"the requests for {changed} have changed")
         require(end.status == result.status, "replays", f"the replay ended {end}")
         added = [event for event in journal.events[length:] if isinstance(event, ev.Keyed)]
         require(not added, "replays", f"the replay added {added}")
@@ -264,7 +273,3 @@ class World:
 def _no_report(*_):
     """report.html would cost more than the debate, and has tests of its own."""
     return ""
-
-
-def _mismatch(mismatch):
-    raise Violation("replays", f"the request for {mismatch.recorded.key} has changed")
