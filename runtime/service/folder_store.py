@@ -190,12 +190,13 @@ class FolderStore:
         deadline = trio.current_time() + wait
         while True:
             live = self._live.get(id)
-            if live and live.execution.running:
+            # Held here, since the execution lets go of its run if that stops during the wait.
+            if live and (running := live.execution.running):
                 with trio.move_on_at(deadline):
-                    if not await live.execution.running.events(after):
+                    if not await running.events(after):
                         await live.done.wait()
                         continue
-                return Batch(live.execution.events[after:], stopped=False)
+                return Batch(running.run.journal.events[after:], stopped=False)
             if not live or after < live.recorded:
                 events = await (self._light_events(id) if light else self._events(id))
                 if live is not self._live.get(id):

@@ -254,3 +254,20 @@ class TestFolderStore(BackendContract):
             summary.symlink_to(self.protocol)
             with pytest.raises(NotFound):
                 await backend.file(result.id, result.summary)
+
+    async def test_a_reader_whose_wait_ends_as_the_debate_does_still_gets_its_events(
+        self, monkeypatch
+    ):
+        async def outlasted(running, after):
+            with trio.CancelScope(shield=True):
+                self.model.held = False
+                await until(lambda: all(each.running is not running for each in executions()))
+            await trio.lowlevel.checkpoint()
+
+        self.model.held = True
+        async with self.opened() as (client, backend):
+            id = await client.submit()
+            await until(lambda: self.model.waiting)
+            monkeypatch.setattr(Running, "events", outlasted)
+            batch = await backend.events(id, 0, 0)
+        assert batch.events == read_journal(self.store / id).events
